@@ -53,9 +53,7 @@ class InvalidArguments(ToolError):
         self.problems = [(tuple(path), expected) for path, expected in problems]
 
     def __str__(self) -> str:
-        return "; ".join(
-            f"{'.'.join(map(str, path)) or 'arguments'}: {expected}" for path, expected in self.problems
-        )
+        return "; ".join(f"{'.'.join(map(str, path)) or 'arguments'}: {expected}" for path, expected in self.problems)
 
 
 class ToolUsageError(ToolhaftError):
@@ -70,8 +68,10 @@ class ConfigError(ToolUsageError):
     """A setting or a policy cannot work."""
 
 
-class UnknownTool(ToolUsageError, LookupError):
+class UnknownTool(ToolUsageError, KeyError):
     """A registry has no tool of that name."""
+
+    __str__ = Exception.__str__  # KeyError would quote the message
 
 
 class UnknownRequest(ToolUsageError, LookupError):

@@ -1,0 +1,16 @@
+"""The ways to ask a person whether a call may run."""
+
+from toolhaft.approval.console import ConsoleApproval, printable
+from toolhaft.approval.ports import ApprovalPort, CallbackApproval, DeferredApproval, StoreApproval
+from toolhaft.store import ApprovalDecision, ApprovalRequest
+
+__all__ = [
+    "ApprovalDecision",
+    "ApprovalPort",
+    "ApprovalRequest",
+    "CallbackApproval",
+    "ConsoleApproval",
+    "DeferredApproval",
+    "StoreApproval",
+    "printable",
+]

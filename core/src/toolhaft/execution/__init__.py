@@ -1,0 +1,35 @@
+"""The executor that every call passes through, and what plugins need to reach it."""
+
+from toolhaft.concurrency import ASYNC, BLOCKING, Driver, block_on, drive, in_thread
+from toolhaft.execution.bridge import Bridge
+from toolhaft.execution.events import AuditTrail, Event
+from toolhaft.execution.executor import Executor, default_executor, set_default_executor
+from toolhaft.execution.failures import PauseSignal, is_pause_signal, register_pause_signal, switches
+from toolhaft.execution.gate import Verdict
+from toolhaft.execution.journal import Journal
+from toolhaft.execution.limits import RunLimits
+from toolhaft.execution.resolve import HeldCall, resolve_calls
+
+__all__ = [
+    "ASYNC",
+    "BLOCKING",
+    "AuditTrail",
+    "Bridge",
+    "Driver",
+    "Event",
+    "Executor",
+    "HeldCall",
+    "Journal",
+    "PauseSignal",
+    "RunLimits",
+    "Verdict",
+    "block_on",
+    "default_executor",
+    "drive",
+    "in_thread",
+    "is_pause_signal",
+    "register_pause_signal",
+    "resolve_calls",
+    "set_default_executor",
+    "switches",
+]

@@ -1,0 +1,78 @@
+"""The path from a framework's tool to the executor."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from toolhaft.approval import ApprovalPort
+from toolhaft.concurrency import ASYNC, BLOCKING, Driver, drive
+from toolhaft.errors import ToolUsageError
+from toolhaft.execution import gate
+from toolhaft.execution.call import Call
+from toolhaft.execution.executor import Executor, default_executor
+from toolhaft.execution.gate import Verdict
+from toolhaft.plugins import bind_context
+from toolhaft.tools import ToolContext, ToolLike, ToolResult, as_spec
+from toolhaft.tools.context import NO_CONTEXT, ambient
+
+
+class Bridge:
+    """One tool, exported to one framework. `native` is whatever that plugin's `bind_context` hook reads.
+
+    Args:
+        executor: None for the default executor at the time of each call.
+        strict: The model was shown the strict form of the schema, so null means "left out".
+        port: Stands in when the executor has no port.
+    """
+
+    def __init__(
+        self,
+        target: str,
+        spec: ToolLike,
+        executor: Executor | None = None,
+        *,
+        strict: bool = False,
+        port: ApprovalPort | None = None,
+    ) -> None:
+        self.spec = as_spec(spec)
+        if not self.spec.allows(target):
+            raise ToolUsageError(f"tool {self.spec.name!r} is not for {target}: its targets exclude it")
+        if not isinstance(executor, Executor | None):
+            raise ToolUsageError(f"executor must be an Executor, not a {type(executor).__name__}")
+        self.target = target
+        self.strict = strict
+        self._executor = executor
+        self._port = port
+
+    @property
+    def executor(self) -> Executor:
+        return self._executor or default_executor()
+
+    def context(self, native: Any) -> ToolContext:
+        """The framework's context, under whatever the host has set with `use_context`."""
+        ctx, host = bind_context(self.target, native), ambient.get()
+        return ctx if host is NO_CONTEXT else host.over(ctx)
+
+    async def run(self, arguments: Any, native: Any = None) -> ToolResult:
+        call = self._call(arguments, native, ASYNC)
+        return await call.executor.execute(call)
+
+    def run_sync(self, arguments: Any, native: Any = None) -> ToolResult:
+        call = self._call(arguments, native, BLOCKING)
+        return call.executor.execute_sync(call)
+
+    async def review(self, arguments: Any, native: Any = None, port: ApprovalPort | None = None) -> Verdict:
+        """Ask ahead of the call, for a framework's own gate. See `Executor.review`."""
+        return await gate.review(self._call(arguments, native, ASYNC, port))
+
+    def review_sync(self, arguments: Any, native: Any = None, port: ApprovalPort | None = None) -> Verdict:
+        return drive(gate.review(self._call(arguments, native, BLOCKING, port)))
+
+    def _call(self, arguments: Any, native: Any, driver: Driver, port: ApprovalPort | None = None) -> Call:
+        call = Call(self.executor, self.spec, arguments, self.context(native), driver, self.strict, self._port)
+        call.port = port or call.port
+        return call
+
+    def __deepcopy__(self, memo: object) -> Bridge:
+        # Frameworks copy their tools, and the copies must share the executor.
+        return self

@@ -1,0 +1,118 @@
+"""Keeps code that restarts after a pause from repeating the calls that it had finished."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from concurrent.futures import Future
+from contextlib import suppress
+from hashlib import sha256
+from typing import TYPE_CHECKING, Any, Self
+
+from toolhaft.concurrency import in_thread, started_future
+from toolhaft.errors import StoreError
+from toolhaft.execution.failures import hide, is_pause_signal
+from toolhaft.store import Store
+from toolhaft.tools import ToolResult, ToolSpec
+
+if TYPE_CHECKING:
+    from toolhaft.execution.call import Call, Proceed
+
+
+class Journal:
+    """The calls of one piece of work, such as a graph node, that starts from the top when it is resumed.
+
+    Give it to those calls as `ctx.journal`. Calls without an id get one that is the same on each start. Results
+    stay in memory until `save`, which a pause signal leaving a call or a `with` block triggers.
+
+    Args:
+        key: Names the piece of work: the same after a resume, and different for any other.
+    """
+
+    def __init__(self, key: str) -> None:
+        self.key = key
+        self._space = f"journal:{key}"
+        self._occurrences: Counter[tuple[str, str]] = Counter()
+        self._earlier: dict[Store, Future[dict[str, str]]] = {}
+        self._unsaved: list[tuple[Store, bytes, ToolResult]] = []
+        self._paused = False
+
+    def restart(self) -> None:
+        """Number the calls from the beginning again."""
+        self._occurrences.clear()
+
+    def save(self) -> None:
+        """Write the finished calls to the store, and from now on each one as it finishes."""
+        self._paused = True
+        unsaved, self._unsaved = self._unsaved, []
+        for store in {store for store, _, _ in unsaved}:
+            records = {store.sign(key): json.dumps(result.to_record()) for its, key, result in unsaved if its is store}
+            store.records.put(self._space, records)
+
+    async def asave(self) -> None:
+        await in_thread(self.save)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error and is_pause_signal(error):
+            self.save()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error and is_pause_signal(error):
+            await self.asave()
+
+    async def step(self, proceed: Proceed, call: Call) -> ToolResult:
+        if not call.has_own_id:
+            what = (call.name, call.arguments_text)
+            self._occurrences[what] += 1
+            call.rename(sha256(repr((self.key, what, self._occurrences[what])).encode()).hexdigest()[:24])
+        store, key = call.executor.store_for(call.port), call.keys.call
+        try:
+            earlier = await self._load(store, call)
+        except StoreError as error:
+            return hide(error, call.name, "blocked", "The store is unavailable, so the tool was not run.")
+        if earlier and (record := earlier.get(store.sign(key))):
+            return retyped(ToolResult.from_record(json.loads(record)), call.spec)
+        try:
+            result = await proceed(call)
+        except BaseException as error:
+            if is_pause_signal(error):
+                await call.driver.offload(self.save)
+            raise
+        if not (result.error and result.error.kind in ("pending", "outcome_unknown")):
+            self._unsaved.append((store, key, result))
+            if self._paused:
+                await call.driver.offload(self.save)
+        return result
+
+    async def _load(self, store: Store, call: Call) -> dict[str, str]:
+        """What an earlier start saved. Parallel calls share one read."""
+        if store not in self._earlier and self._earlier.setdefault(store, loading := started_future()) is loading:
+
+            def read() -> None:
+                try:
+                    loading.set_result(store.records.items(self._space))
+                except Exception as error:
+                    loading.set_exception(error)
+
+            if store.database.exists():
+                await call.driver.offload(read)
+            else:
+                loading.set_result({})
+        await call.driver.wait(self._earlier[store])
+        return self._earlier[store].result()
+
+
+def retyped(result: ToolResult, spec: ToolSpec) -> ToolResult:
+    """Give a recorded value the type that the function declares, if it still fits that type."""
+    if result.ok and spec.wiring.returns is not Any and not spec.callbacks["after"]:
+        from pydantic import TypeAdapter
+
+        with suppress(Exception):
+            result.value = TypeAdapter(spec.wiring.returns).validate_json(json.dumps(result.value), strict=True)
+    return result

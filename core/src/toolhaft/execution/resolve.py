@@ -1,0 +1,99 @@
+"""Answers the calls on which a framework has paused: the logic of every `resolve_*` function."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from toolhaft.approval import ApprovalPort
+from toolhaft.concurrency import ASYNC
+from toolhaft.errors import ApprovalPending, ToolUsageError, UnknownRequest
+from toolhaft.execution import asking
+from toolhaft.execution.asking import Ticket
+from toolhaft.execution.executor import Executor, default_executor
+from toolhaft.execution.gate import Verdict, verdict_on
+from toolhaft.store import open_store, open_stores
+from toolhaft.tools import ToolContext, ToolResult, ToolSpec
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeldCall:
+    """A call on which a framework has paused.
+
+    Give `request_id` if the pause carries it, or else `spec`. With neither, the tool is the framework's own.
+    """
+
+    name: str
+    arguments: Any = None
+    ctx: ToolContext | None = None
+    request_id: str | None = None
+    spec: ToolSpec | None = None
+    executor: Executor | None = None
+    strict: bool = False
+
+
+async def resolve_calls(port: ApprovalPort, calls: Sequence[HeldCall], *, foreign_edits: bool = False) -> list[Verdict]:
+    """Ask `port` about each call, and record the decisions in the store, where the executor will find them.
+
+    Args:
+        foreign_edits: The caller can hand `verdict.request.decision.edited_args` to a framework's own tool.
+
+    Raises:
+        ApprovalPending: A decision is still open. Every call was asked first, and no approval was used.
+    """
+    verdicts = [await _verdict(port, call) for call in calls]
+    for verdict in verdicts:
+        if verdict.outcome == "ask":
+            raise ApprovalPending(verdict.request)
+    # No executor will see a framework's own tool, so its approval is used up here.
+    foreign = [
+        (index, verdict.request)
+        for index, (call, verdict) in enumerate(zip(calls, verdicts, strict=True))
+        if not (call.request_id or call.spec) and verdict.outcome == "run" and verdict.request
+    ]
+    for _, request in foreign:
+        if request.decision and request.decision.edited_args is not None and not foreign_edits:
+            raise ToolUsageError(f"{request.tool!r} is not a Toolhaft tool, so an edit cannot reach it")
+    for index, request in foreign:
+        ledger = (await _locate(request.id, port, calls[index].executor)).store.ledger
+        if await ASYNC.offload(ledger.claim, request.id):
+            await ASYNC.offload(ledger.finish, request, ToolResult(text="Handed to the framework to run."))
+        else:
+            used = ToolResult.failure("denied", "The approval of this call was already used.")
+            verdicts[index] = Verdict("blocked", used, request)
+    return verdicts
+
+
+async def _verdict(port: ApprovalPort, call: HeldCall) -> Verdict:
+    if call.request_id:
+        store, request, _ = await _locate(call.request_id, port, call.executor)
+        if request.status == "pending":
+            with suppress(ApprovalPending):
+                request = await asking.ask(port, store, request, ASYNC)
+        return verdict_on(Ticket(store, request, pause=True))
+    spec = call.spec or _stand_in(call.name)
+    return await (call.executor or default_executor()).review(
+        spec, call.arguments, call.ctx, port=port, strict=call.strict
+    )
+
+
+async def _locate(request_id: str, port: ApprovalPort, executor: Executor | None) -> Ticket:
+    """The store in which a request's call will look for it; the port's may hold only a mirror."""
+    likely = [(executor or default_executor()).store_for(port), open_store()]
+    for store in dict.fromkeys([*likely, *open_stores()]):
+        if store.database.exists() and await ASYNC.offload(store.ledger.hidden_digest, request_id):
+            return Ticket(store, await store.aget(request_id))
+    raise UnknownRequest(f"request {request_id!r} is from another store; use the store that the run paused with")
+
+
+def _stand_in(name: str) -> ToolSpec:
+    """Lets the gate ask about a tool that it will never run."""
+    return ToolSpec.from_schema(
+        name="".join(each if (each.isascii() and each.isalnum()) or each == "-" else "_" for each in name)[:64],
+        description=f"The framework's own tool {name}.",
+        schema={"type": "object"},
+        func=lambda arguments: None,
+        confirm=True,
+    )

@@ -1,0 +1,95 @@
+"""The default database."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from toolhaft.errors import StoreError
+from toolhaft.store.database import Database, Execute
+
+_BUSY_SECONDS = 30
+_POLL_SECONDS = 0.01
+
+
+class SqliteDatabase(Database):
+    """A SQLite file that only its owner can read, made on first use. With no path, it lives in memory."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        super().__init__(str(path or "memory"))
+        self.path = path
+        self._lock = threading.RLock()
+        # A connection must be neither used nor closed after a fork, so the parent's is left where it is.
+        self._connections: dict[int, sqlite3.Connection] = {}
+
+    def exists(self) -> bool:
+        return bool(self._connections) or (self.path is not None and os.path.exists(self.path))
+
+    def query(self, sql: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
+        with self._connection() as connection:
+            return connection.execute(sql, parameters).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[Execute]:
+        with self._connection() as connection, connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield lambda sql, parameters: connection.execute(sql, parameters).fetchall()
+
+    def changes(self) -> Generator[bool, None, None]:
+        with self._translating(), closing(self._connect()) as connection:
+            seen = None
+            while True:
+                version = connection.execute("PRAGMA data_version").fetchone()
+                yield version != seen or self.path is None
+                seen = version
+                time.sleep(_POLL_SECONDS)
+
+    def close(self) -> None:
+        with self._lock:
+            if connection := self._connections.pop(os.getpid(), None):
+                connection.close()
+
+    def __del__(self) -> None:
+        self.close()
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            raise StoreError(f"cannot use the store at {self.name}: {error}") from error
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        with self._lock, self._translating():
+            if (process := os.getpid()) not in self._connections:
+                self._connections[process] = self._connect()
+            yield self._connections[process]
+
+    def _connect(self) -> sqlite3.Connection:
+        if self.path:
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # Only a new file is opened here: closing an old one would drop this process's locks on it.
+            with suppress(FileExistsError):
+                self.path.touch(mode=0o600, exist_ok=False)
+        connection = sqlite3.connect(
+            self.path or ":memory:", timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        deadline = time.monotonic() + _BUSY_SECONDS
+        while True:
+            try:
+                connection.execute("PRAGMA journal_mode=WAL")
+                connection.execute("PRAGMA synchronous=FULL")
+                return connection
+            except sqlite3.Error as error:
+                # Switching to WAL ignores the busy timeout when processes start together.
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    connection.close()
+                    raise
+                time.sleep(_POLL_SECONDS)

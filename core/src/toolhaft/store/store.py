@@ -1,0 +1,256 @@
+"""The store, as hosts and reviewers use it."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import re
+import time
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Literal, TypeVar
+
+from toolhaft.concurrency import block_on, in_thread, threaded
+from toolhaft.errors import ApprovalAlreadyDecided, ApprovalExpired, SelfApproval, StoreError, ToolUsageError
+from toolhaft.store import rows
+from toolhaft.store.database import Database
+from toolhaft.store.ledger import Ledger
+from toolhaft.store.records import Records
+from toolhaft.store.requests import ApprovalDecision, ApprovalRequest, FeedEntry, Status
+from toolhaft.store.tables import Tables
+from toolhaft.tools import ToolResult
+
+T = TypeVar("T")
+Choice = str | Collection[str] | None
+
+# Expiry commits nothing, so a waiter also looks this often.
+_RECHECK_SECONDS = 1.0
+_SEARCHED = ("id", "tool", "tenant", "user_id", "thread_id", "arguments", "summary", "decision")
+
+
+class Store:
+    """Approval requests and records that every process on this database shares.
+
+    Each blocking method has an async twin whose name starts with `a`.
+    """
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._tables = Tables(database)
+        self.ledger = Ledger(self._tables)
+        self.records = Records(self._tables)
+
+    @property
+    def key(self) -> bytes:
+        """The secret that the store was made with."""
+        return self._tables.key
+
+    @property
+    def id(self) -> str:
+        """Tells stores apart, and is no secret."""
+        return self.sign(b"store id")[:16]
+
+    def sign(self, data: bytes) -> str:
+        """A digest of `data` that only holders of this store can make."""
+        return self.ledger.sign(data)
+
+    def get(self, request_id: str) -> ApprovalRequest:
+        """One request, or `UnknownRequest`."""
+        return rows.read(self._tables.query, request_id, self.database.name)
+
+    def pending(self, *, tenant: Choice = None, tool: Choice = None) -> list[ApprovalRequest]:
+        """The requests that wait for a decision, oldest first."""
+        return self.requests(status="pending", tenant=tenant, tool=tool, limit=None)[::-1]
+
+    def requests(
+        self,
+        *,
+        status: Status | Collection[Status] | None = None,
+        tenant: Choice = None,
+        tool: Choice = None,
+        user: Choice = None,
+        run_id: Choice = None,
+        thread_id: Choice = None,
+        call_id: Choice = None,
+        search: str | None = None,
+        before: float | None = None,
+        limit: int | None = 100,
+    ) -> list[ApprovalRequest]:
+        """Requests, newest first. Each filter takes one value or several; `before` is a `created_at`."""
+        if status is not None:
+            self.expire()
+        filters = {
+            "status": status, "tenant": tenant, "tool": tool, "user_id": user, "run_id": run_id,
+            "thread_id": thread_id, "call_id": call_id,
+        }  # fmt: skip
+        where, values = _matching(filters)
+        if before is not None:
+            where += " AND created_at < ?"
+            values.append(before)
+        if search:
+            where += " AND (" + " OR ".join(f"LOWER({column}) LIKE LOWER(?) ESCAPE '!'" for column in _SEARCHED) + ")"
+            values += ["%" + re.sub("[!%_]", r"!\g<0>", search) + "%"] * len(_SEARCHED)
+        tail = "" if limit is None else f" LIMIT {int(limit)}"
+        found = self._tables.query(f"{rows.SELECT} WHERE {where} ORDER BY created_at DESC{tail}", values)
+        return [rows.to_request(row) for row in found]
+
+    def decide(
+        self, request_id: str, decision: ApprovalDecision, *, allow_self_approval: bool = False
+    ) -> ApprovalRequest:
+        """Answer a request. The first answer wins, and later ones raise `ApprovalAlreadyDecided`."""
+        if not isinstance(decision, ApprovalDecision):
+            raise ToolUsageError("decide takes an ApprovalDecision")
+        with self._tables.transaction() as execute:
+            request = rows.read(execute, request_id, self.database.name)
+            if earlier := request.decision:
+                by = f" by {earlier.reviewer}" if earlier.reviewer else ""
+                verb = "approved" if earlier.approved else "denied"
+                raise ApprovalAlreadyDecided(f"request {request_id} was already {verb}{by}")
+            if request.status == "expired":
+                raise ApprovalExpired(f"request {request_id} has expired")
+            own = decision.approved and decision.reviewer is not None and decision.reviewer == request.user
+            if own and not (allow_self_approval or request.details["allow_self_approval"]):
+                raise SelfApproval(f"{decision.reviewer} made request {request_id}, and cannot approve it")
+            now = time.time()
+            # An approval gets as long to be used as the request had to be answered.
+            changes: dict[str, Any] = {
+                "status": "approved" if decision.approved else "denied",
+                "decided_at": now,
+                "expires_at": now + request.expires_at - request.created_at,
+            }
+            rows.update(execute, request_id, decision=json.dumps(decision.to_dict()), **changes)
+            rows.announce(execute, changes["status"], request_id)
+        return replace(request, decision=decision, **changes)
+
+    def settle(
+        self,
+        request_id: str,
+        outcome: Literal["succeeded", "failed", "not_run"],
+        *,
+        note: str = "",
+        reviewer: str | None = None,
+    ) -> ApprovalRequest:
+        """Say what became of a call whose outcome is unknown. After `not_run` it may be resumed once more."""
+        if outcome not in ("succeeded", "failed", "not_run"):
+            raise ToolUsageError(f"the outcome is succeeded, failed or not_run, not {outcome!r}")
+        text = f"The call was interrupted. {reviewer or 'An operator'} checked, and found that it {outcome}. {note}".strip()
+        result = ToolResult(text, text) if outcome == "succeeded" else ToolResult.failure("tool_error", text)
+        with self._tables.transaction() as execute:
+            request = rows.read(execute, request_id, self.database.name)
+            if request.status != "running":
+                raise ApprovalAlreadyDecided(f"request {request_id} is {request.status}; its outcome is not unknown")
+            if outcome == "not_run":
+                lifetime = request.expires_at - (request.decided_at or request.created_at)
+                rows.update(execute, request_id, status="approved", parked=1, expires_at=time.time() + lifetime)
+                rows.announce(execute, "approved", request_id)
+            else:
+                rows.update(execute, request_id, status="done", result=json.dumps(result.to_record()))
+            return rows.read(execute, request_id, self.database.name)
+
+    def expire(self) -> None:
+        """Put the requests whose time is up on the feed. Reading the feed does this."""
+        due = f"SELECT id FROM toolhaft_requests WHERE {rows.OPEN} AND expires_at <= ?"
+        if self._tables.query(due, (time.time(),)):
+            with self._tables.transaction() as execute:
+                for (request_id,) in execute(due, (time.time(),)):
+                    rows.update(execute, request_id, status="expired", parked=0)
+                    rows.announce(execute, "expired", request_id)
+
+    def feed(self, after: int = 0, *, tenant: Choice = None, limit: int = 100, wait: float = 0) -> list[FeedEntry]:
+        """New requests, decisions and expiries past position `after`, in order; waits up to `wait` s for one."""
+        if wait:
+            return block_on(self.afeed(after, tenant=tenant, limit=limit, wait=wait))
+        self.expire()
+        where, values = _matching({"tenant": tenant})
+        found = self._tables.query(
+            f"SELECT position, type, {rows.COLUMNS} FROM toolhaft_feed JOIN toolhaft_requests ON id = request_id "
+            f"WHERE {where} AND position > ? ORDER BY position LIMIT ?",
+            (*values, after, limit),
+        )
+        return [FeedEntry(position, event, rows.to_request(row)) for position, event, *row in found]
+
+    async def afeed(
+        self, after: int = 0, *, tenant: Choice = None, limit: int = 100, wait: float = 0
+    ) -> list[FeedEntry]:
+        return await self._watch(lambda: self.feed(after, tenant=tenant, limit=limit), bool, wait)
+
+    def feed_position(self) -> int:
+        """The end of the feed, for a reader that wants only what comes next."""
+        found = self._tables.query("SELECT COALESCE(MAX(position), 0) FROM toolhaft_feed")
+        return int(found[0][0]) if found else 0
+
+    async def decided(self, request_id: str, wait: float) -> ApprovalRequest:
+        """The request, as soon as it is no longer pending, or after `wait` seconds."""
+        return await self._watch(lambda: self.get(request_id), lambda request: request.status != "pending", wait)
+
+    def prune(self, older_than: float) -> int:
+        """Delete the closed requests and idle records of over `older_than` seconds ago; gives the request count.
+
+        Open requests and unknown outcomes stay. A pruned call that is replayed needs a new approval.
+        """
+        self.expire()
+        cutoff = time.time() - older_than
+        with self._tables.transaction() as execute:
+            deleted = execute(
+                "DELETE FROM toolhaft_requests WHERE status IN ('denied', 'expired', 'done') "
+                "AND COALESCE(decided_at, expires_at) <= ? RETURNING 1",
+                (cutoff,),
+            )
+            orphaned = "NOT EXISTS (SELECT 1 FROM toolhaft_requests WHERE id = request_id)"
+            execute(f"DELETE FROM toolhaft_calls WHERE {orphaned}", ())
+            # The last entry stays, so that positions never start again.
+            execute(
+                f"DELETE FROM toolhaft_feed WHERE {orphaned} AND position < (SELECT MAX(position) FROM toolhaft_feed)",
+                (),
+            )
+            # A run that is still paused needs its records, however old they are.
+            oldest_open = execute(f"SELECT MIN(created_at) FROM toolhaft_requests WHERE {rows.OPEN}", ())[0][0]
+            execute(
+                "DELETE FROM toolhaft_records WHERE written_at IS NOT NULL AND space IN "
+                "(SELECT space FROM toolhaft_records GROUP BY space HAVING MAX(written_at) < ?)",
+                (min(cutoff, oldest_open or cutoff),),
+            )
+        return len(deleted)
+
+    def close(self) -> None:
+        self.database.close()
+
+    aget = threaded(get)
+    apending = threaded(pending)
+    arequests = threaded(requests)
+    adecide = threaded(decide)
+    asettle = threaded(settle)
+    aprune = threaded(prune)
+
+    async def _watch(self, read: Callable[[], T], satisfied: Callable[[T], bool], wait: float) -> T:
+        if wait <= 0:
+            return await in_thread(read)
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + wait
+        changed = asyncio.Event()
+
+        def wake() -> None:
+            with suppress(RuntimeError):  # the waiter's loop was closed under it
+                loop.call_soon_threadsafe(changed.set)
+
+        with self.database.subscribe(wake):
+            while (left := deadline - loop.time()) > 0:
+                changed.clear()
+                with suppress(StoreError):  # the database may be back before the time is up
+                    if satisfied(value := await in_thread(read)):
+                        return value
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(min(left, _RECHECK_SECONDS)):
+                        await changed.wait()
+        return await in_thread(read)
+
+
+def _matching(filters: dict[str, Any]) -> tuple[str, list[Any]]:
+    clauses, values = ["1 = 1"], []
+    for column, choice in filters.items():
+        if choice is not None:
+            chosen = [choice] if isinstance(choice, str) else list(choice)
+            clauses.append(f"{column} IN ({rows.marks(len(chosen)) or 'NULL'})")
+            values += chosen
+    return " AND ".join(clauses), values

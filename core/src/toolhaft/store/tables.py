@@ -1,0 +1,77 @@
+"""The store's format, in SQL that SQLite and PostgreSQL share."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from toolhaft.errors import StoreError
+from toolhaft.store.database import Database, Execute
+
+FORMAT_VERSION = 1
+
+_TABLES = """
+CREATE TABLE toolhaft_requests (
+    id TEXT PRIMARY KEY, status TEXT NOT NULL, created_at DOUBLE PRECISION NOT NULL,
+    expires_at DOUBLE PRECISION NOT NULL, decided_at DOUBLE PRECISION,
+    tool TEXT NOT NULL, tenant TEXT, user_id TEXT, run_id TEXT, thread_id TEXT, call_id TEXT,
+    arguments TEXT NOT NULL, summary TEXT, details TEXT NOT NULL, decision TEXT, result TEXT,
+    intent TEXT, hidden TEXT, turn TEXT, parked INTEGER NOT NULL
+);
+CREATE INDEX toolhaft_requests_by_age ON toolhaft_requests (created_at);
+CREATE INDEX toolhaft_requests_by_tenant ON toolhaft_requests (tenant, created_at);
+CREATE INDEX toolhaft_requests_by_status ON toolhaft_requests (status, created_at);
+CREATE INDEX toolhaft_requests_parked ON toolhaft_requests (intent) WHERE parked = 1;
+CREATE TABLE toolhaft_calls (call_key TEXT PRIMARY KEY, request_id TEXT NOT NULL);
+CREATE TABLE toolhaft_feed (position BIGINT PRIMARY KEY, type TEXT NOT NULL, request_id TEXT NOT NULL);
+CREATE TABLE toolhaft_records (
+    space TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, written_at DOUBLE PRECISION,
+    PRIMARY KEY (space, name)
+)
+"""
+
+
+class Tables:
+    """A database whose tables are made, and whose format is checked, on first use."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._key: bytes | None = None
+
+    @property
+    def key(self) -> bytes:
+        return self._key or self._prepare()
+
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
+        if not self._key:
+            if not self.database.exists():
+                return []
+            self._prepare()
+        return self.database.query(sql, parameters)
+
+    def transaction(self) -> AbstractContextManager[Execute]:
+        if not self._key:
+            self._prepare()
+        return self.database.transaction()
+
+    def _prepare(self) -> bytes:
+        with self.database.transaction() as execute:
+            execute(
+                "CREATE TABLE IF NOT EXISTS toolhaft_format (version INTEGER NOT NULL, secret TEXT NOT NULL)",
+                (),
+            )
+            if not (rows := execute("SELECT version, secret FROM toolhaft_format", ())):
+                for statement in _TABLES.split(";"):
+                    execute(statement, ())
+                rows = [(FORMAT_VERSION, secrets.token_hex(32))]
+                execute("INSERT INTO toolhaft_format VALUES (?, ?)", rows[0])
+        version, secret = rows[0]
+        if version != FORMAT_VERSION:
+            raise StoreError(
+                f"the store at {self.database.name} has format {version}, and this Toolhaft reads format "
+                f"{FORMAT_VERSION}; upgrade Toolhaft"
+            )
+        self._key = bytes.fromhex(secret)
+        return self._key

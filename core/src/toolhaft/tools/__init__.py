@@ -1,0 +1,48 @@
+"""What a tool is: its definition, its policies, its context and its results."""
+
+from toolhaft.tools.callables import is_async, with_context
+from toolhaft.tools.context import Caller, Place, Progress, ToolContext, current_context, use_context
+from toolhaft.tools.crud import crud_tools
+from toolhaft.tools.decorator import Tool, tool
+from toolhaft.tools.guards import reject_text, require_permission
+from toolhaft.tools.injection import Depends, Hidden
+from toolhaft.tools.media import File, Image
+from toolhaft.tools.policies import Ask, Batch, BoundedCache, Cache, Retry, ToolOptions
+from toolhaft.tools.registry import ToolRegistry
+from toolhaft.tools.results import ErrorKind, Failure, ToolCall, ToolOutput, ToolResult
+from toolhaft.tools.spec import ToolLike, ToolSpec, as_spec
+
+__all__ = [
+    "Ask",
+    "Batch",
+    "BoundedCache",
+    "Cache",
+    "Caller",
+    "Depends",
+    "ErrorKind",
+    "Failure",
+    "File",
+    "Hidden",
+    "Image",
+    "Place",
+    "Progress",
+    "Retry",
+    "Tool",
+    "ToolCall",
+    "ToolContext",
+    "ToolLike",
+    "ToolOptions",
+    "ToolOutput",
+    "ToolRegistry",
+    "ToolResult",
+    "ToolSpec",
+    "as_spec",
+    "crud_tools",
+    "current_context",
+    "is_async",
+    "reject_text",
+    "require_permission",
+    "tool",
+    "use_context",
+    "with_context",
+]

@@ -1,0 +1,95 @@
+"""A named collection of tools."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import Any
+
+from toolhaft.errors import ToolDefinitionError, UnknownTool
+from toolhaft.tools.spec import ToolLike, ToolSpec, as_spec
+
+_NAMES_SHOWN = 50
+
+
+class ToolRegistry:
+    """Tools by name, in the order that they were added. Iterating gives their specs."""
+
+    def __init__(self, tools: Iterable[ToolLike] = ()) -> None:
+        self._specs: dict[str, ToolSpec] = {}
+        for each in tools:
+            self.add(each)
+
+    @classmethod
+    def from_object(cls, owner: object) -> ToolRegistry:
+        """The public tools of a module, or the tool methods of an instance."""
+        classes = () if inspect.ismodule(owner) else reversed(type(owner).__mro__)
+        names = dict.fromkeys(name for space in (*classes, owner) for name in getattr(space, "__dict__", ()))
+        registry = cls()
+        for name in names:
+            # Looked at statically first, so that no property runs.
+            static = inspect.getattr_static(owner, name)
+            static = static.__func__ if isinstance(static, staticmethod) else static
+            spec = static if isinstance(static, ToolSpec) else inspect.getattr_static(static, "spec", None)
+            if isinstance(spec, ToolSpec) and not name.startswith("_"):
+                registry.add(getattr(owner, name))
+        return registry
+
+    def add(self, tool: ToolLike) -> ToolSpec:
+        """Add a tool. Its name must be new, unless it is that very tool."""
+        spec = as_spec(tool)
+        if self._specs.setdefault(spec.name, spec) is not spec:
+            raise ToolDefinitionError(f"two tools are named {spec.name!r}; rename one, or prefix its registry")
+        return spec
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._specs)
+
+    def get(self, name: str) -> ToolSpec | None:
+        return self._specs.get(name)
+
+    def filter(
+        self, predicate: Callable[[ToolSpec], object] | None = None, *, names: Collection[str] | None = None
+    ) -> ToolRegistry:
+        """The tools that `predicate` accepts, among those in `names`."""
+        specs = self if names is None else [self[name] for name in names]
+        return ToolRegistry(filter(predicate, specs))
+
+    def for_target(self, target: str) -> ToolRegistry:
+        """The tools that may be exported to `target`."""
+        return self.filter(lambda spec: spec.allows(target))
+
+    def merge(self, *others: Iterable[ToolLike]) -> ToolRegistry:
+        """A new registry with the tools of all. Also written `a | b`."""
+        return ToolRegistry(each for tools in (self, *others) for each in tools)
+
+    def prefixed(self, prefix: str) -> ToolRegistry:
+        """Copies named `prefix_name`. A prefix that ends in `_` or `-` is used as it is."""
+        prefix += "" if prefix.endswith(("_", "-")) else "_"
+        return ToolRegistry(spec.replace(name=prefix + spec.name) for spec in self)
+
+    def definitions(self, dialect: str, *, strict: bool = True) -> list[dict[str, Any]]:
+        """The tool list as a provider's API takes it. See `ToolSpec.definition`."""
+        return [spec.definition(dialect, strict=strict) for spec in self]
+
+    def __getitem__(self, name: str) -> ToolSpec:
+        if name in self._specs:
+            return self._specs[name]
+        shown = ", ".join(self.names[:_NAMES_SHOWN]) + (", ..." if len(self) > _NAMES_SHOWN else "")
+        raise UnknownTool(f"there is no tool named {str(name)[:100]!r}; the tools are: {shown or 'none'}")
+
+    def __or__(self, other: Iterable[ToolLike]) -> ToolRegistry:
+        return self.merge(other)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._specs
+
+    def __iter__(self) -> Iterator[ToolSpec]:
+        return iter(self._specs.values())
+
+    def __len__(self) -> int:
+        return len(self._specs)
+
+    def __repr__(self) -> str:
+        return f"ToolRegistry({self.names})"

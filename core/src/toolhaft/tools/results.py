@@ -1,0 +1,127 @@
+"""A model's call, and what comes of it."""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+
+from pydantic_core import to_jsonable_python
+
+from toolhaft.tools.media import File, Image
+
+if TYPE_CHECKING:
+    from toolhaft.store import ApprovalRequest
+
+ErrorKind: TypeAlias = Literal[
+    "invalid_arguments",
+    "unknown_tool",
+    "tool_error",
+    "timeout",
+    "denied",
+    "pending",
+    "blocked",
+    "limit",
+    "outcome_unknown",
+]
+
+
+class ToolCall(NamedTuple):
+    """A call as the model made it. `args` is a mapping or JSON text."""
+
+    id: str | None
+    name: str
+    args: Any
+
+
+class ToolOutput(NamedTuple):
+    """A tool's return value in two parts: `content` for the model, and `artifact` for the host alone."""
+
+    content: Any
+    artifact: Any = None
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """Why a call gave no value."""
+
+    kind: ErrorKind
+    message: str
+    exception: BaseException | None = field(default=None, repr=False, compare=False)
+    """What was raised, for the host. It is neither shown nor stored."""
+
+
+@dataclass(slots=True)
+class ToolResult:
+    """The outcome of one call."""
+
+    value: Any = None
+    text: str = ""
+    """What the model reads."""
+    error: Failure | None = None
+    artifact: Any = None
+    parts: tuple[File, ...] = ()
+    """The images and files in `value`. `text` has a placeholder for each."""
+    return_direct: bool = False
+    replayed: bool = False
+    """The tool did not run now: this is the record of its earlier run."""
+    edited_args: Mapping[str, Any] | None = None
+    request: ApprovalRequest | None = None
+    pause: bool = False
+    """The call is pending, and the framework should stop until `request` is decided."""
+
+    @property
+    def ok(self) -> bool:
+        return self.error is None
+
+    @classmethod
+    def failure(cls, kind: ErrorKind, message: str, exception: BaseException | None = None) -> ToolResult:
+        """A failed result, with the text that every framework shows for it."""
+        message = sendable(message)
+        text = json.dumps({"error": {"kind": kind, "message": message}}, ensure_ascii=False)
+        return cls(text=text, error=Failure(kind, message, exception))
+
+    def noted(self, note: str) -> ToolResult:
+        """A copy that also tells the model `note`."""
+        if self.error is None:
+            return replace(self, text=f"{self.text}\n\n[{note}]")
+        failed = self.failure(self.error.kind, f"{self.error.message} [{note}]", self.error.exception)
+        return replace(self, text=failed.text, error=failed.error)
+
+    def to_record(self) -> dict[str, Any]:
+        """The result as JSON values. An object that has no JSON form is recorded as null."""
+        return {
+            "value": _storable(self.value),
+            "text": self.text,
+            "error": self.error and {"kind": self.error.kind, "message": self.error.message},
+            "artifact": _storable(self.artifact),
+            "parts": [[isinstance(part, Image), part.base64, part.media_type, part.name] for part in self.parts],
+            "return_direct": self.return_direct,
+            "edited_args": self.edited_args,
+        }
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> ToolResult:
+        """The replay of a recorded result."""
+        parts = tuple(
+            (Image if is_image else File)(base64.b64decode(data), media_type, name)
+            for is_image, data, media_type, name in record["parts"]
+        )
+        error = record["error"] and Failure(**record["error"])
+        return cls(**{**record, "error": error, "parts": parts}, replayed=True)
+
+
+def sendable(text: str) -> str:
+    """`text` without lone surrogates, which no client can encode."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def _storable(value: Any) -> Any:
+    try:
+        return to_jsonable_python(
+            value, bytes_mode="base64", fallback=lambda item: f"[{item}]" if isinstance(item, File) else None
+        )
+    except Exception:  # a cycle, or a serializer that raises: the text still says what happened
+        return None

@@ -1,0 +1,265 @@
+"""A tool, independent of any framework."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from types import MethodType
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
+
+from toolhaft import schema as schemas
+from toolhaft.errors import ConfigError, ToolDefinitionError, ToolUsageError
+from toolhaft.tools.callables import is_async, with_context
+from toolhaft.tools.injection import Hidden
+from toolhaft.tools.policies import Batch, Cache, Retry, ToolOptions, require_numbers
+from toolhaft.tools.reshape import Path, projection, reshape
+from toolhaft.tools.wiring import Wiring, wire_dict
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+# What OpenAI, Anthropic and Gemini all accept.
+_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ToolSpec:
+    """A function with its schema and its policies. Make one with `@tool`, `from_schema` or `from_text`."""
+
+    name: str
+    description: str
+    func: Callable[..., Any]
+    arguments: schemas.Arguments
+    """What the model may send."""
+    wiring: Wiring
+    bound: Mapping[Path, Hidden] = field(default_factory=dict)
+    """The arguments that `replace(bind=...)` took from the model."""
+    project: Callable[..., Any] | None = None
+    unbound: bool = False
+    """The function is a method that has no instance yet."""
+
+    confirm: bool | Callable[..., Any] = False
+    """Whether a call needs approval: a bool, or a rule of `(args)` or `(args, ctx)` that gives a bool or `Ask`."""
+    timeout: float | None = None
+    """Seconds for each attempt."""
+    inline: bool = False
+    """A sync function is quick enough to run on the event loop."""
+    idempotent: bool = False
+    """Running it twice does no harm, so it may be retried after approval or a timeout."""
+    retry: Retry | None = None
+    fallback: ToolSpec | None = None
+    """Gets the same arguments after a `tool_error`."""
+    cache: Cache | None = None
+    batch: Batch | None = None
+    guards: Sequence[Callable[..., Any]] = ()
+    """Checks of `(args)` or `(args, ctx)`. To refuse, raise `Blocked`, or return False or a reason."""
+    after: Sequence[Callable[..., Any]] = ()
+    """Functions of `(value)` or `(value, ctx)` that give the value to use, or raise `Blocked`."""
+    max_calls: int | None = None
+    """In one run."""
+    max_result_chars: int | None = None
+    max_media_bytes: int | None = None
+    return_direct: bool = False
+    """A successful result ends the run as its answer."""
+    response_format: Literal["content", "content_and_artifact"] = "content"
+    targets: Collection[str] | None = None
+    """The frameworks that it may be exported to; None for all."""
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        try:
+            self._check()
+        except (ConfigError, TypeError) as error:
+            raise ToolDefinitionError(f"tool {self.name!r}: {error}") from None
+
+    def _check(self) -> None:
+        if not isinstance(self.name, str) or not _NAME.fullmatch(self.name):
+            raise ConfigError("a name is 1 to 64 ASCII letters, digits, underscores or hyphens")
+        if not isinstance(self.description, str):
+            raise ConfigError("description must be text")
+        if inspect.isgeneratorfunction(self.func) or inspect.isasyncgenfunction(self.func):
+            raise ConfigError("a tool cannot be a generator; return a value, and report with ctx.progress")
+        require_numbers(self, "timeout", "max_calls", "max_result_chars", "max_media_bytes")
+        for name, kind in (("retry", Retry), ("cache", Cache), ("batch", Batch)):
+            if not isinstance(getattr(self, name), kind | None):
+                raise ConfigError(f"{name} takes a {kind.__name__}")
+        if self.response_format not in ("content", "content_and_artifact"):
+            raise ConfigError("response_format is 'content' or 'content_and_artifact'")
+        if not isinstance(self.confirm, bool) and not callable(self.confirm):
+            raise ConfigError("confirm takes True, False or a function")
+        if self.confirm and (self.cache or self.batch):
+            raise ConfigError("a tool that needs approval cannot be cached or batched")
+        if self.batch and self.wiring.injected.dependencies:
+            raise ConfigError("a batched tool cannot have dependencies, as they are opened for one call")
+        try:
+            self.callbacks  # noqa: B018
+        except TypeError as error:
+            raise ConfigError(f"a rule, guard or batch function takes (value) or (value, ctx): {error}") from None
+
+    @classmethod
+    def create(
+        cls,
+        name: str,
+        description: str,
+        func: Callable[..., Any],
+        wiring: Wiring,
+        options: ToolOptions,
+        unbound: bool = False,
+    ) -> ToolSpec:
+        """The constructor behind `@tool`, `from_schema` and `from_text`."""
+        return cls(
+            name=name,
+            description=description or name,
+            func=func,
+            arguments=wiring.arguments,
+            wiring=wiring,
+            unbound=unbound,
+            **_normalised(name, options),
+        )
+
+    @classmethod
+    def from_schema(
+        cls,
+        *,
+        name: str,
+        description: str,
+        schema: Mapping[str, Any] | schemas.Arguments,
+        func: Callable[..., Any],
+        **options: Unpack[ToolOptions],
+    ) -> ToolSpec:
+        """A tool from a JSON Schema. `func` takes `(arguments: dict)` or `(arguments, ctx)`."""
+        if not callable(func):
+            raise ToolDefinitionError(f"tool {name!r}: func must be a function")
+        arguments = schema if isinstance(schema, schemas.Arguments) else schemas.SchemaArguments(name, schema)
+        return cls.create(name, description, func, wire_dict(name, func, arguments), options)
+
+    @classmethod
+    def from_text(
+        cls, *, name: str, description: str, func: Callable[..., Any], **options: Unpack[ToolOptions]
+    ) -> ToolSpec:
+        """A tool of one string, sent bare or as `{"input": ...}`. `func` takes `(text)` or `(text, ctx)`."""
+        from toolhaft.tools.text_input import TextArguments
+
+        wiring = wire_dict(name, func, TextArguments(name))
+        wiring = replace(wiring, whole=None, positional=("input", *wiring.positional[1:]))
+        return cls.create(name, description, func, wiring, options)
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        """The JSON Schema that the model is shown."""
+        return self.arguments.schema
+
+    @property
+    def args_model(self) -> type[BaseModel]:
+        """The arguments as a pydantic model, built on first use."""
+        return self.arguments.model
+
+    def definition(self, dialect: str, *, strict: bool = True) -> dict[str, Any]:
+        """The tool as a provider's API takes it: `openai_chat`, `openai_responses`, `anthropic` or `gemini`."""
+        return schemas.tool_definition(self.name, self.description, self.schema, dialect, strict=strict)
+
+    def allows(self, target: str) -> bool:
+        """Whether it may be exported to `target`."""
+        return self.targets is None or target in self.targets
+
+    def replace(
+        self,
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        allow: Sequence[str] | None = None,
+        bind: Mapping[str, Any] | None = None,
+        project: Sequence[str] | Callable[..., Any] | None = None,
+        **options: Unpack[ToolOptions],
+    ) -> ToolSpec:
+        """A reshaped copy.
+
+        Args:
+            allow: The only arguments that the model may send, such as `"body.amount"`.
+            bind: Arguments that the host sets: a constant, a function of the context, or `Hidden`.
+            project: The parts of the result to keep, such as `"items.id"`, or a function of the result.
+        """
+        name = self.name if name is None else name
+        changes = _normalised(name, options)
+        if allow is not None or bind:
+            changes["arguments"], bound = reshape(name, self.arguments, allow, bind or {})
+            changes["bound"] = {**self.bound, **bound}
+        if project is not None:
+            changes["project"] = projection(project, self.project)
+        return replace(self, name=name, description=description or self.description, **changes)
+
+    @cached_property
+    def is_async(self) -> bool:
+        return is_async(self.func)
+
+    @cached_property
+    def needs_loop(self) -> bool:
+        """Whether running it takes an event loop."""
+        return self.is_async or self.batch is not None or self.wiring.injected.needs_loop
+
+    @cached_property
+    def features(self) -> frozenset[str]:
+        """The names of the fields that are set, from which the executor picks its steps."""
+        return frozenset(each.name for each in fields(self) if getattr(self, each.name))
+
+    @cached_property
+    def callbacks(self) -> dict[str, list[Callable[[Any, Any], Any]]]:
+        """The user's functions for each policy, all taking `(value, ctx)`."""
+        given = {
+            "confirm": [self.confirm] if callable(self.confirm) else [],
+            "guards": self.guards,
+            "after": [self.project, *self.after] if self.project else self.after,
+            "batch": [self.batch.run] if self.batch else [],
+        }
+        return {policy: [with_context(each) for each in functions] for policy, functions in given.items()}
+
+    def __repr__(self) -> str:
+        return f"<ToolSpec {self.name}>"
+
+
+ToolLike: TypeAlias = ToolSpec | Callable[..., Any]
+"""A `ToolSpec`, or a function or method under `@tool`."""
+
+
+def as_spec(tool: ToolLike) -> ToolSpec:
+    """The `ToolSpec` of `tool`."""
+    spec = tool if isinstance(tool, ToolSpec) else getattr(tool, "spec", None)
+    if not isinstance(spec, ToolSpec):
+        name = getattr(tool, "__name__", None) or f"a {type(tool).__name__}"
+        raise ToolUsageError(f"{name} is not a tool; decorate a function with @tool")
+    if not spec.unbound:
+        return spec
+    if isinstance(tool, MethodType):
+        return bound_to(spec, tool.__self__)
+    raise ToolUsageError(f"tool {spec.name!r} is a method; take it from an instance")
+
+
+def bound_to(spec: ToolSpec, owner: object) -> ToolSpec:
+    return replace(spec, func=MethodType(spec.func, owner), unbound=False)
+
+
+def _normalised(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """`options` with each shorthand spelled out, sharing no list with the caller."""
+    if unknown := options.keys() - ToolOptions.__optional_keys__:
+        raise ToolDefinitionError(f"tool {name!r}: unknown option {min(unknown)!r}")
+    spelled = dict(options)
+    try:
+        for key, value in options.items():
+            if key == "retry" and type(value) is int:
+                spelled[key] = Retry(value)
+            elif key == "cache" and isinstance(value, bool):
+                spelled[key] = Cache() if value else None
+            elif key == "fallback" and value is not None:
+                spelled[key] = as_spec(value)
+            elif key in ("guards", "after"):
+                spelled[key] = (value,) if callable(value) else tuple(value)
+            elif key == "targets" and value is not None:
+                spelled[key] = frozenset([value] if isinstance(value, str) else value)
+            elif key == "metadata":
+                spelled[key] = dict(value)
+    except (ToolUsageError, TypeError) as error:
+        raise ToolDefinitionError(f"tool {name!r}: {key}: {error}") from None
+    return spelled
