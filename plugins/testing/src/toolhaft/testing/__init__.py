@@ -1,0 +1,16 @@
+"""Test tools and agents with no real model. Importing this package does not import pytest."""
+
+from toolhaft.testing.model import ScriptedModel
+from toolhaft.testing.request import Attachment, Message, ModelRequest, OfferedTool
+from toolhaft.testing.script import Reply, ToolUse, Turn
+
+__all__ = [
+    "Attachment",
+    "Message",
+    "ModelRequest",
+    "OfferedTool",
+    "Reply",
+    "ScriptedModel",
+    "ToolUse",
+    "Turn",
+]

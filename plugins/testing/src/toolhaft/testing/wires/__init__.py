@@ -1,0 +1,1 @@
+"""The providers' protocols: each module reads one kind of request and writes its replies."""

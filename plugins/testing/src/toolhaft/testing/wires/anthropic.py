@@ -1,0 +1,86 @@
+"""Anthropic Messages."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+from uuid import uuid4
+
+from toolhaft.testing.request import Message, ModelRequest, OfferedTool
+from toolhaft.testing.script import Reply, ToolUse
+from toolhaft.testing.wires import base
+from toolhaft.testing.wires.base import Json
+
+
+class AnthropicWire:
+    def messages(self, body: Json) -> list[Message]:
+        system = [base.read_message("system", body["system"])] if body.get("system") else []
+        return system + [message for item in body["messages"] for message in _read(item)]
+
+    def tools(self, body: Json) -> list[OfferedTool]:
+        return [base.read_tool(tool, "input_schema") for tool in body.get("tools") or () if "name" in tool]
+
+    def whole(self, reply: Reply, request: ModelRequest) -> Json:
+        content: list[Json] = [{"type": "text", "text": reply.text}] if reply.text else []
+        content += [_write_call(call) for call in reply.calls]
+        return {
+            "id": f"msg_{uuid4().hex}",
+            "type": "message",
+            "role": "assistant",
+            "model": request.body.get("model", "scripted"),
+            "content": content,
+            "stop_reason": "tool_use" if reply.calls else "end_turn",
+            "stop_sequence": None,
+            "usage": {"input_tokens": base.count_input(request), "output_tokens": base.count_output(reply)},
+        }
+
+    def events(self, whole: Json, request: ModelRequest) -> Iterator[str]:
+        yield base.event({"type": "message_start", "message": {**whole, "content": [], "stop_reason": None}})
+        for index, block in enumerate(whole["content"]):
+            if block["type"] == "text":
+                empty = {**block, "text": ""}
+                deltas = [{"type": "text_delta", "text": piece} for piece in base.halves(block["text"])]
+            else:
+                empty = {**block, "input": {}}
+                pieces = base.halves(ToolUse(block["name"], block["input"]).arguments_text)
+                deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in pieces]
+            yield base.event({"type": "content_block_start", "index": index, "content_block": empty})
+            for delta in deltas:
+                yield base.event({"type": "content_block_delta", "index": index, "delta": delta})
+            yield base.event({"type": "content_block_stop", "index": index})
+        ending = {"stop_reason": whole["stop_reason"], "stop_sequence": None}
+        yield base.event({"type": "message_delta", "delta": ending, "usage": whole["usage"]})
+        yield base.event({"type": "message_stop"})
+
+
+def _read(item: Json) -> Iterator[Message]:
+    """Each tool result becomes a message of its own, in its place among the other blocks."""
+    content = item["content"]
+    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    others: list[Json] = []
+    for block in blocks:
+        if block["type"] != "tool_result":
+            others.append(block)
+            continue
+        if others:
+            yield _read_blocks(item["role"], others)
+            others = []
+        yield base.read_message("tool", block.get("content"), block.get("tool_use_id"))
+    if others:
+        yield _read_blocks(item["role"], others)
+
+
+def _read_blocks(role: str, blocks: list[Json]) -> Message:
+    message = base.read_message(role, blocks)
+    message.calls = [ToolUse(b["name"], b["input"], b.get("id")) for b in blocks if b["type"] == "tool_use"]
+    return message
+
+
+def _write_call(call: ToolUse) -> Json:
+    arguments: Any = call.arguments_text
+    with suppress(ValueError):
+        parsed = json.loads(arguments)
+        arguments = parsed if isinstance(parsed, dict) else arguments
+    return {"type": "tool_use", **base.with_id("id", call.id), "name": call.name, "input": arguments}
