@@ -1,0 +1,1 @@
+"""The `toolhaft compress` command."""

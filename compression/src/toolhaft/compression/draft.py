@@ -1,0 +1,185 @@
+"""The history while it is being cut. Steps change it only through this class, which keeps it valid."""
+
+from __future__ import annotations
+
+import asyncio
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from toolhaft.compression.history import FRAMING, History
+from toolhaft.compression.view import Call, Speaker
+
+CONTINUE = "[continue]"
+"""Stands where a provider needs a user message. Fixed, so that no other text gains the user's voice."""
+
+
+class Kept(NamedTuple):
+    position: int
+    results: tuple[str | None, ...] | None = None
+
+
+class Written(NamedTuple):
+    role: Speaker
+    text: str
+
+
+class Saving(NamedTuple):
+    step: str
+    tokens: int
+
+
+class Plan(NamedTuple):
+    """What to send in place of the messages before a cut."""
+
+    items: list[Kept | Written]
+    size: int
+    savings: list[Saving]
+
+
+@dataclass
+class Output:
+    """A tool result that a step may rewrite with `Draft.rewrite`."""
+
+    position: int
+    call: Call | None
+    original: str
+    text: str
+    tokens: int
+
+
+class Draft:
+    """The first `end` messages of a history, to be brought down to `goal` tokens, and at worst to `limit`."""
+
+    def __init__(
+        self,
+        history: History,
+        end: int,
+        protected: Sequence[int],
+        *,
+        goal: int,
+        limit: int,
+        alternates: bool,
+        recall: bool,
+        loop: asyncio.AbstractEventLoop | None = None,
+    ) -> None:
+        self.history, self.end, self.goal, self.limit = history, end, goal, limit
+        self.count, self.alternates, self.recall, self.loop = history.count, alternates, recall, loop
+        self.protected = set(protected)
+        self.newest = history.turn(end - 1)
+        self.requests = requests(history, end)
+        """The user's first and latest messages, which are never folded."""
+        self.boundary = 0
+        """Turns before this index are folded."""
+        self.notes: list[str] = []
+        self.size = history.size(0, end)
+        self._outputs: dict[int, list[Output]] = {}
+        self._stand_ins: dict[int, str] = {}
+
+    @property
+    def excess(self) -> int:
+        """How many tokens are still to be saved."""
+        return self.size - self.goal
+
+    def outputs(self, position: int) -> list[Output]:
+        """The results in one message, unless it is protected."""
+        history = self.history
+        if position not in history.answered or position in self.protected:
+            return []
+        if position not in self._outputs:
+            self._outputs[position] = [
+                Output(position, call, text, text, self.count(text))
+                for call, text in zip(history.answered[position], history.result_texts(position), strict=True)
+            ]
+        return self._outputs[position]
+
+    def old_outputs(self) -> Iterator[Output]:
+        """Results before the newest turn, oldest first, but for those so far back that they must be folded."""
+        totals = self.history.totals
+        reach = bisect_left(totals, totals[self.newest.start] - 4 * self.goal) - 1
+        for position in range(max(reach, self.boundary), self.newest.start):
+            yield from (output for output in self.outputs(position) if output.text)
+
+    def rewrite(self, output: Output, text: str) -> None:
+        """Give a result new text, if that is shorter."""
+        if text and (tokens := self.count(text)) < output.tokens:
+            self.size -= output.tokens - tokens
+            output.text, output.tokens = text, tokens
+
+    def stand_in(self, position: int, text: str) -> None:
+        """Send only this text in place of a message that has no calls or results, if that is shorter."""
+        if (saved := self.tokens(position) - FRAMING - self.count(text)) > 0:
+            self._stand_ins[position] = text
+            self.size -= saved
+
+    def tokens(self, position: int) -> int:
+        """The size of one message as it now stands."""
+        if position in self._stand_ins:
+            return FRAMING + self.count(self._stand_ins[position])
+        changed = (output for output in self._outputs.get(position, ()) if output.text is not output.original)
+        saved = sum(self.count(output.original) - output.tokens for output in changed)
+        return self.history.size(position, position + 1) - saved
+
+    def gaps(self, boundary: int) -> list[range]:
+        """The runs of messages that go if turns are folded up to `boundary`, which must start a turn."""
+        gaps, start = [], 0
+        for position in sorted({*self.protected, *self.requests}):
+            turn = self.history.turn(position)
+            if turn.start >= boundary:
+                break
+            gaps.append(range(start, turn.start))
+            start = turn.stop
+        return [gap for gap in (*gaps, range(start, boundary)) if gap]
+
+    def fold(self, boundary: int, notes: Sequence[str]) -> None:
+        """Put one note, spoken by the assistant, in place of each of `gaps(boundary)`."""
+        self.boundary, self.notes = boundary, list(notes)
+        self.size = sum(
+            self.tokens(item) if isinstance(item, int) else FRAMING + self.count(item.text) for item in self._layout()
+        )
+
+    def items(self) -> list[Kept | Written]:
+        return [self._kept(item) if isinstance(item, int) else item for item in self._layout()]
+
+    def _kept(self, position: int) -> Kept | Written:
+        if position in self._stand_ins:
+            speaker: Speaker = "user" if self.history.views[position].role == "user" else "assistant"
+            return Written(speaker, self._stand_ins[position])
+        if position not in self._outputs:
+            return as_read(self.history, position)
+        pairs = zip(self._outputs[position], self.history.views[position].results, strict=True)
+        texts = tuple(None if output.text == result.text else output.text for output, result in pairs)
+        return Kept(position, texts if any(texts) else None)
+
+    def _layout(self) -> Iterator[int | Written]:
+        views, start = self.history.views, 0
+        user_spoke = False
+        for gap, note in zip(self.gaps(self.boundary), self.notes, strict=True):
+            yield from range(start, gap.start)
+            before = next((i for i in reversed(range(start, gap.start)) if views[i].role != "system"), None)
+            user_spoke = before is not None and views[before].role != "assistant"
+            start = gap.stop
+            if note and self.alternates and not user_spoke:
+                yield Written("user", CONTINUE)
+            if note:
+                yield Written("assistant", note)
+            if start == self.end:
+                # A request that ends with the assistant's words would be taken as a reply to complete.
+                if note and views[start - 1].role != "assistant":
+                    yield Written("user", CONTINUE)
+            elif self.alternates and (note or not user_spoke) and views[start].role == "assistant":
+                yield Written("user", CONTINUE)
+        yield from range(start, self.end)
+
+
+def requests(history: History, end: int) -> list[int]:
+    """The user's first and latest messages before `end`."""
+    if known := bisect_left(history.users, end):
+        return sorted({history.users[0], history.users[known - 1]})
+    return []
+
+
+def as_read(history: History, position: int) -> Kept:
+    recalled = history.recalled.get(position)
+    return Kept(position, tuple(recalled) if recalled else None)

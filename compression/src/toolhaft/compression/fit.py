@@ -1,0 +1,102 @@
+"""What makes the budget a hard limit, whatever the policy's steps do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from toolhaft.compression.digest import shorten
+from toolhaft.compression.draft import Draft
+from toolhaft.compression.history import FRAMING
+
+_SHORTEST_MARK = "[…]"
+_NEWEST_SHARE = 0.55
+
+
+def shorten_message(draft: Draft, position: int, tokens: int) -> None:
+    """Bring a message of plain words down to about `tokens`. Its attachments go, with a mark."""
+    view = draft.history.views[position]
+    if position in draft.protected or view.calls or view.results or draft.tokens(position) <= tokens:
+        return
+    if view.role == "user" or (view.text and len(draft.history.turn(position)) == 1):
+        mark = "\n[attachment omitted]" if view.attachments or (view.opaque and view.role == "user") else ""
+        words = shorten(view.text, tokens - FRAMING - draft.count(mark), draft.count, prose=True)
+        draft.stand_in(position, (words + mark).strip())
+
+
+def shorten_evenly(draft: Draft, positions: Iterable[int], saving: int) -> None:
+    """Save tokens in these messages' results and words. The longest lose first, so short ones stay whole."""
+    parts = []
+    for position in positions:
+        view = draft.history.views[position]
+        parts += [(output.tokens, position, output) for output in draft.outputs(position) if output.text]
+        if not (view.calls or view.results or position in draft.protected):
+            parts.append((draft.tokens(position), position, None))  # type: ignore[arg-type]
+    parts.sort(key=lambda part: part[:2])
+    room = sum(part[0] for part in parts) - saving
+    for done, (tokens, position, output) in enumerate(parts):
+        share, before = room // (len(parts) - done), draft.size
+        if tokens > share and output:
+            where = position if draft.recall else None
+            draft.rewrite(output, shorten(output.original, share, draft.count, recall=where))
+        elif tokens > share:
+            shorten_message(draft, position, share)
+        room -= tokens - (before - draft.size)
+
+
+def shrink_newest(draft: Draft) -> None:
+    """If the newest turn cannot fit whole, shorten it first, so that it does not push all else out."""
+    history, newest = draft.history, draft.newest
+    staying = {i for position in draft.protected for i in history.turn(position)} - {*newest}
+    room = draft.limit - sum(draft.tokens(i) for i in staying if i in draft.protected or not draft.outputs(i))
+    size = history.size(newest.start, newest.stop)
+    if size > room:
+        allowed = max(int(_NEWEST_SHARE * room), draft.goal - (draft.size - size))
+        shorten_evenly(draft, newest, size - allowed)
+
+
+def fit_budget(draft: Draft) -> None:
+    """Give up more and more until the draft is within its limit, or nothing more can go."""
+    history, newest = draft.history, draft.newest
+    if draft.excess > 0 and not draft.boundary:
+        _drop_oldest(draft)
+    if draft.size <= draft.limit:
+        return
+    held = sorted({i for position in draft.protected for i in history.turn(position) if i < newest.start})
+    requests = [position for position in draft.requests if position < newest.start]
+    for boundary in (newest.start, draft.end):
+        _mark(draft, boundary)
+        shorten_evenly(draft, held, draft.size - draft.limit)
+        shorten_evenly(draft, requests, draft.size - draft.limit)
+        if draft.size > draft.limit:
+            draft.fold(boundary, [_SHORTEST_MARK] * len(draft.notes))
+        if draft.size > draft.limit:
+            draft.fold(boundary, [""] * len(draft.notes))
+        if draft.size > draft.limit and newest[0] in draft.requests:
+            # The newest turn is the user's own, so the opening message is not needed for one to remain.
+            draft.requests, requests = [newest[0]], []
+            draft.fold(boundary, [""] * len(draft.gaps(boundary)))
+        if draft.size > draft.limit and boundary < draft.end:
+            shorten_evenly(draft, newest, draft.size - draft.limit)
+        if draft.size <= draft.limit:
+            return
+
+
+def omitted(gap: range) -> str:
+    return f"[{len(gap)} earlier message{'s' * (len(gap) > 1)} omitted]"
+
+
+def _mark(draft: Draft, boundary: int) -> None:
+    draft.fold(boundary, [omitted(gap) for gap in draft.gaps(boundary)])
+
+
+def _drop_oldest(draft: Draft) -> None:
+    """For a policy with no step that folds: keep as many of the latest turns as reach the goal."""
+    boundary = draft.newest.start
+    _mark(draft, boundary)
+    room = -draft.excess
+    while boundary:
+        turn = draft.history.turn(boundary - 1)
+        if (room := room - sum(map(draft.tokens, turn))) < 0:
+            break
+        boundary = turn.start
+    _mark(draft, boundary)

@@ -1,0 +1,127 @@
+"""A conversation that has been read, counted and grouped into turns. It grows with the conversation."""
+
+from __future__ import annotations
+
+import marshal
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from toolhaft.compression.view import Call, Message, MessageFormat, json_text
+from toolhaft.errors import ConfigError
+
+FRAMING = 4
+"""Tokens that a provider adds around each message, call and further result."""
+
+
+def read_messages(format: MessageFormat, messages: Sequence[Any], start: int = 0) -> list[Message]:
+    views: list[Message] = []
+    try:
+        views.extend(map(format.read, messages[start:]))
+    except (TypeError, KeyError, AttributeError, ValueError, RecursionError) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise ConfigError(
+            f"the item at index {start + len(views)} is not a message for {type(format).__name__}: {cause}"
+        ) from error
+    return views
+
+
+class History:
+    """Messages are known by their index. A turn is the least run of them that can be removed as one."""
+
+    def __init__(self, count: Callable[[str], int], attachment_tokens: int) -> None:
+        self.count = count
+        self.attachment_tokens = attachment_tokens
+        self.views: list[Message] = []
+        self.totals = [0]
+        """totals[i] is the size of the messages before index i."""
+        self.starts: list[int] = []
+        """The first index of each turn."""
+        self.protected: list[int] = []
+        self.users: list[int] = []
+        """Messages that the user wrote, not counting those that ride along with a tool result."""
+        self.answered: dict[int, list[Call | None]] = {}
+        """The call behind each result of a message."""
+        self.recalled: dict[int, list[str | None]] = {}
+        """Result texts that the recall tool stands for."""
+        self.memo: dict[Any, Any] = {}
+        """Work on single messages that the next cut can use again."""
+        self.characters = 0
+        self._open: dict[str | None, list[tuple[int, Call]]] = {}
+
+    def size(self, start: int, stop: int) -> int:
+        return self.totals[stop] - self.totals[start]
+
+    def turn(self, index: int) -> range:
+        """The turn that holds a message."""
+        after = bisect_right(self.starts, index)
+        return range(self.starts[after - 1], self.starts[after] if after < len(self.starts) else len(self.views))
+
+    def result_texts(self, index: int) -> list[str]:
+        recalled = self.recalled.get(index)
+        return [(recalled and recalled[n]) or result.text for n, result in enumerate(self.views[index].results)]
+
+    def append(self, view: Message, recall: Callable[[History, Call], str | None] | None = None) -> None:
+        index = len(self.views)
+        role, text, calls, results, attachments, opaque, protected, attached = view
+        texts = [text, opaque]
+        if not (index and (attached or self._continues(view))):
+            self.starts.append(index)
+        if results:
+            answered = self.answered[index] = [self._answer(result.id) for result in results]
+            texts += [result.text for result in results]
+            if recall and any(found := [call and recall(self, call) for call in answered]):
+                self.recalled[index] = found
+                texts[2:] = [new or old for new, old in zip(found, texts[2:], strict=True)]
+        elif role == "user" and not attached:
+            self.users.append(index)
+        if calls:
+            view = view._replace(calls=type(calls)(map(_detached, calls)))  # type: ignore[call-arg]
+            for call in view.calls:
+                self._open.setdefault(call.id, []).append((index, call))
+                texts += (call.name, json_text(call.arguments))
+        if protected or role == "system":
+            self.protected.append(index)
+        tokens = FRAMING * (max(1, len(results)) + len(calls)) + attachments * self.attachment_tokens
+        for part in texts:
+            if not isinstance(part, str):
+                raise ConfigError(f"the item at index {index} holds {type(part).__name__} in place of text")
+            if part:
+                tokens += self.count(part)
+                self.characters += len(part)
+        self.views.append(view)
+        self.totals.append(self.totals[-1] + tokens)
+
+    def _continues(self, view: Message) -> bool:
+        previous = self.views[-1]
+        if view.results or view.role == "tool":
+            return previous.role in ("assistant", "tool") or bool(previous.results)
+        if view.role == previous.role == "assistant" and not previous.results:
+            # Reasoning, words and calls may be separate items of one reply; two texts are two replies.
+            return not previous.text or bool(view.calls or previous.calls)
+        return False
+
+    def _answer(self, call_id: str | None) -> Call | None:
+        """Close the call that a result answers, and join all between the two into one turn."""
+        waiting = self._open.get(call_id)
+        if not waiting:
+            return None
+        # Where ids are reused, an older call that was never answered must not claim this result.
+        newest_turn = self.turn(waiting[-1][0]).start if len(waiting) > 1 else 0
+        waiting[:] = [entry for entry in waiting if entry[0] >= newest_turn]
+        index, call = waiting.pop(0)
+        if not waiting:
+            del self._open[call_id]
+        while self.starts[-1] > index:
+            self.starts.pop()
+        return call
+
+
+def _detached(call: Call) -> Call:
+    """The call with arguments of its own, so that a later change to the message is noticed."""
+    if isinstance(call.arguments, str):
+        return call
+    try:
+        return Call(call.id, call.name, marshal.loads(marshal.dumps(call.arguments)))
+    except ValueError:
+        return Call(call.id, call.name, json_text(call.arguments))
