@@ -1,5 +1,6 @@
 """Test tools and agents with no real model. Importing this package does not import pytest."""
 
+from toolhaft.testing.approver import RecordingApprover
 from toolhaft.testing.model import ScriptedModel
 from toolhaft.testing.request import Attachment, Message, ModelRequest, OfferedTool
 from toolhaft.testing.script import Reply, ToolUse, Turn
@@ -9,6 +10,7 @@ __all__ = [
     "Message",
     "ModelRequest",
     "OfferedTool",
+    "RecordingApprover",
     "Reply",
     "ScriptedModel",
     "ToolUse",
