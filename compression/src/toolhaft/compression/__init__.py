@@ -6,7 +6,16 @@ from toolhaft.compression.engine import BudgetTooSmall, Compressor, Report, comp
 from toolhaft.compression.formats import AnthropicFormat, OpenAIChatFormat, OpenAIResponsesFormat
 from toolhaft.compression.formats.blocks import read_content, replace_text
 from toolhaft.compression.policy import CompressionPolicy
-from toolhaft.compression.steps import DEFAULT_STEPS, Step
+from toolhaft.compression.recall import recall_tool
+from toolhaft.compression.steps import (
+    DEFAULT_STEPS,
+    CompactJson,
+    DropRepeats,
+    FoldTurns,
+    ShrinkResults,
+    Step,
+    Summarise,
+)
 from toolhaft.compression.tokens import estimate_tokens
 from toolhaft.compression.view import Call, Message, MessageFormat, Result, Role, Speaker, json_text
 
@@ -15,9 +24,12 @@ __all__ = [
     "AnthropicFormat",
     "BudgetTooSmall",
     "Call",
+    "CompactJson",
     "CompressionPolicy",
     "Compressor",
     "Draft",
+    "DropRepeats",
+    "FoldTurns",
     "Message",
     "MessageFormat",
     "OpenAIChatFormat",
@@ -26,12 +38,15 @@ __all__ = [
     "Report",
     "Result",
     "Role",
+    "ShrinkResults",
     "Speaker",
     "Step",
+    "Summarise",
     "clear_cache",
     "compress",
     "estimate_tokens",
     "json_text",
     "read_content",
+    "recall_tool",
     "replace_text",
 ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import marshal
 import threading
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,8 +12,8 @@ from typing import Any
 from cachetools import LRUCache
 
 from toolhaft.compression.draft import Plan
-from toolhaft.compression.history import History, read_messages
-from toolhaft.compression.view import Call, MessageFormat
+from toolhaft.compression.history import History, Recall, read_messages
+from toolhaft.compression.view import MessageFormat
 
 CAPACITY = 64_000_000
 """Roughly, in bytes."""
@@ -34,9 +34,7 @@ class Conversation:
         history = self.history
         return self.copied_bytes + 2 * history.characters + _BYTES_PER_MESSAGE * (len(history.views) + 10)
 
-    def catch_up(
-        self, format: MessageFormat, messages: list[Any], recall: Callable[[History, Call], str | None] | None
-    ) -> None:
+    def catch_up(self, format: MessageFormat, messages: list[Any], recall: Recall | None) -> None:
         known = len(self.history.views)
         if self.copies is not None and messages[:known] == self.copies:
             fresh = read_messages(format, messages, known)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import asyncio
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 from toolhaft.compression.history import FRAMING, History
-from toolhaft.compression.view import Call, Speaker
+from toolhaft.compression.view import Call, Speaker, json_text
+
+T = TypeVar("T")
 
 CONTINUE = "[continue]"
 """Stands where a provider needs a user message. Fixed, so that no other text gains the user's voice."""
@@ -76,11 +78,25 @@ class Draft:
         self.size = history.size(0, end)
         self._outputs: dict[int, list[Output]] = {}
         self._stand_ins: dict[int, str] = {}
+        self._earlier, history.memo = history.memo, {}
 
     @property
     def excess(self) -> int:
         """How many tokens are still to be saved."""
         return self.size - self.goal
+
+    def cached(self, function: Callable[..., T], *arguments: Hashable) -> T:
+        """The value of a pure function, which is kept for this conversation's next cut."""
+        key, memo = (function, *arguments), self.history.memo
+        if key not in memo:
+            memo[key] = self._earlier[key] if key in self._earlier else function(*arguments)
+        return cast(T, memo[key])
+
+    def texts(self, position: int) -> list[str]:
+        """All the words of one message as it now stands."""
+        view = self.history.views[position]
+        results = [output.text for output in self.outputs(position)] or self.history.result_texts(position)
+        return [self._stand_ins.get(position, view.text), *(json_text(call.arguments) for call in view.calls), *results]
 
     def outputs(self, position: int) -> list[Output]:
         """The results in one message, unless it is protected."""
@@ -134,13 +150,20 @@ class Draft:
 
     def fold(self, boundary: int, notes: Sequence[str]) -> None:
         """Put one note, spoken by the assistant, in place of each of `gaps(boundary)`."""
+        self.size = self._size_of(boundary, notes)
         self.boundary, self.notes = boundary, list(notes)
-        self.size = sum(
-            self.tokens(item) if isinstance(item, int) else FRAMING + self.count(item.text) for item in self._layout()
-        )
+
+    def room_for_notes(self, boundary: int) -> int:
+        """The tokens that the notes may take together, if turns are folded up to `boundary`."""
+        marks = ["…"] * len(self.gaps(boundary))
+        return self.goal - self._size_of(boundary, marks) + len(marks) * self.count("…")
+
+    def _size_of(self, boundary: int, notes: Sequence[str]) -> int:
+        layout = self._layout(boundary, notes)
+        return sum(self.tokens(item) if isinstance(item, int) else FRAMING + self.count(item.text) for item in layout)
 
     def items(self) -> list[Kept | Written]:
-        return [self._kept(item) if isinstance(item, int) else item for item in self._layout()]
+        return [self._kept(item) if isinstance(item, int) else item for item in self._layout(self.boundary, self.notes)]
 
     def _kept(self, position: int) -> Kept | Written:
         if position in self._stand_ins:
@@ -152,10 +175,9 @@ class Draft:
         texts = tuple(None if output.text == result.text else output.text for output, result in pairs)
         return Kept(position, texts if any(texts) else None)
 
-    def _layout(self) -> Iterator[int | Written]:
+    def _layout(self, boundary: int, notes: Sequence[str]) -> Iterator[int | Written]:
         views, start = self.history.views, 0
-        user_spoke = False
-        for gap, note in zip(self.gaps(self.boundary), self.notes, strict=True):
+        for gap, note in zip(self.gaps(boundary), notes, strict=True):
             yield from range(start, gap.start)
             before = next((i for i in reversed(range(start, gap.start)) if views[i].role != "system"), None)
             user_spoke = before is not None and views[before].role != "assistant"

@@ -13,6 +13,7 @@ from toolhaft.compression.fit import fit_budget, shrink_newest
 from toolhaft.compression.formats import find_format
 from toolhaft.compression.history import FRAMING, History
 from toolhaft.compression.policy import CompressionPolicy, Pinned, check_callable, check_size
+from toolhaft.compression.recall import answer
 from toolhaft.compression.schedule import Schedule
 from toolhaft.compression.tokens import estimate_tokens
 from toolhaft.compression.view import MessageFormat, json_text
@@ -99,7 +100,7 @@ class Compressor:
         scope = (getattr(ctx, "tenant", None), getattr(ctx, "user", None), policy.attachment_tokens, policy.recall)
         empty = History(self._count, policy.attachment_tokens)
         with borrow(scope, self.format, messages, empty) as conversation:
-            conversation.catch_up(self.format, messages, None)
+            conversation.catch_up(self.format, messages, answer if policy.recall else None)
             history = conversation.history
             before = reserved + history.totals[-1]
             if before <= self.budget and not history.recalled:

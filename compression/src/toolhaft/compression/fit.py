@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from toolhaft.compression.digest import shorten
 from toolhaft.compression.draft import Draft
 from toolhaft.compression.history import FRAMING
+from toolhaft.compression.note import omitted
 
 _SHORTEST_MARK = "[…]"
 _NEWEST_SHARE = 0.55
@@ -79,10 +80,6 @@ def fit_budget(draft: Draft) -> None:
             shorten_evenly(draft, newest, draft.size - draft.limit)
         if draft.size <= draft.limit:
             return
-
-
-def omitted(gap: range) -> str:
-    return f"[{len(gap)} earlier message{'s' * (len(gap) > 1)} omitted]"
 
 
 def _mark(draft: Draft, boundary: int) -> None:

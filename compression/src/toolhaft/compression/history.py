@@ -13,6 +13,8 @@ from toolhaft.errors import ConfigError
 FRAMING = 4
 """Tokens that a provider adds around each message, call and further result."""
 
+Recall = Callable[["History", Call, str], str | None]
+
 
 def read_messages(format: MessageFormat, messages: Sequence[Any], start: int = 0) -> list[Message]:
     views: list[Message] = []
@@ -61,7 +63,7 @@ class History:
         recalled = self.recalled.get(index)
         return [(recalled and recalled[n]) or result.text for n, result in enumerate(self.views[index].results)]
 
-    def append(self, view: Message, recall: Callable[[History, Call], str | None] | None = None) -> None:
+    def append(self, view: Message, recall: Recall | None = None) -> None:
         index = len(self.views)
         role, text, calls, results, attachments, opaque, protected, attached = view
         texts = [text, opaque]
@@ -70,7 +72,7 @@ class History:
         if results:
             answered = self.answered[index] = [self._answer(result.id) for result in results]
             texts += [result.text for result in results]
-            if recall and any(found := [call and recall(self, call) for call in answered]):
+            if recall and any(found := [c and recall(self, c, r.text) for c, r in zip(answered, results, strict=True)]):
                 self.recalled[index] = found
                 texts[2:] = [new or old for new, old in zip(found, texts[2:], strict=True)]
         elif role == "user" and not attached:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from toolhaft.compression.steps import DEFAULT_STEPS, Step
+from toolhaft.compression.steps import DEFAULT_STEPS, FoldTurns, Step, Summarise, Summariser
 from toolhaft.errors import ConfigError
 
 Pinned = Callable[[Any], object]
@@ -28,6 +28,8 @@ class CompressionPolicy:
     model_max_tokens: int | None = None
     fraction: float = 0.8
     attachment_tokens: int = 1000
+    summarise: Summariser | None = None
+    """A model, as a function from a prompt to text. It adds a `Summarise` step before the one that folds."""
     recall: bool = False
     """Whether the agent has the `recall_history` tool."""
 
@@ -46,7 +48,11 @@ class CompressionPolicy:
         for index, step in enumerate(self.steps):
             if not callable(step) or isinstance(step, type):
                 raise ConfigError(f"steps[{index}] must be a function or an instance of a step, not {step!r}")
-        object.__setattr__(self, "steps", tuple(self.steps))
+        steps = list(self.steps)
+        if self.summarise is not None and not any(isinstance(step, Summarise) for step in steps):
+            folding = next((n for n, step in enumerate(steps) if isinstance(step, FoldTurns)), len(steps))
+            steps.insert(folding, Summarise(self.summarise))
+        object.__setattr__(self, "steps", tuple(steps))
 
     def budget(self, model_max_tokens: int | None = None) -> int:
         """The limit in tokens for a model with this context window."""

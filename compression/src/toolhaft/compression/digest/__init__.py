@@ -1,16 +1,50 @@
-"""Shorter forms of a text."""
+"""Shorter forms of a text, each fitting to its kind."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+
+from toolhaft.compression.digest.choice import Excerpt, fill
+from toolhaft.compression.digest.json_data import compact, parse
+from toolhaft.compression.digest.outline import CUT, Outline
+from toolhaft.compression.digest.records import JsonOutline
+from toolhaft.compression.digest.text import TextOutline
+
+
+def outline_output(text: str) -> Outline:
+    value = parse(text)
+    return TextOutline(text) if value is None else JsonOutline(value)
+
+
+def outline_speech(text: str) -> Outline:
+    value = parse(text)
+    return TextOutline(text, prose=True) if value is None else JsonOutline(value)
+
+
+def shortened(body: str, recall: int | None = None) -> str:
+    """A text that was cut, under a mark that says so. `recall` is the index of its message, if it can be read again."""
+    where = "" if recall is None else f"; recall_history(message={recall + 1}) has it all"
+    return f"[shortened{where}] {body}"
 
 
 def shorten(
     text: str, tokens: int, count: Callable[[str], int], *, prose: bool = False, recall: int | None = None
 ) -> str:
     """The text within `tokens`, with its cuts marked; at the least, a mark."""
-    short, half = text, len(text) // 2
-    while count(short) > tokens and half:
-        half = half * 3 // 4
-        short = f"{text[:half]}…{text[len(text) - half :]}"
-    return short
+    for whole in (text, text if prose else compact(text)):
+        if count(whole) <= tokens:
+            return whole
+    excerpt = Excerpt(TextOutline(text, prose=True) if prose else outline_output(text))
+
+    def written() -> str:
+        return excerpt.text() if prose else shortened(excerpt.text(), recall)
+
+    fill([excerpt], tokens, lambda: count(written()))
+    if excerpt.shown:
+        return written()
+    # Not even one piece fits, so keep the opening words.
+    opening = text[: 8 * max(tokens, 0)]
+    while opening and count(opening + CUT) > tokens:
+        shorter = opening[: len(opening) * 7 // 8]
+        opening = shorter.rpartition(" ")[0] or shorter
+    return opening + CUT

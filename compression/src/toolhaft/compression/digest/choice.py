@@ -1,0 +1,112 @@
+"""Choosing, across many texts, the pieces that are worth their room."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from heapq import heapify, heappop, heappush
+from itertools import islice
+
+from toolhaft.compression.digest.outline import Outline
+
+_ALREADY_SHOWN = 0.25
+_NEAR_ENOUGH = 0.96
+
+
+class Excerpt:
+    """One text that competes for room, and the pieces of it that have won so far, best first."""
+
+    def __init__(self, outline: Outline, scale: float = 1.0, overhead: int = 0) -> None:
+        self.outline, self.scale, self.overhead = outline, scale, overhead
+        self.forget()
+
+    def forget(self) -> None:
+        self.won: dict[int, None] = {}
+        self.shown = 0
+        self._rendered: dict[int, str] = {}
+
+    def text(self) -> str:
+        if self.shown not in self._rendered:
+            self._rendered[self.shown] = self.outline.render(list(islice(self.won, self.shown)))
+        return self._rendered[self.shown]
+
+
+def _ranked(
+    excerpts: Sequence[Excerpt], mentioned: Mapping[str, float], visible: Collection[str]
+) -> Iterator[tuple[Excerpt, int, int]]:
+    """Each winner in turn: its excerpt, how many pieces that excerpt then has, and the characters added."""
+    heap = []
+    for place, excerpt in enumerate(excerpts):
+        scale, boosts = -excerpt.scale, list[float]()
+        for index, (weight, length, keys, needs) in enumerate(excerpt.outline.pieces):
+            boost = 0.0
+            for key in keys:
+                if key in mentioned:
+                    boost = max(boost, mentioned[key])
+            boosts.append(boost)
+            if needs >= 0:  # the rest of a record matters more once its id has come up
+                boost = max(boost, boosts[needs] / 2)
+            heap.append((scale * weight * (1 + boost) * (40 / (40 + length)) ** 0.5, place, index, True))
+    heapify(heap)
+    shown = set(visible)
+    while heap:
+        score, place, index, first_try = heappop(heap)
+        excerpt = excerpts[place]
+        pieces, won = excerpt.outline.pieces, excerpt.won
+        if index in won:
+            continue
+        if first_try and (keys := pieces[index].keys) and shown.issuperset(keys):
+            heappush(heap, (score * _ALREADY_SHOWN, place, index, False))
+            continue
+        length = 0 if won else excerpt.overhead
+        while index >= 0 and index not in won:
+            won[index] = None
+            shown.update(pieces[index].keys)
+            length += pieces[index].length
+            index = pieces[index].needs
+        yield excerpt, len(won), length
+
+
+def fill(
+    excerpts: Sequence[Excerpt],
+    room: int,
+    measure: Callable[[], int],
+    mentioned: Mapping[str, float] | None = None,
+    visible: Collection[str] = (),
+) -> int:
+    """Show the best pieces that keep `measure()` within `room`, and return the measure.
+
+    Values in `mentioned` count for more, by the amount given, and those in `visible` for less.
+    """
+    ranking, winners, lengths = _ranked(excerpts, mentioned or {}, visible), [], [0]
+
+    def show(number: int) -> int:
+        for excerpt in excerpts:
+            excerpt.shown = 0
+        for excerpt, pieces in islice(winners, number):
+            excerpt.shown = pieces
+        return measure()
+
+    # Search between a number of winners that fits and one that does not, guessing from their lengths.
+    fits, too_many = 0, None
+    size = least = show(0)
+    tokens_per_character = 0.5
+    for attempt in range(40):
+        if size >= least + _NEAR_ENOUGH * (room - least):
+            break
+        wanted = lengths[fits] + (0.5 + _NEAR_ENOUGH / 2) * (room - size) / tokens_per_character
+        while lengths[-1] < wanted and (winner := next(ranking, None)):
+            winners.append(winner[:2])
+            lengths.append(lengths[-1] + winner[2])
+        if fits == len(winners) or fits + 1 == too_many:
+            break
+        last = len(winners) if too_many is None else too_many - 1
+        guess = next((n for n in range(fits + 1, last) if lengths[n + 1] > wanted), last)
+        if too_many is not None and attempt > 4:
+            guess = (fits + too_many) // 2
+        tried = show(guess)
+        tokens_per_character = max(0.05, (tried - least) / lengths[guess])
+        if tried <= room:
+            fits, size = guess, tried
+        else:
+            too_many = guess
+    return show(fits)

@@ -1,0 +1,53 @@
+"""A text taken apart into pieces that can be kept or cut one by one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+from typing import NamedTuple, Protocol
+
+CUT = "…"
+
+# Weights say how likely a piece is to be needed again. Only their order and ratios matter.
+VITAL = 1.0
+USEFUL = 0.45
+PLAIN = 0.2
+FILLER = 0.08
+
+_TOKEN = re.compile(r"[\w#@/][\w#@/.\\:+-]*\w", re.ASCII)
+_IDENTIFYING = re.compile(r"[_@]|\w[/\\]\w.*[/.]|^/\w|\w\w\.[a-z]|[a-z][A-Z]|\d.*[A-Z]|[A-Za-z].*\d|\d{4}|^[A-Z]{5,8}$")
+
+
+class Piece(NamedTuple):
+    weight: float
+    length: int
+    keys: tuple[str, ...] = ()
+    """The values in it that the conversation may mention, or that another piece may already show."""
+    needs: int = -1
+    """The piece without which this one means nothing, such as the id of its record."""
+
+
+class Outline(Protocol):
+    @property
+    def pieces(self) -> Sequence[Piece]: ...
+
+    def render(self, chosen: Collection[int]) -> str:
+        """The chosen pieces in their order, with a mark wherever something was cut."""
+
+
+def words(text: str) -> list[str]:
+    return _TOKEN.findall(text)
+
+
+def is_identifier(word: str) -> bool:
+    """Whether a word looks like an id, a date, a path, an address or a name in code."""
+    return 4 <= len(word) <= 200 and _IDENTIFYING.search(word) is not None
+
+
+def identifiers(text: str) -> list[re.Match[str]]:
+    # Most words are plain letters, and the test for that is far quicker than the pattern.
+    return [
+        match
+        for match in _TOKEN.finditer(text)
+        if not ((word := match[0]).isalpha() and word[1:].islower()) and is_identifier(word)
+    ]

@@ -1,0 +1,121 @@
+"""Outlines of plain text: logs and code line by line, prose sentence by sentence."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+
+from toolhaft.compression.digest.outline import CUT, FILLER, PLAIN, USEFUL, VITAL, Piece, identifiers
+
+_LONG = 240
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_LINE = re.compile(r"[^\r\n]*\S")
+_SENTENCE = re.compile(
+    r"\S(?:[^\n.!?。！？]|[.!?](?=\S)|(?<=\d)\.(?= \D)){0,%d}(?:[^\s.!?。！？]{0,200}[.!?。！？]*)" % _LONG
+)  # noqa: UP031
+_LABEL = re.compile(r"(?:(?<!\S)\S+ +){0,2}\S*$")
+_DIGITS = re.compile(r"\b[0-9a-f]{7,}\b|\d+")
+_FAILURE = re.compile(
+    r"(?:Error|Exception)(?::|$)|\b(?:ERROR|FATAL|CRITICAL|FAIL(?:ED|URE)?|Traceback|panic(?:ked)?|ERR!)(?!\w)|^E  "
+    r"|\b(?:error|fatal)[:\[ ]|\b(?:[Ff]ailed|denied|refused|timed out|not found|No such|exit (?:code|status))\b"
+)
+_LANDMARK = re.compile(
+    r"^[\s\d:|→]*(?:(?:export|default|pub|public|private|protected|static|async) )*"
+    r"(?:def|class|function|func|fn|struct|enum|trait|impl|interface|type|module) \w"
+    r"|^(?:diff --git|@@|#{1,3} \w)|^\s*File \"|\bWARN(?:ING)?\b|\bwarning:"
+)
+_CODE = re.compile(r"[{};:,(]\s*$| = |^[\s\d:]*(?:return|import|raise|if|for)\b")
+STANDING = re.compile(
+    r"\b(?:[Nn]ever|[Aa]lways|[Mm]ust|[Oo]nly|[Dd]o not|[Dd]on['’]t|[Rr]emember|[Ii]mportant|[Pp]refer|[Aa]void"
+    r"|[Mm]ake sure|[Ff]rom now|[Ii]nstead|at most|no more than|NEVER|ALWAYS|MUST|NOT|IMPORTANT)\b"
+)
+"""Words of an instruction that holds beyond its own turn."""
+
+
+class TextOutline:
+    """Each piece is a span of the text. Spans may overlap: a sentence holds the phrases around its identifiers."""
+
+    def __init__(self, text: str, *, prose: bool = False) -> None:
+        self._text = text = _COLOUR.sub("", text) if "\x1b" in text else text
+        self.pieces: list[Piece] = []
+        self._spans: list[tuple[int, int]] = []
+        lines = [] if prose else list(_LINE.finditer(text))
+        self._by_line = len(lines) > 2
+        if self._by_line:
+            self._add_lines(lines)
+        else:
+            self._add_sentences(0, len(text), VITAL if len(text) < _LONG and not prose else USEFUL)
+
+    def _add(self, start: int, stop: int, weight: float, keys: tuple[str, ...] = ()) -> None:
+        self.pieces.append(Piece(weight, stop - start + 3, keys))
+        self._spans.append((start, stop))
+
+    def _add_sentences(self, start: int, stop: int, opening: float) -> None:
+        text = self._text
+        sentences = list(_SENTENCE.finditer(text, start, stop))
+        shapes = Counter(shape_of := [_DIGITS.sub("0", sentence[0]) for sentence in sentences])
+        for number, sentence in enumerate(sentences):
+            words, at = sentence[0], sentence.start()
+            found = identifiers(words)
+            weight = PLAIN * (1.5 if found or shape_of[number] != words else 1) / shapes[shape_of[number]] ** 0.5
+            if number == 0:
+                weight = max(weight, opening)
+            elif number == len(sentences) - 1:
+                weight = max(weight, 1.5 * PLAIN)
+            if STANDING.search(words) or _FAILURE.search(words):
+                weight = max(weight, 1.5 * USEFUL / shapes[shape_of[number]] ** 0.5)
+            self._add(at, sentence.end(), weight)
+            for match in found:
+                label = _LABEL.search(words, max(0, match.start() - 40), match.start())
+                first = label.start() if label else match.start()
+                whole = len(words) - (match.end() - first) < 25
+                span = sentence.span() if whole else (at + first, at + match.end())
+                self._add(*span, VITAL / max(1, len(sentences) / 6) ** 0.3, (match[0],))
+
+    def _add_lines(self, lines: list[re.Match[str]]) -> None:
+        sample = lines[:: len(lines) // 40 + 1]
+        code = 3 * sum(_CODE.search(line[0][:_LONG]) is not None for line in sample) > len(sample)
+        shapes = Counter(shape_of := [_DIGITS.sub("0", line[0][:_LONG]) for line in lines])
+        crowd = max(1, len(lines) / 10) ** 0.25
+        seen: set[str] = set()
+        after_failure = 0
+        for number, line in enumerate(lines):
+            words, from_end = line[0], len(lines) - 1 - number
+            if len(words) > _LONG:
+                self._add_sentences(*line.span(), USEFUL if number else VITAL)
+                continue
+            keys = tuple(match[0] for match in identifiers(words))
+            weight = (1.5 * USEFUL if keys else PLAIN if any(map(str.isalpha, words)) else FILLER) / crowd
+            if _FAILURE.search(words) and not (code and _CODE.search(words) and from_end > 2):
+                weight, keys, after_failure = 1.2 * VITAL, (), 3
+            elif _LANDMARK.search(words):
+                weight = 1.6 * USEFUL
+            elif after_failure > 0:
+                weight = max(weight, USEFUL)
+            after_failure -= 1
+            if shape_of[number] in seen:  # a log line of a kind that has been shown once
+                weight /= shapes[shape_of[number]] ** 0.3
+            seen.add(shape_of[number])
+            # Output says what it is at the start, and how things went at the end.
+            if number < 2 or from_end < (1 if code else 4):
+                weight = max(weight, VITAL / (1 + min(number, from_end) / 2))
+            self._add(*line.span(), weight, keys)
+
+    def render(self, chosen: Collection[int]) -> str:
+        return "".join(self._parts(sorted(self._spans[index] for index in chosen))).strip("\n ") or CUT
+
+    def _parts(self, spans: list[tuple[int, int]]) -> Iterator[str]:
+        text, done = self._text, 0
+        for start, stop in (*spans, (len(text), len(text))):
+            if start > done:
+                gap = text[done:start]
+                if gap.isspace():
+                    yield gap if len(gap) < 3 else "\n" if "\n" in gap else " "
+                elif self._by_line and "\n" in gap:
+                    lines = gap.strip().count("\n") + 1
+                    yield f"\n{CUT} {lines} lines\n" if lines > 2 else f"\n{CUT}\n"
+                else:
+                    yield f" {CUT} "
+            yield text[max(start, done) : stop]
+            done = max(done, stop)
