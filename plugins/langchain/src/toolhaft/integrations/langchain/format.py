@@ -1,0 +1,41 @@
+"""LangChain's messages, as history compression reads them. This module needs `toolhaft-compression`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, FunctionMessage, HumanMessage, ToolMessage
+
+from toolhaft.compression import Call, Message, MessageFormat, Result, Role, Speaker, read_content, replace_text
+
+# Providers' integrations repeat a message's calls among its content blocks.
+_CALL_BLOCKS = ("tool_use", "tool_call", "tool_call_chunk", "invalid_tool_call", "function_call")
+_ROLES: dict[str, Role] = {"system": "system", "developer": "system", "assistant": "assistant", "ai": "assistant"}
+
+
+class LangChainFormat(MessageFormat):
+    def read(self, message: Any) -> Message:
+        if not isinstance(message, BaseMessage):
+            raise TypeError(f"expected a LangChain message, got {type(message).__name__}")
+        content = message.content
+        if not isinstance(content, str):
+            content = [each for each in content if isinstance(each, str) or each.get("type") not in _CALL_BLOCKS]
+        text, attachments, opaque = read_content(content)
+        if isinstance(message, ToolMessage | FunctionMessage):
+            result = Result(getattr(message, "tool_call_id", None) or None, text)
+            reviewed = "request_id" in message.response_metadata
+            return Message("tool", results=[result], attachments=attachments, opaque=opaque, protected=reviewed)
+        if isinstance(message, AIMessage):
+            made = [*message.tool_calls, *message.invalid_tool_calls]
+            calls = [Call(call["id"] or None, call["name"] or "", call["args"] or {}) for call in made]
+            return Message("assistant", text, calls, attachments=attachments, opaque=opaque)
+        role = _ROLES.get(getattr(message, "role", message.type), "user")
+        return Message(role, text, attachments=attachments, opaque=opaque)
+
+    def with_results(self, message: Any, texts: Sequence[str | None]) -> Any:
+        [text] = texts
+        return message if text is None else message.model_copy(update={"content": replace_text(message.content, text)})
+
+    def create(self, role: Speaker, text: str) -> Any:
+        return (HumanMessage if role == "user" else AIMessage)(text, id=None)

@@ -1,0 +1,94 @@
+"""Fills the arguments that a LangChain tool keeps from the model."""
+
+from __future__ import annotations
+
+from functools import partial
+from inspect import Parameter
+from typing import Annotated, Any, get_args, get_origin
+
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool, InjectedToolCallId
+from langchain_core.tools.base import get_all_basemodel_annotations
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+from toolhaft.errors import ToolUsageError
+from toolhaft.integrations.langchain.task import GraphTask
+from toolhaft.tools import Hidden, ToolContext
+
+# By name, as LangGraph need not be installed.
+_FROM_GRAPH = ("ToolRuntime", "InjectedState", "InjectedStore")
+
+
+class Injections:
+    """The injected arguments of one tool."""
+
+    def __init__(self, tool: BaseTool) -> None:
+        self._tool = tool.name
+        self._required: dict[str, bool] = {}
+        """Those that the host gives as configurable values."""
+        self._from_graph: dict[str, tuple[str, Any]] = {}
+        self.wants_call_id = False
+        if isinstance(tool.args_schema, dict):
+            return
+        model = tool.get_input_schema()
+        fields = getattr(model, "model_fields", {})
+        for name, annotation in get_all_basemodel_annotations(model).items():
+            if name in tool.args or name not in fields:
+                continue
+            markers = {_class_name(each): each for each in (annotation, *get_args(annotation))}
+            if InjectedToolCallId.__name__ in markers:
+                self.wants_call_id = True
+            elif kind := next((each for each in _FROM_GRAPH if each in markers), None):
+                self._from_graph[name] = kind, getattr(markers[kind], "field", None)
+            else:
+                self._required[name] = fields[name].is_required()
+
+    def hidden_parameters(self) -> list[Parameter]:
+        """Makes the host's values part of a call's identity."""
+        return [
+            Parameter(name, Parameter.KEYWORD_ONLY, annotation=Annotated[Any, Hidden(partial(self._identity, name))])
+            for name in self._required
+        ]
+
+    def _identity(self, name: str, ctx: ToolContext) -> Any:
+        if self._required[name] and name not in ctx.configurable:
+            raise ToolUsageError(f"tool {self._tool!r} needs {name!r} in the context's configurable values")
+        value = ctx.configurable.get(name)
+        try:
+            to_jsonable_python(value, bytes_mode="base64")
+        except PydanticSerializationError:  # a client or a connection, which is made anew in each process
+            return type(value).__qualname__
+        return value
+
+    def fill(self, arguments: dict[str, Any], ctx: ToolContext, config: RunnableConfig) -> dict[str, Any]:
+        """The model's arguments, with the host's in place of any of the same name."""
+        filled = {name: value for name, value in arguments.items() if name not in self._required}
+        filled |= {name: ctx.configurable[name] for name in self._required if name in ctx.configurable}
+        return filled | {name: _graph_value(*source, ctx, config) for name, source in self._from_graph.items()}
+
+
+def _class_name(marker: Any) -> str:
+    marker = get_origin(marker) or marker
+    return (marker if isinstance(marker, type) else type(marker)).__name__
+
+
+def _graph_value(kind: str, field: str | None, ctx: ToolContext, config: RunnableConfig) -> Any:
+    if kind == "InjectedState":
+        if field is None:
+            return ctx.state
+        return ctx.state[field] if isinstance(ctx.state, dict) else getattr(ctx.state, field)
+    from langgraph.prebuilt import ToolRuntime
+    from langgraph.runtime import Runtime
+
+    runtime = task.runtime if (task := GraphTask.of(config)) else Runtime()
+    if kind == "InjectedStore":
+        return runtime.store
+    return ToolRuntime(
+        state=ctx.state or {},
+        context=runtime.context,
+        config=config,
+        stream_writer=runtime.stream_writer,
+        tool_call_id=ctx.call_id,
+        store=runtime.store,
+        execution_info=runtime.execution_info,
+    )

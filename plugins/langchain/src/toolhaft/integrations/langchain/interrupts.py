@@ -1,0 +1,78 @@
+"""A pending request as a LangGraph interrupt, and the signed resume value that answers it.
+
+LangGraph hands resume values back by position, and an interrupt's id stays valid for the task's later questions.
+So an answer names its request, and is written to the store, where the gate finds it like any other decision.
+"""
+
+from __future__ import annotations
+
+import hmac
+import json
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from toolhaft.approval import ApprovalDecision, ApprovalRequest
+from toolhaft.errors import ApprovalAlreadyDecided, SelfApproval, ToolUsageError, UnknownRequest
+from toolhaft.integrations.langchain.task import GraphTask
+from toolhaft.store import Store
+
+QUESTION = "toolhaft.approval/1"
+_ANSWER = "toolhaft.decision/1"
+
+
+def pause(request: ApprovalRequest) -> NoReturn:
+    """Stop the graph until it is resumed."""
+    from langgraph.types import interrupt
+
+    shown = ("tool", "arguments", "summary", "description", "call_id", "expires_at")
+    question = {"type": QUESTION, "request_id": request.id} | {name: getattr(request, name) for name in shown}
+    while True:
+        interrupt(question)  # Whatever comes back is no decision, so the question stands.
+
+
+def signed_answer(request_id: str, decision: ApprovalDecision, key: bytes) -> dict[str, Any]:
+    """The resume value that gives `decision` on one request."""
+    # As text, so that it is the same after any checkpointer or HTTP client has carried it.
+    body = json.dumps({"request_id": request_id, "decision": decision.to_dict()})
+    return {"type": _ANSWER, "body": body, "signature": _signature(body, key)}
+
+
+def record_answers(task: GraphTask, store: Store, key: bytes | None = None) -> None:
+    """Write the decisions that the task was resumed with to `store`. The first decision on a request stands."""
+    refusals = []
+    answers = [value for value in task.resume_values() if _is_answer(value)]
+    for answer in answers:
+        try:
+            _record(answer, store, key or store.key)
+        except (ToolUsageError, SelfApproval) as refusal:
+            refusals.append(refusal)
+    task.discard(_is_answer)
+    # The checkpointer may hand a refused value back on later resumes, where it must not block a good one.
+    if refusals and len(refusals) == len(answers):
+        raise refusals[0]
+
+
+def _record(answer: dict[str, Any], store: Store, key: bytes) -> None:
+    body = str(answer.get("body"))
+    if not hmac.compare_digest(ascii(answer.get("signature")), ascii(_signature(body, key))):
+        raise ToolUsageError(
+            "the resume value is from another store or key, or was altered; "
+            "make it with the store and key that the run paused with"
+        )
+    content = json.loads(body)
+    try:
+        with suppress(ApprovalAlreadyDecided):
+            store.decide(content["request_id"], ApprovalDecision(**content["decision"]))
+    except UnknownRequest:
+        raise UnknownRequest(
+            f"the resume value answers request {content['request_id']}, which is from another store; "
+            "use the store that the run paused with"
+        ) from None
+
+
+def _is_answer(value: Any) -> bool:
+    return isinstance(value, dict) and value.get("type") == _ANSWER
+
+
+def _signature(body: str, key: bytes) -> str:
+    return hmac.digest(key, f"{_ANSWER}\n{body}".encode(errors="replace"), "sha256").hex()

@@ -1,0 +1,72 @@
+"""The LangGraph task that a call runs in. LangGraph's private config keys are read here, and nowhere else."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cache
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from toolhaft.errors import IntegrationError
+from toolhaft.execution import Journal, register_pause_signal
+
+_journals: WeakKeyDictionary[object, Journal] = WeakKeyDictionary()
+
+
+@cache
+def _let_interrupts_pass() -> None:
+    from langgraph.errors import GraphBubbleUp
+
+    register_pause_signal(GraphBubbleUp)
+
+
+class GraphTask:
+    """One start of one node. A resume starts the same task again, from the top."""
+
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        _let_interrupts_pass()
+        values = config["configurable"]
+        try:
+            self._scratchpad = values["__pregel_scratchpad"]
+            self._resumes: list[Any] = self._scratchpad.resume
+            self._reader = values["__pregel_read"]
+            self._read_state = values.get("__pregel_read_state")
+            self.runtime = values["__pregel_runtime"]
+            self.key: str = values["checkpoint_ns"]
+            """The same after a resume, and different for any other task."""
+            self.step_id: str = next(iter(values["checkpoint_map"].values()))
+            """Names the outermost graph's current step."""
+        except (KeyError, AttributeError) as error:
+            raise IntegrationError(f"this LangGraph has no {error}; langgraph>=1.3,<2 is supported") from None
+        self._can_resume = bool(values.get("__pregel_checkpointer"))
+        path = config.get("metadata", {}).get("langgraph_path", ())
+        self.send_index: int | None = path[1] if len(path) > 1 and isinstance(path[1], int) else None
+        """Which `Send` of its step started the task, if one did."""
+
+    @classmethod
+    def of(cls, config: Mapping[str, Any]) -> GraphTask | None:
+        """The task that `config` belongs to; None outside a graph."""
+        return cls(config) if "__pregel_task_id" in config.get("configurable", ()) else None
+
+    def state(self) -> Any:
+        return self._read_state() if self._read_state else None
+
+    @property
+    def journal(self) -> Journal | None:
+        """Shared by all the calls of this start. A graph with no checkpointer never resumes, and needs none."""
+        # LangGraph makes the reader anew for each start, so the journal lives exactly that long.
+        return _journals.setdefault(self._reader, Journal(self.key)) if self._can_resume else None
+
+    def resume_values(self) -> list[Any]:
+        """What `Command(resume=...)` has sent to this task."""
+        unaddressed = self._scratchpad.get_null_resume(False)
+        return [*self._resumes] if unaddressed is None else [*self._resumes, unaddressed]
+
+    def discard(self, ours: Callable[[Any], bool]) -> None:
+        """Take values out of those that `interrupt()` hands back by position, so that no other question gets them."""
+        for value in filter(ours, [*self._resumes]):
+            with suppress(ValueError):  # a parallel call was first
+                self._resumes.remove(value)
+        if ours(self._scratchpad.get_null_resume(False)):
+            self._scratchpad.get_null_resume(True)

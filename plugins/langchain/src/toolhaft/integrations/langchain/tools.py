@@ -1,0 +1,99 @@
+"""Toolhaft tools as LangChain's `StructuredTool`s."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from langchain_core.callbacks import AsyncCallbackManager, CallbackManager
+from langchain_core.runnables import RunnableConfig, ensure_config
+from langchain_core.runnables.config import var_child_runnable_config
+from langchain_core.tools import StructuredTool
+from pydantic import Field
+
+from toolhaft.execution import ASYNC, BLOCKING, Bridge, Driver, Executor, drive
+from toolhaft.integrations.langchain.calls import pause_if_pending, run_call, take_answers
+from toolhaft.integrations.langchain.context import NativeCall, Scope
+from toolhaft.integrations.langchain.results import tool_message
+from toolhaft.tools import ToolLike, ToolRegistry, ToolSpec
+
+TARGET = "langchain"
+_RUN_OPTIONS = ("callbacks", "tags", "metadata", "run_name", "run_id")
+
+
+class ToolhaftTool(StructuredTool):
+    """Gives a `ToolMessage` for a `ToolCall`, and the text that a model would read for bare arguments."""
+
+    bridge: Bridge = Field(exclude=True, repr=False)
+
+    @property
+    def spec(self) -> ToolSpec:
+        return self.bridge.spec
+
+    # BaseTool's own path would parse the arguments again, and costs far more than the call.
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return drive(self._answer(input, config, BLOCKING))
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return await self._answer(input, config, ASYNC)
+
+    def run(self, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
+        return self.invoke(*self._as_invocation(tool_input, kwargs))
+
+    async def arun(self, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
+        return await self.ainvoke(*self._as_invocation(tool_input, kwargs))
+
+    def _as_invocation(self, arguments: Any, options: dict[str, Any]) -> tuple[Any, Any]:
+        if (call_id := options.get("tool_call_id")) is not None:
+            arguments = {"type": "tool_call", "id": call_id, "name": self.name, "args": arguments}
+        given = {name: options[name] for name in _RUN_OPTIONS if options.get(name) is not None}
+        return arguments, {**(options.get("config") or {}), **given}
+
+    def native_call(self, call: Any, config: RunnableConfig) -> NativeCall:
+        """What the context is read from. `call` is None for bare arguments."""
+        scope = Scope(TARGET, config)
+        task = scope.task
+        # A call that was sent to a task of its own is not started again when another one pauses.
+        journal = task.journal if task and (call is None or task.send_index is None) else None
+        return NativeCall(scope, self.name, call and call["id"], call and scope.place_of(call), journal)
+
+    async def _answer(self, input: Any, config: RunnableConfig | None, driver: Driver) -> Any:
+        config = ensure_config(config)
+        call = input if isinstance(input, dict) and input.get("type") in ("tool_call", "invalid_tool_call") else None
+        native = self.native_call(call, config)
+        callbacks = (CallbackManager if driver is BLOCKING else AsyncCallbackManager).configure(
+            config["callbacks"],
+            self.callbacks,
+            self.verbose,
+            config["tags"],
+            self.tags,
+            config["metadata"],
+            self.metadata,
+        )
+        token = var_child_runnable_config.set(config)
+        try:
+            await take_answers(native.scope.task, self.bridge.executor, None, driver)
+            result = await run_call(self.bridge, call["args"] if call else input, native, callbacks)
+            await pause_if_pending(result, native, driver)
+        finally:
+            var_child_runnable_config.reset(token)
+        return tool_message(result, self.name, native.id) if call else result.text
+
+
+def langchain_tool(spec: ToolLike, *, executor: Executor | None = None) -> ToolhaftTool:
+    """A `StructuredTool` that runs `spec` through `executor`, by default the default one."""
+    bridge = Bridge(TARGET, spec, executor)
+    spec = bridge.spec
+    return ToolhaftTool(
+        name=spec.name,
+        description=spec.description,
+        args_schema=spec.schema,
+        return_direct=spec.return_direct,
+        response_format=spec.response_format,
+        bridge=bridge,
+    )
+
+
+def langchain_tools(registry: Iterable[ToolLike], *, executor: Executor | None = None) -> list[ToolhaftTool]:
+    """`langchain_tool` for each tool whose targets allow it."""
+    return [langchain_tool(spec, executor=executor) for spec in ToolRegistry(registry).for_target(TARGET)]

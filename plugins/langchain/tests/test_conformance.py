@@ -1,0 +1,22 @@
+from uuid import uuid4
+
+from langgraph.checkpoint.sqlite import SqliteSaver
+
+from toolhaft.integrations.langchain.integration import build_agent
+from toolhaft.testing.conformance import Conformance
+
+
+class TestLangChain(Conformance):
+    target = "langchain"
+
+    def start(self, run):
+        thread = uuid4().hex
+        assert self.invoke(run, {"messages": [("user", run.prompt)]}, thread)["__interrupt__"]
+        return thread
+
+    def resume(self, run, state):
+        return self.invoke(run, None, state)["messages"][-1].text
+
+    def invoke(self, run, given, thread):
+        with SqliteSaver.from_conn_string(str(self.folder / "graph.db")) as saver:
+            return build_agent(run, saver).invoke(given, {"configurable": {"thread_id": thread}})

@@ -1,0 +1,137 @@
+"""Approval by LangGraph's own interrupt."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from langchain_core.runnables import ensure_config
+
+from toolhaft.approval import ApprovalDecision, ApprovalPort, ApprovalRequest, StoreApproval
+from toolhaft.errors import ApprovalAlreadyDecided, ApprovalPending, ToolUsageError
+from toolhaft.execution import in_thread
+from toolhaft.integrations.langchain.context import Scope
+from toolhaft.integrations.langchain.interrupts import QUESTION, pause, record_answers, signed_answer
+from toolhaft.integrations.langchain.task import GraphTask
+from toolhaft.store import Store
+from toolhaft.tools import is_async, use_context
+
+Node = TypeVar("Node", bound=Callable[..., Any])
+
+TARGET = "langgraph"
+_MIN_KEY_BYTES = 16
+_answered: ContextVar[set[str]] = ContextVar("toolhaft_langgraph_answered")
+
+
+class InterruptingPort:
+    """Asks another port, and interrupts the graph while that one has no decision."""
+
+    def __init__(self, port: ApprovalPort) -> None:
+        self._port = port
+        for setting in ("store", "expires_in", "allow_self_approval"):
+            if hasattr(port, setting):
+                setattr(self, setting, getattr(port, setting))
+
+    async def request(self, request: ApprovalRequest) -> ApprovalDecision:
+        try:
+            return await self._port.request(request)
+        except ApprovalPending as pending:
+            if pending.pause and GraphTask.of(ensure_config()):
+                pause(request)
+            raise
+
+
+class LangGraphApproval(InterruptingPort):
+    """A port that pauses the graph with `interrupt()`. A signed resume value decides, and so can the store.
+
+    Args:
+        key: Signs resume values. None is the store's own key, which all the hosts that share the store have.
+        store: See `open_store`.
+        expires_in: Seconds that a request stays open, unless its rule says otherwise.
+        allow_self_approval: Let the user who made a call approve it.
+    """
+
+    store: Store
+
+    def __init__(
+        self,
+        key: bytes | None = None,
+        *,
+        store: Store | str | os.PathLike[str] | None = None,
+        expires_in: float | None = None,
+        allow_self_approval: bool = False,
+    ) -> None:
+        if key is not None and not (isinstance(key, bytes) and len(key) >= _MIN_KEY_BYTES):
+            raise ToolUsageError(f"key must be bytes, at least {_MIN_KEY_BYTES} of them")
+        super().__init__(StoreApproval(store, expires_in=expires_in, allow_self_approval=allow_self_approval))
+        self.resume_key = key
+
+    @property
+    def key(self) -> bytes:
+        return self.resume_key or self.store.key
+
+    async def request(self, request: ApprovalRequest) -> ApprovalDecision:
+        """The decision on `request`. Until there is one, it raises `GraphInterrupt`.
+
+        Raises:
+            ApprovalAlreadyDecided: Inside `one_use`, the node has had this answer already.
+            ToolUsageError: No graph is running, or the resume value is from another store.
+        """
+        if (task := GraphTask.of(ensure_config())) is None:
+            raise ToolUsageError("LangGraphApproval works only inside a LangGraph node; elsewhere use another port")
+        if task.resume_values():
+            await in_thread(record_answers, task, self.store, self.resume_key)
+        decision = await super().request(request)
+        answered = _answered.get(set())
+        if request.id in answered:
+            raise ApprovalAlreadyDecided(f"the answer to request {request.id} was already used in this task")
+        answered.add(request.id)
+        return decision
+
+    def resume_value(self, interrupt: Any, decision: ApprovalDecision) -> dict[str, Any]:
+        """The signed value for `Command(resume={interrupt.id: ...})`. It answers that interrupt's request alone."""
+        # LangGraph's HTTP client gives an interrupt as a dict.
+        question = interrupt.get("value") if isinstance(interrupt, dict) else getattr(interrupt, "value", None)
+        if not (isinstance(question, dict) and question.get("type") == QUESTION):
+            raise ToolUsageError("resume_value takes an interrupt that asks for a tool's approval")
+        if not isinstance(decision, ApprovalDecision):
+            raise ToolUsageError(f"resume_value takes an ApprovalDecision, not a {type(decision).__name__}")
+        return signed_answer(question["request_id"], decision, self.key)
+
+
+def one_use(node: Node) -> Node:
+    """Wrap your own node, sync or async, so that a resume repeats none of the executor's calls that it had finished.
+
+    Tool nodes, tool tasks and compiled flows need no wrapping.
+    """
+    if not callable(node):
+        raise ToolUsageError(f"one_use takes a node's function, not a {type(node).__name__}")
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        with _one_start():
+            return node(*args, **kwargs)
+
+    async def arun(*args: Any, **kwargs: Any) -> Any:
+        with _one_start():
+            return await node(*args, **kwargs)
+
+    # LangGraph reads the signature to see whether the node takes its config, runtime or store.
+    return cast(Node, wraps(node, updated=())(arun if is_async(node) else run))
+
+
+@contextmanager
+def _one_start() -> Iterator[None]:
+    scope = Scope(TARGET, ensure_config())
+    if scope.task is None:
+        raise ToolUsageError("a one_use node runs only inside a graph")
+    journal = scope.task.journal
+    token = _answered.set(set())
+    try:
+        with use_context(run_id=scope.run_id, thread_id=scope.thread_id, journal=journal), journal or nullcontext():
+            yield
+    finally:
+        _answered.reset(token)

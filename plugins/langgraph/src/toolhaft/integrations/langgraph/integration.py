@@ -1,0 +1,41 @@
+"""The plugin's hooks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from toolhaft.approval import ApprovalPort
+from toolhaft.execution import Executor
+from toolhaft.integrations import langchain
+from toolhaft.integrations.langchain.agent import final_answer
+from toolhaft.integrations.langchain.context import context_of
+from toolhaft.integrations.langgraph.agent import build_agent
+from toolhaft.integrations.langgraph.approval import TARGET, InterruptingPort
+from toolhaft.integrations.langgraph.tools import ToolNode, tool_node
+from toolhaft.plugins import AgentRun, IntegrationBase
+from toolhaft.tools import ToolContext, ToolSpec
+
+
+class LangGraphIntegration(IntegrationBase):
+    """Exports tool nodes and compiles flows. An open approval pauses the graph with `interrupt()`."""
+
+    def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> ToolNode:
+        """A `tool_node` over this one tool."""
+        return tool_node([spec], executor=executor)
+
+    def bind_context(self, native: Any) -> ToolContext:
+        """The context for a node's `RunnableConfig`."""
+        return context_of(TARGET, native)
+
+    def bind_approval(self, port: ApprovalPort) -> ApprovalPort:
+        """`port` as a port that interrupts the graph while it has no decision, for any code inside a node."""
+        return InterruptingPort(port)
+
+    async def run_agent(self, run: AgentRun) -> str:
+        return await final_answer(build_agent(run), run)
+
+    def message_format(self) -> Any:
+        return langchain.INTEGRATION.message_format()
+
+
+INTEGRATION = LangGraphIntegration()
