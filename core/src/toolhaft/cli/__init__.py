@@ -1,0 +1,29 @@
+"""The `toolhaft` command, and the helpers that a plugin's commands need.
+
+A command reports a failure by raising a `ToolhaftError` or a `click.ClickException`.
+"""
+
+from toolhaft.cli.app import main
+from toolhaft.cli.options import (
+    approval_port,
+    approve_option,
+    json_option,
+    load_source,
+    source_options,
+    store_option,
+)
+from toolhaft.cli.output import echo, echo_json, echo_table, note
+
+__all__ = [
+    "approval_port",
+    "approve_option",
+    "echo",
+    "echo_json",
+    "echo_table",
+    "json_option",
+    "load_source",
+    "main",
+    "note",
+    "source_options",
+    "store_option",
+]

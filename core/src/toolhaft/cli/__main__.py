@@ -1,0 +1,3 @@
+from toolhaft.cli import main
+
+main(prog_name="toolhaft")

@@ -1,0 +1,89 @@
+"""The options that several commands share, and what their values lead to."""
+
+from __future__ import annotations
+
+import getpass
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from toolhaft.cli.failures import describe
+from toolhaft.cli.output import note
+from toolhaft.errors import ToolDefinitionError, ToolhaftError
+
+if TYPE_CHECKING:
+    from toolhaft.approval import ApprovalPort
+    from toolhaft.tools import ToolRegistry
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def json_option(command: F) -> F:
+    """Add `--json`, passed as `as_json`."""
+    return click.option("--json", "as_json", is_flag=True, help="Print JSON.")(command)
+
+
+def store_option(command: F) -> F:
+    """Add `--store`, passed as `store`."""
+    text = "The store's path or URL. By default TOOLHAFT_STORE, or else a file in the state folder."
+    return click.option("--store", metavar="URL", help=text)(command)
+
+
+def approve_option(command: F) -> F:
+    """Add `--approve`, for `approval_port`."""
+    text = "Ask here (y, n or e; the default), or wait until someone decides in the store."
+    return click.option("--approve", type=click.Choice(["ask", "store"]), default="ask", help=text)(command)
+
+
+def source_options(command: F) -> F:
+    """Add the options that say how SOURCE is read. Collect them with `**options`, for `load_source`."""
+    url = click.option("--api-url", "base_url", metavar="URL", help="Where an OpenAPI document's API is served.")
+    credentials = click.option(
+        "--api-auth",
+        "credentials_env",
+        metavar="SCHEME=ENV_VAR",
+        multiple=True,
+        help="Send the credential in this environment variable, for this security scheme of an OpenAPI document.",
+    )
+    roots = click.option(
+        "--ref-root",
+        metavar="DIR_OR_URL",
+        multiple=True,
+        help="Let an OpenAPI document's $ref reach this folder or origin.",
+    )
+    return url(credentials(roots(command)))
+
+
+def load_source(source: str, **options: Any) -> ToolRegistry:
+    """The tools in `source`. What it prints goes to standard error, and a mistake in it is reported with its line."""
+    from toolhaft.plugins import load_tools
+
+    given = {name: list(value) if isinstance(value, tuple) else value for name, value in options.items() if value}
+    try:
+        with redirect_stdout(sys.stderr):
+            return load_tools(source, notify=note, **given)
+    except (Exception, SystemExit) as error:
+        if isinstance(error, ToolhaftError) and not isinstance(error, ToolDefinitionError):
+            raise
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
+        place = f"{frames[0].filename}, line {frames[0].lineno}: " if frames else ""
+        raise click.ClickException(f"cannot load the tools: {place}{describe(error)}") from error
+
+
+def approval_port(approve: str, store: str | None = None) -> ApprovalPort:
+    """The port that `--approve` names."""
+    from toolhaft.approval import ConsoleApproval
+    from toolhaft.cli.waiting import WaitingApproval
+
+    return ConsoleApproval(reviewer=login_name()) if approve == "ask" else WaitingApproval(store)
+
+
+def login_name() -> str | None:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return None

@@ -1,0 +1,120 @@
+"""`toolhaft run`"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from toolhaft.cli.failures import describe
+from toolhaft.cli.options import approval_port, approve_option, load_source, source_options, store_option
+from toolhaft.cli.output import echo, note
+
+if TYPE_CHECKING:
+    from toolhaft.execution import Event
+
+# OpenAI's limit on the tools of one request.
+_MAX_TOOLS = 128
+# Clients refuse to start without a key, though a local endpoint needs none.
+_NO_KEY = "unused"
+
+
+@click.command()
+@click.argument("source")
+@click.argument("prompt")
+@click.option("--framework", metavar="TARGET", required=True, help="The plugin whose agent loop runs.")
+@click.option("--model", metavar="NAME", help="The model. Its key is read from OPENAI_API_KEY.")
+@click.option("--model-url", metavar="URL", help="Any OpenAI Chat Completions endpoint. By default OpenAI's.")
+@click.option("--script", metavar="FILE", help="Play this JSON script in place of a model.")
+@click.option("--system", metavar="TEXT", help="The system prompt.")
+@click.option("--max-history", metavar="TOKENS", type=click.IntRange(min=1), help="Compress the history to fit.")
+@click.option("--max-turns", metavar="N", type=click.IntRange(min=1), default=25, show_default=True)
+@approve_option
+@store_option
+@source_options
+def run(
+    source: str,
+    prompt: str,
+    framework: str,
+    model: str | None,
+    model_url: str | None,
+    script: str | None,
+    system: str | None,
+    max_history: int | None,
+    max_turns: int,
+    approve: str,
+    store: str | None,
+    **options: Any,
+) -> None:
+    """Run a framework's agent on the tools in SOURCE.
+
+    The answer goes to standard output; questions and each call go to standard error.
+    """
+    import asyncio
+
+    from toolhaft.execution import Executor
+    from toolhaft.plugins import AgentRun, plugin_hooks, require, run_agent
+
+    with redirect_stdout(sys.stderr), _endpoint(model, model_url, script) as endpoint:
+        plugin_hooks(framework)
+        agent_run = AgentRun(
+            registry=load_source(source, max_tools=_MAX_TOOLS, **options),
+            prompt=prompt,
+            system=system,
+            executor=Executor(approval_port(approve, store), store=store, listeners=[_show_call]),
+            max_turns=max_turns,
+            compression=max_history
+            and require("toolhaft.compression", "toolhaft-compression").CompressionPolicy(max_tokens=max_history),
+            **endpoint,
+        )
+        try:
+            answer = asyncio.run(run_agent(framework, agent_run))
+        except Exception as error:
+            raise click.ClickException(f"the {framework} run failed: {_without_key(describe(error))}") from error
+    echo(answer)
+
+
+@contextmanager
+def _endpoint(model: str | None, url: str | None, script: str | None) -> Iterator[dict[str, Any]]:
+    from toolhaft.plugins import require
+
+    if script and not (model or url):
+        testing = require("toolhaft.testing", "toolhaft-testing")
+        testing.switch_off_telemetry()
+        with testing.ScriptedModel.from_file(script) as scripted:
+            note(f"The model is scripted: it plays {script}, whatever the prompt says.")
+            yield {"model": "scripted", "model_url": scripted.url, "api_key": _NO_KEY}
+        return
+    if script or not model:
+        raise click.UsageError("Give either --model NAME, with or without --model-url, or --script FILE.")
+    if url and not url.lower().startswith(("http://", "https://")):
+        raise click.UsageError("--model-url must start with http:// or https://.")
+    if not (key := _api_key()) and not url:
+        raise click.UsageError("Set OPENAI_API_KEY, or give --model-url for an endpoint that needs no key.")
+    yield {"model": model, "model_url": url, "api_key": key or _NO_KEY}
+
+
+def _api_key() -> str:
+    return os.environ.get("OPENAI_API_KEY", "").strip()
+
+
+def _without_key(text: str) -> str:
+    # An endpoint may quote the key in its refusal. One too short to be a secret would garble the message.
+    return text.replace(key, "[OPENAI_API_KEY]") if len(key := _api_key()) >= 8 else text
+
+
+def _show_call(event: Event) -> None:
+    if event.type == "call.progress":
+        note(f"{event.name}: {event.data['message']}")
+    elif event.type == "call.finished":
+        arguments = json.dumps(event.data["arguments"] or {}, ensure_ascii=False, default=str)
+        note(f"{event.name} {_brief(arguments)} -> {_brief(event.data['result'])}")
+
+
+def _brief(text: str, limit: int = 200) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}..."
