@@ -1,10 +1,11 @@
 """The guard is shown on closed sockets and numeric-only look-ups, which could send nothing even if it failed."""
 
+import os
 import socket
 
 import pytest
 
-from toolhaft.testing.network import NetworkRefused, loopback_only
+from toolhaft.testing import NetworkRefused, loopback_only, switch_off_telemetry
 
 DOCUMENTATION_ADDRESSES = [(socket.AF_INET, "192.0.2.1"), (socket.AF_INET6, "2001:db8::1")]
 
@@ -28,6 +29,12 @@ def test_loopback_stays_open():
     with loopback_only() as refused, socket.create_server(("127.0.0.1", 0)) as server:
         socket.create_connection(server.getsockname()).close()
     assert refused == []
+
+
+def test_telemetry_can_be_switched_off_outside_pytest(monkeypatch):
+    monkeypatch.setenv("AGNO_TELEMETRY", "true")
+    switch_off_telemetry()
+    assert os.environ["AGNO_TELEMETRY"] == "false"
 
 
 def test_installing_the_package_changes_no_other_test(pytester, monkeypatch):

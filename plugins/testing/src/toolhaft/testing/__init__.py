@@ -2,17 +2,22 @@
 
 from toolhaft.testing.approver import RecordingApprover
 from toolhaft.testing.model import ScriptedModel
+from toolhaft.testing.network import NetworkRefused, loopback_only
 from toolhaft.testing.request import Attachment, Message, ModelRequest, OfferedTool
 from toolhaft.testing.script import Reply, ToolUse, Turn
+from toolhaft.testing.telemetry import switch_off_telemetry
 
 __all__ = [
     "Attachment",
     "Message",
     "ModelRequest",
+    "NetworkRefused",
     "OfferedTool",
     "RecordingApprover",
     "Reply",
     "ScriptedModel",
     "ToolUse",
     "Turn",
+    "loopback_only",
+    "switch_off_telemetry",
 ]

@@ -15,41 +15,10 @@ from tempfile import TemporaryDirectory
 import pytest
 
 from toolhaft.testing.network import loopback_only
+from toolhaft.testing.telemetry import SWITCHES
 
-SWITCHES = {
-    "AGENT_FRAMEWORK_FEATURE_MASK_DISABLED": "true",
-    "AGENT_FRAMEWORK_USER_AGENT_DISABLED": "true",
-    "AGNO_TELEMETRY": "false",
-    "ANONYMIZED_TELEMETRY": "False",
-    "AUTOGEN_DISABLE_RUNTIME_TRACING": "true",
-    "AWS_EC2_METADATA_DISABLED": "true",
-    "AZURE_TELEMETRY_DISABLED": "true",
-    "CREWAI_DISABLE_TELEMETRY": "true",
-    "CREWAI_DISABLE_TRACKING": "true",
-    "CREWAI_DISABLE_VERSION_CHECK": "true",
-    "CREWAI_TRACING_ENABLED": "false",
-    "DO_NOT_TRACK": "1",
-    "ENABLE_INSTRUMENTATION": "false",
-    "GOOGLE_GENAI_USE_ENTERPRISE": "false",
-    "GOOGLE_GENAI_USE_VERTEXAI": "false",
-    "HAYSTACK_TELEMETRY_ENABLED": "False",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    "HF_HUB_OFFLINE": "1",
-    "LANGCHAIN_TRACING_V2": "false",
-    "LANGFUSE_ENABLED": "false",
-    "LANGSMITH_TRACING": "false",
-    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-    "OPENAI_AGENTS_DISABLE_TRACING": "1",
-    "OTEL_SDK_DISABLED": "true",
-    "PYDANTIC_AI_NO_BANNER": "1",
-    "PYDANTIC_AI_NO_VERSION_CHECK": "1",
-    "PYTHON_DOTENV_DISABLED": "1",
-    "STRANDS_OTEL_DISABLED": "true",
-    "TRACEROOT_ENABLED": "false",
-    # A proxy on loopback would carry requests past the guard.
-    "NO_PROXY": "*",
-    "no_proxy": "*",
-}
+# A proxy on loopback would carry requests past the guard.
+_NO_PROXY = {"NO_PROXY": "*", "no_proxy": "*"}
 _DUMMY_KEYS = ("ANTHROPIC_API_KEY", "GOOGLE_API_KEY", "OPENAI_API_KEY")
 _FOLDERS = ("CREWAI_STORAGE_DIR", "DSPY_CACHEDIR", "TOOLHAFT_HOME")
 _UNSET = (
@@ -72,7 +41,7 @@ def pytest_configure(config: pytest.Config) -> None:
     root = stack.enter_context(TemporaryDirectory(prefix="toolhaft-tests-", ignore_cleanup_errors=True))
     patch = stack.enter_context(pytest.MonkeyPatch.context())
     folders = {name: os.path.join(root, name.lower()) for name in _FOLDERS}
-    for name, value in (SWITCHES | dict.fromkeys(_DUMMY_KEYS, "unused") | folders).items():
+    for name, value in (SWITCHES | _NO_PROXY | dict.fromkeys(_DUMMY_KEYS, "unused") | folders).items():
         patch.setenv(name, value)
     for name in _UNSET:
         patch.delenv(name, raising=False)

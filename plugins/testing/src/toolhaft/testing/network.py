@@ -5,10 +5,8 @@ from __future__ import annotations
 import ipaddress
 import socket
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
-
-import pytest
 
 
 class NetworkRefused(ConnectionRefusedError):
@@ -55,9 +53,11 @@ def loopback_only() -> Iterator[list[str]]:
 
         return guarded
 
-    with pytest.MonkeyPatch.context() as patch:
+    from unittest.mock import patch  # it loads asyncio, which the scripted model does not need
+
+    with ExitStack() as stack:
         for name in ("connect", "connect_ex", "sendto"):
-            patch.setattr(socket.socket, name, guard_method(getattr(socket.socket, name)))
+            stack.enter_context(patch.object(socket.socket, name, guard_method(getattr(socket.socket, name))))
         for name in ("getaddrinfo", "gethostbyname", "gethostbyname_ex"):
-            patch.setattr(socket, name, guard_lookup(getattr(socket, name)))
+            stack.enter_context(patch.object(socket, name, guard_lookup(getattr(socket, name))))
         yield refused

@@ -49,7 +49,7 @@ def as_reply(answer: Answer) -> Reply:
         return answer
     if isinstance(answer, str):
         return Reply(answer)
-    calls = list(answer) if isinstance(answer, Sequence) else [answer]
+    calls: list[Any] = list(answer) if isinstance(answer, Sequence) else [answer]
     if not all(isinstance(call, ToolUse) for call in calls):
         raise TypeError(f"a turn is text, a ToolUse, a list of them, a Reply or a function, not {answer!r}")
     return Reply(calls=calls)

@@ -79,7 +79,10 @@ class ApprovalChecks(Harness):
         def review(request: ApprovalRequest) -> ApprovalDecision:
             order = request.arguments["order_id"]
             request.arguments["amount"] = 999
-            edits = {"B2": {"order_id": "B2", "amount": "plenty"}, "C3": {"order_id": "C3", "amount": 5000}}
+            edits: dict[str, Any] = {
+                "B2": {"order_id": "B2", "amount": "plenty"},
+                "C3": {"order_id": "C3", "amount": 5000},
+            }
             return approve(edits.get(order))
 
         tools = [self.desk.refund.replace(guards=[cap])]

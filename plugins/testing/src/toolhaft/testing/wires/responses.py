@@ -50,7 +50,7 @@ class ResponsesWire:
         }
 
     def events(self, whole: Json, request: ModelRequest) -> Iterator[str]:
-        started = {**whole, "status": "in_progress", "output": [], "usage": None}
+        started: Json = {**whole, "status": "in_progress", "output": [], "usage": None}
         events: list[tuple[str, Json]] = [(name, {"response": started}) for name in ("created", "in_progress")]
         for index, item in enumerate(whole["output"]):
             events += [(name, {**data, "output_index": index}) for name, data in _item_events(item)]
