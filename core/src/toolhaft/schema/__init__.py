@@ -1,0 +1,54 @@
+"""A tool's arguments: their schema, their validation, and the forms that providers want."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from toolhaft.schema.arguments import Arguments, Parsed
+from toolhaft.schema.function_arguments import FunctionArguments
+from toolhaft.schema.model_arguments import ModelArguments
+from toolhaft.schema.schema_arguments import SchemaArguments
+from toolhaft.schema.signature import Parameter, Signature, read_signature
+from toolhaft.schema.wire import MAX_ARGUMENT_BYTES, MAX_ARGUMENT_DEPTH
+
+if TYPE_CHECKING:
+    from toolhaft.schema.dialects import Dialect, tool_definition
+    from toolhaft.schema.inline import inline_refs
+    from toolhaft.schema.models import model_from_schema
+    from toolhaft.schema.narrow import narrow_schema
+    from toolhaft.schema.strict import strict_schema
+
+__all__ = [
+    "MAX_ARGUMENT_BYTES",
+    "MAX_ARGUMENT_DEPTH",
+    "Arguments",
+    "Dialect",
+    "FunctionArguments",
+    "ModelArguments",
+    "Parameter",
+    "Parsed",
+    "SchemaArguments",
+    "Signature",
+    "inline_refs",
+    "model_from_schema",
+    "narrow_schema",
+    "read_signature",
+    "strict_schema",
+    "tool_definition",
+]
+
+_LAZY = {
+    "Dialect": "dialects",
+    "inline_refs": "inline",
+    "model_from_schema": "models",
+    "narrow_schema": "narrow",
+    "strict_schema": "strict",
+    "tool_definition": "dialects",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+        return value

@@ -1,0 +1,225 @@
+"""Arguments declared by a function's parameters.
+
+Most tools repeat a few types, so each type's validator and JSON Schema are made once and shared.
+"""
+
+from __future__ import annotations
+
+import collections.abc
+import copy
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+from typing import Annotated, Any, NamedTuple, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic.fields import FieldInfo
+from pydantic_core import PydanticUndefined, SchemaValidator, ValidationError, core_schema, from_json, to_json
+
+from toolhaft.errors import ToolDefinitionError
+from toolhaft.schema.arguments import Parsed
+from toolhaft.schema.fields import field_names, fill, renamed_access, shown_name
+from toolhaft.schema.signature import EMPTY, Parameter
+from toolhaft.schema.typed import QuietJsonSchema, TypedArguments, defining
+
+_IMMUTABLE = frozenset([str, int, float, bool, type(None)])
+_NO_FIELD = FieldInfo()
+
+
+class _Type(NamedTuple):
+    annotation: Any
+    adapter: TypeAdapter[Any]
+    # As JSON, so that each use gets its own copy. None if it needs $defs, which are named tool by tool.
+    shown: bytes | None
+
+
+class _Argument(NamedTuple):
+    parameter: Parameter
+    key: str
+    type: _Type
+    field: FieldInfo
+    default: Any
+
+    @property
+    def required(self) -> bool:
+        return self.default is PydanticUndefined and self.field.default_factory is None
+
+
+def _build_type(annotation: Any) -> _Type:
+    adapter: TypeAdapter[Any] = TypeAdapter(annotation)
+    if not adapter.pydantic_complete:
+        adapter.rebuild(raise_errors=True)
+    shown = QuietJsonSchema().generate(adapter.core_schema)
+    is_class = isinstance(annotation, type) and issubclass(annotation, BaseModel)
+    needs_defs = is_class or "$defs" in shown or "ref" in adapter.core_schema
+    return _Type(annotation, adapter, None if needs_defs else to_json(shown))
+
+
+@lru_cache(maxsize=2048)
+def _shared_type(annotation: Any, spelling: str) -> _Type:
+    """`spelling` tells apart equal types that are shown differently, such as `int | str` and `str | int`."""
+    return _build_type(annotation)
+
+
+def _read(parameter: Parameter) -> _Argument:
+    annotation = parameter.annotation
+    default = PydanticUndefined if parameter.default is EMPTY else parameter.default
+    field, notes = _NO_FIELD, []
+    if isinstance(default, FieldInfo) or get_origin(annotation) is Annotated:
+        field = FieldInfo.from_annotated_attribute(annotation, default)
+        annotation, default = field.annotation, field.default
+        notes = [note for note in field.metadata if not isinstance(note, str)]
+        if field.discriminator is not None:
+            notes.insert(0, Field(discriminator=field.discriminator))
+    if get_origin(annotation) is collections.abc.Iterable:
+        annotation = list[get_args(annotation) or Any]  # type: ignore[misc]
+    if notes:
+        annotation = Annotated[annotation, *notes]
+    try:
+        hash(annotation)
+    except TypeError:
+        built = _build_type(annotation)
+    else:
+        built = _shared_type(annotation, "" if type(annotation) is type else repr(annotation))
+    key = parameter.name if field is _NO_FIELD else shown_name(parameter.name, field)
+    return _Argument(parameter, key, built, field, default)
+
+
+class FunctionArguments(TypedArguments):
+    """The arguments of a function with these parameters. Any other argument is refused."""
+
+    def __init__(self, tool: str, parameters: Iterable[Parameter]) -> None:
+        self.tool = tool
+        self._arguments: dict[str, _Argument] = {}
+        for parameter in parameters:
+            with defining(tool, f"parameter {parameter.name!r}"):
+                argument = _read(parameter)
+            if self._arguments.setdefault(argument.key, argument) is not argument:
+                raise ToolDefinitionError(f"tool {tool!r}: two parameters are called {argument.key!r}")
+        self._aliased = any(key != each.parameter.name for key, each in self._arguments.items())
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        linked: Any = [
+            (key, "validation", each.type.adapter.core_schema)
+            for key, each in self._arguments.items()
+            if each.type.shown is None
+        ]
+        references, definitions = QuietJsonSchema().generate_definitions(linked) if linked else ({}, {})
+        properties = {
+            key: _described(from_json(each.type.shown) if each.type.shown else references[key, "validation"], each)
+            for key, each in self._arguments.items()
+        }
+        schema: dict[str, Any] = {"type": "object", "properties": properties}
+        if required := [key for key, each in self._arguments.items() if each.required]:
+            schema["required"] = required
+        schema["additionalProperties"] = False
+        if definitions:
+            schema["$defs"] = definitions
+        return schema
+
+    @cached_property
+    def model(self) -> type[BaseModel]:
+        annotations: dict[str, Any] = {}
+        members = renamed_access(
+            {**{key: self._fields[each.parameter.name] for key, each in self._arguments.items()}, **self._fields}
+        )
+        for key, each in self._arguments.items():
+            name = self._fields[each.parameter.name]
+            annotations[name] = each.type.annotation
+            members[name] = FieldInfo(
+                default=each.default,
+                default_factory=each.field.default_factory,
+                description=each.parameter.description or each.field.description,
+                examples=each.field.examples,
+                json_schema_extra=each.field.json_schema_extra,
+                validate_default=each.field.validate_default,
+                **dict.fromkeys(["alias", "validation_alias", "serialization_alias"] if key != name else [], key),  # type: ignore[arg-type]
+            )
+        # Rules need only the attributes, so the class builds its own validator when someone uses that.
+        config = ConfigDict(extra="forbid", serialize_by_alias=True, protected_namespaces=(), defer_build=True)
+        members.update(__annotations__=annotations, __module__=__name__, model_config=config)
+        return type(self.tool, (BaseModel,), members)
+
+    @cached_property
+    def _fields(self) -> dict[str, str]:
+        return field_names(each.parameter.name for each in self._arguments.values())
+
+    @cached_property
+    def _validator(self) -> SchemaValidator:
+        fields = {}
+        definitions = {}
+        for key, each in self._arguments.items():
+            schema: Any = each.type.adapter.core_schema
+            if schema["type"] == "definitions":
+                definitions.update({definition["ref"]: definition for definition in schema["definitions"]})
+                schema = schema["schema"]
+            if not each.required:
+                schema = core_schema.with_default_schema(
+                    schema,
+                    default=each.default,
+                    default_factory=each.field.default_factory,
+                    default_factory_takes_data=each.field.default_factory_takes_validated_data,
+                    validate_default=each.field.validate_default,
+                )
+            fields[key] = core_schema.typed_dict_field(schema, required=each.required)
+        whole = core_schema.typed_dict_schema(fields, extra_behavior="forbid")
+        return SchemaValidator(core_schema.definitions_schema(whole, list(definitions.values())))
+
+    def _validate(self, source: bytes, strict: bool = True) -> Parsed:
+        if self._has_numeric_choices:
+            self._refuse_mixed_booleans(source)
+        try:
+            values = self._validator.validate_json(source, strict=strict or None)
+        except ValidationError as error:
+            raise self._misfit(error, source) from None
+        if self._aliased:
+            values = {self._arguments[key].parameter.name: value for key, value in values.items()}
+        return Parsed(self, source, values)
+
+    def _view(self, parsed: Parsed) -> BaseModel:
+        sent = from_json(parsed.source)
+        values, given = {}, set()
+        for key, each in self._arguments.items():
+            name, value = self._fields[each.parameter.name], parsed.values[each.parameter.name]
+            # A bare object() as a default is a sentinel, which only its identity makes one.
+            shared = type(value) in _IMMUTABLE or type(value) is object
+            values[name] = value if shared else copy.deepcopy(value)
+            if key in sent:
+                given.add(name)
+        return fill(self.model.__new__(self.model), values, given)
+
+    def _dump(self, parsed: Parsed) -> dict[str, Any]:
+        return {
+            key: _as_json(parsed.values[each.parameter.name], each)
+            for key, each in self._arguments.items()
+            if type(parsed.values[each.parameter.name]) is not object
+        }
+
+
+def _as_json(value: Any, argument: _Argument) -> Any:
+    if value is None or (type(value) is argument.type.annotation and type(value) in (str, int, bool)):
+        return value
+
+    from toolhaft.schema.python_values import as_shown
+
+    return as_shown(value, argument.type.adapter.serializer)
+
+
+def _described(shown: dict[str, Any], argument: _Argument) -> dict[str, Any]:
+    """A type's schema, with what the parameter adds to it."""
+    field = argument.field
+    if description := argument.parameter.description or field.description:
+        shown["description"] = description
+    if argument.default is not PydanticUndefined and type(argument.default) is not object:
+        shown["default"] = _as_json(argument.default, argument)
+    if field.title:
+        shown["title"] = field.title
+    if field.examples:
+        shown["examples"] = [_as_json(example, argument) for example in field.examples]
+    if field.deprecated:
+        shown["deprecated"] = True
+    if callable(field.json_schema_extra):
+        field.json_schema_extra(shown)
+    elif field.json_schema_extra:
+        shown.update(from_json(to_json(field.json_schema_extra)))
+    return shown

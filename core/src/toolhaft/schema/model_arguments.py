@@ -1,0 +1,87 @@
+"""Arguments declared by a pydantic model."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import ValidationError, from_json
+
+from toolhaft.errors import ToolDefinitionError
+from toolhaft.schema.arguments import Misfit, Parsed
+from toolhaft.schema.fields import alias_paths
+from toolhaft.schema.typed import QuietJsonSchema, TypedArguments, defining
+from toolhaft.schema.wire import Problem
+
+
+class ModelArguments(TypedArguments):
+    """The fields of `model` as arguments. Any other is refused, unless the model allows extras."""
+
+    def __init__(self, tool: str, model: type[BaseModel]) -> None:
+        if not (isinstance(model, type) and issubclass(model, BaseModel)):
+            raise ToolDefinitionError(f"tool {tool!r}: its schema must be a pydantic model class, not {model!r}")
+        self.tool = tool
+        self._model = model
+        with defining(tool, f"model {model.__name__}"):
+            schema = model.model_json_schema(schema_generator=QuietJsonSchema)
+        if "$ref" in schema:
+            from toolhaft.schema.document import Document
+
+            schema = {**Document(schema).resolve(schema["$ref"]), "$defs": schema["$defs"]}
+        if schema.get("type") != "object":
+            raise ToolDefinitionError(f"tool {tool!r}: model {model.__name__} must describe an object")
+        self._names = _accepted_names(model)
+        self._schema = schema if self._names is None else {**schema, "additionalProperties": False}
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        return self._schema
+
+    @property
+    def model(self) -> type[BaseModel]:
+        return self._model
+
+    def _validate(self, source: bytes, strict: bool = True) -> Parsed:
+        if self._has_numeric_choices:
+            self._refuse_mixed_booleans(source)
+        strangers = self._strangers(source)
+        try:
+            instance = self._model.__pydantic_validator__.validate_json(source, strict=strict or None)
+        except ValidationError as error:
+            misfit = self._misfit(error, source)
+            raise Misfit(list(dict([*misfit.problems, *strangers]).items()), misfit.python_only) from None
+        if strangers:
+            raise Misfit(strangers)
+        values = instance.root if self._model.__pydantic_root_model__ else vars(instance)
+        return Parsed(self, source, {**dict(values), **(instance.__pydantic_extra__ or {})}, instance)
+
+    def _strangers(self, source: bytes) -> list[Problem]:
+        if self._names is None or (sent := from_json(source)).keys() <= self._names:
+            return []
+
+        from toolhaft.schema.wording import unknown
+
+        expected = unknown(self._shape.names)
+        return [((name,), expected) for name in sent if name not in self._names]
+
+    def _view(self, parsed: Parsed) -> BaseModel:
+        return BaseModel.model_copy(parsed.instance, deep=True)
+
+    def _dump(self, parsed: Parsed) -> dict[str, Any]:
+        from toolhaft.schema.python_values import as_shown
+
+        return dict(as_shown(parsed.instance, self._model.__pydantic_serializer__))
+
+
+def _accepted_names(model: type[BaseModel]) -> set[str | int] | None:
+    """The keys that the model reads, or None if it takes any."""
+    config = model.model_config
+    if config.get("extra") == "allow" or model.__pydantic_root_model__:
+        return None
+    names: set[str | int] = set()
+    for name, field in model.model_fields.items():
+        paths = alias_paths(field) if config.get("validate_by_alias", True) else []
+        names.update(path[0] for path in paths)
+        if not paths or config.get("validate_by_name") or config.get("populate_by_name"):
+            names.add(name)
+    return names

@@ -1,0 +1,103 @@
+"""Changes to arguments that the schema leaves no doubt about."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from typing import Any
+
+from pydantic_core import from_json
+
+from toolhaft.schema.document import mapping, sequence
+from toolhaft.schema.shape import Shape, type_of
+from toolhaft.schema.wire import MAX_ARGUMENT_DEPTH, Path, Problem
+
+_BOOLEANS = {"true": True, "false": False}
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
+
+
+class Repair:
+    """One pass over arguments that failed. It touches only the places that failed, and what is inside them."""
+
+    def __init__(self, failed: Iterable[Path]) -> None:
+        self._failed = set(failed)
+        self._on_the_way = {path[:length] for path in self._failed for length in range(len(path))}
+        self.changed = False
+        self.wrong_types: list[Problem] = []
+
+    def mend(self, value: Any, shape: Shape, path: Path = (), failing: bool = False) -> Any:
+        failing = failing or path in self._failed
+        if not (failing or path in self._on_the_way) or len(path) > MAX_ARGUMENT_DEPTH:
+            return value
+        if failing:
+            meant = _meant(value, shape)
+            self.changed |= meant is not value
+            value = meant
+            if not shape.admits(value):
+                self.wrong_types.append((path, f"expected {shape.expected}"))
+                return value
+        shape = shape.matching(value)
+        for key, item in _entries(value):
+            value[key] = self.mend(item, shape.child(key), (*path, key), failing)
+        return value
+
+
+def _entries(value: Any) -> Iterable[tuple[Any, Any]]:
+    return value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+
+
+def _meant(value: Any, shape: Shape) -> Any:
+    if isinstance(value, str) and "string" not in shape.types:
+        read = _read(value.strip())
+        if read is not None and shape.admits(read):
+            value = read
+    if isinstance(value, float) and value.is_integer() and "integer" in shape.types and "number" not in shape.types:
+        return int(Decimal(repr(value)))
+    return value
+
+
+def _read(text: str) -> Any:
+    """The value that `text` spells in JSON, or None."""
+    if text.startswith(("{", "[")) or _NUMBER.fullmatch(text):
+        try:
+            value = from_json(text, allow_inf_nan=False)
+        except ValueError:
+            return None
+        if isinstance(value, float) and value.is_integer():
+            # A float would round "9007199254740993.0", and take "1.00000000000000000001" for a whole number.
+            exact = Decimal(text)
+            return int(exact) if exact == int(exact) else None
+        return value
+    return _BOOLEANS.get(text.lower())
+
+
+def without_nulls(value: Any, shape: Shape) -> Any:
+    """`value` less the nulls that a strict schema made the model send for optional properties."""
+    if isinstance(value, list):
+        return [without_nulls(item, shape.child(index)) for index, item in enumerate(value)]
+    if not isinstance(value, dict):
+        return value
+    shape = shape.matching(value)
+    # A strict model sends every property of one union member, so its names say which member that is.
+    members = [part for part in shape.parts if mapping(part, "properties").keys() == value.keys()] or shape.parts
+    required = {name for part in members for name in sequence(part, "required")} | shape.required
+    return {
+        name: without_nulls(item, shape.child(name))
+        for name, item in value.items()
+        if item is not None or name not in shape.names or (name in required and shape.child(name).admits(None))
+    }
+
+
+def mixed_booleans(value: Any, shape: Shape, path: Path) -> Iterator[Problem]:
+    """The places where a boolean stands for a numeric choice, or a number for a boolean one."""
+    if isinstance(value, int | float):
+        kind = type_of(value)
+        other = "integer" if kind == "boolean" else "boolean"
+        if kind not in shape.types and other in shape.types:
+            yield path, f"expected {shape.expected}"
+        return
+    shape = shape.matching(value)
+    for key, item in _entries(value):
+        if not isinstance(item, str):
+            yield from mixed_booleans(item, shape.child(key), (*path, key))

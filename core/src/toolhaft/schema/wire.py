@@ -1,0 +1,143 @@
+"""Turn whatever a caller sent into one compact JSON object, within the limits."""
+
+from __future__ import annotations
+
+import marshal
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from toolhaft.errors import InvalidArguments
+
+MAX_ARGUMENT_BYTES = 16 * 1024 * 1024
+MAX_ARGUMENT_DEPTH = 64
+
+Path = tuple[str | int, ...]
+Problem = tuple[Path, str]
+Raw = Mapping[str, Any] | str | bytes | None
+
+TOO_DEEP = f"nested more than {MAX_ARGUMENT_DEPTH} levels deep"
+_TOO_LARGE = f"larger than {MAX_ARGUMENT_BYTES} bytes of JSON"
+_MAX_PROBLEMS = 10
+_MAX_NAME = 80
+_CAPITAL_I, _CAPITAL_N = b"IN"
+
+
+def refusal(problems: list[Problem]) -> InvalidArguments:
+    """The error for these problems, cut to a size that a model can read."""
+    shown = [(tuple(map(_clip, path)), expected) for path, expected in problems[:_MAX_PROBLEMS]]
+    if len(problems) > _MAX_PROBLEMS:
+        shown[-1] = ((), f"{len(problems) - _MAX_PROBLEMS + 1} more problems")
+    return InvalidArguments(shown)
+
+
+def _clip(part: str | int) -> str | int:
+    return part[:_MAX_NAME] + "..." if isinstance(part, str) and len(part) > _MAX_NAME else part
+
+
+def encode(raw: Raw) -> bytes:
+    """The arguments as the JSON text of an object."""
+    data: Any = raw
+    if type(raw) is dict:
+        try:
+            # The quickest test that only exact built-in types are inside.
+            marshal.dumps(data)
+        except ValueError:
+            data = _from_host(raw)
+    elif raw is None or isinstance(raw, str | bytes | bytearray):
+        data = _from_text(raw)
+    else:
+        data = _from_host(raw)
+    if type(data) is not dict:
+        raise refusal([((), "expected a JSON object of named arguments")])
+    try:
+        source = to_json(data)
+    except (TypeError, ValueError):
+        _inspect(data, ())
+        raise refusal([((), "expected names and values that JSON can hold")]) from None
+
+    size = len(source)
+    if size > MAX_ARGUMENT_BYTES:
+        raise refusal([((), _TOO_LARGE)])
+    if (
+        (_CAPITAL_N in source and b"NaN" in source)
+        or (_CAPITAL_I in source and b"Infinity" in source)
+        or (size > 2 * MAX_ARGUMENT_DEPTH and _may_be_too_deep(source))
+    ):
+        _inspect(data, ())
+    return source
+
+
+def _may_be_too_deep(source: bytes) -> bool:
+    """Peel off the innermost brackets, pass by pass. Brackets inside strings can only raise a false alarm."""
+    if source.count(b"[") + source.count(b"{") <= MAX_ARGUMENT_DEPTH:
+        return False
+    unescaped = source.replace(b"\\\\", b"").replace(b'\\"', b"")
+    brackets = unescaped.translate(_ONE_BRACKET, _NOT_STRUCTURE).replace(b'""', b"")
+    if b'"' in brackets:
+        return True
+    for _ in range(MAX_ARGUMENT_DEPTH):
+        if not (brackets := brackets.replace(b"[]", b"")):
+            return False
+    return True
+
+
+_ONE_BRACKET = bytes.maketrans(b"{}", b"[]")
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+
+
+def _from_text(text: str | bytes | bytearray | None) -> Any:
+    if text and len(text) > MAX_ARGUMENT_BYTES:
+        raise refusal([((), _TOO_LARGE)])
+    data = _decode(text)
+    if isinstance(data, str):
+        try:
+            data = _decode(data)
+        except InvalidArguments:
+            return data
+    return {} if data is None else data
+
+
+def _decode(text: str | bytes | bytearray | None) -> Any:
+    if not text or text.isspace():
+        return None
+    try:
+        return from_json(text)
+    except ValueError as error:
+        expected = TOO_DEEP if "recursion limit" in str(error) else f"not valid JSON: {error}"
+    except TypeError:
+        expected = "not valid JSON: the text is not valid Unicode"
+    raise refusal([((), expected)])
+
+
+def _from_host(raw: object) -> Any:
+    from toolhaft.schema.python_values import as_input
+
+    try:
+        return as_input(raw)
+    except RecursionError:
+        raise refusal([((), TOO_DEEP)]) from None
+
+
+def _inspect(value: Any, path: Path) -> None:
+    """Refuse the first part of a value that is too deep, or is no JSON."""
+    if isinstance(value, dict | list | tuple | set | frozenset):
+        if len(path) >= MAX_ARGUMENT_DEPTH:
+            raise refusal([(path[:1], TOO_DEEP)])
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            _inspect(item, (*path, key if isinstance(key, int) else _printable(key)))
+    elif isinstance(value, float):
+        if not math.isfinite(value):
+            raise refusal([(path, "expected a finite number")])
+    else:
+        try:
+            to_json(value)
+        except (TypeError, ValueError):
+            text = isinstance(value, str | bytes)
+            raise refusal([(path, "expected valid Unicode text" if text else "expected a JSON value")]) from None
+
+
+def _printable(key: object) -> str:
+    return str(key).encode(errors="backslashreplace").decode()

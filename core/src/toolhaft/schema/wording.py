@@ -1,0 +1,45 @@
+"""The phrases of validation problems, shared so that every kind of tool words them alike."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from itertools import islice
+from typing import Any
+
+from pydantic_core import to_json
+
+_MAX_LISTED = 20
+_TYPES = {
+    "string": "a string",
+    "integer": "an integer",
+    "number": "a number",
+    "boolean": "true or false",
+    "array": "an array",
+    "object": "an object",
+    "null": "null",
+}
+
+
+def listing(values: Collection[Any]) -> str:
+    """The first few of a schema's own names or choices, as JSON."""
+    shown = [to_json(value, fallback=str).decode()[:100] for value in islice(values, _MAX_LISTED)]
+    return ", ".join(shown) + (", ..." if len(values) > _MAX_LISTED else "")
+
+
+def choices(values: Collection[Any]) -> str:
+    return listing(values) if len(values) == 1 else f"one of {listing(values)}"
+
+
+def types(names: Iterable[str]) -> str:
+    wanted = set(names)
+    if "number" in wanted:
+        wanted.discard("integer")
+    return " or ".join(text for name, text in _TYPES.items() if name in wanted) or "no value"
+
+
+def missing(expected: str) -> str:
+    return f"missing, expected {expected}"
+
+
+def unknown(names: Collection[str]) -> str:
+    return f"unknown name, expected {choices(names)}" if names else "unknown name, none is expected here"
