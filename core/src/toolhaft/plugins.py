@@ -266,8 +266,8 @@ def _core_mismatch(point: EntryPoint) -> str | None:
     from importlib_metadata import version
     from packaging.requirements import Requirement
 
-    for line in (point.dist.requires if point.dist else None) or ():
-        if line.startswith("toolhaft") and (wanted := Requirement(line)).name == "toolhaft":
-            if not wanted.specifier.contains(core := version("toolhaft"), prereleases=True):
-                return f"was made for toolhaft{wanted.specifier}, and {core} is installed; upgrade the older of them"
+    lines = (point.dist.requires if point.dist else None) or ()
+    for wanted in (Requirement(line) for line in lines if line.startswith("toolhaft")):
+        if wanted.name == "toolhaft" and not wanted.specifier.contains(core := version("toolhaft"), prereleases=True):
+            return f"was made for toolhaft{wanted.specifier}, and {core} is installed; upgrade the older of them"
     return None

@@ -120,14 +120,14 @@ class Executor:
 
         return await run_calls(self, registry, reply, dialect, ctx)
 
-    async def resume(self, registry: ToolRegistry, request_id: str, ctx: ToolContext | None = None) -> ToolResult:
+    async def resume(self, registry: Iterable[ToolLike], request_id: str, ctx: ToolContext | None = None) -> ToolResult:
         """Run a parked call if it has been approved: once, as its requester, with the guards run again.
 
         `ctx` supplies hidden arguments and whatever dependencies need. If it names a tenant, it must be the request's.
         """
         return await resume(self, ToolRegistry(registry), request_id, ctx)
 
-    def resume_sync(self, registry: ToolRegistry, request_id: str, ctx: ToolContext | None = None) -> ToolResult:
+    def resume_sync(self, registry: Iterable[ToolLike], request_id: str, ctx: ToolContext | None = None) -> ToolResult:
         return block_on(self.resume(registry, request_id, ctx))
 
     async def check(self, spec: ToolLike, arguments: Any = None, ctx: ToolContext | None = None) -> Verdict:

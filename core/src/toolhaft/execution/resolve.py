@@ -83,7 +83,7 @@ async def _locate(request_id: str, port: ApprovalPort, executor: Executor | None
     """The store in which a request's call will look for it; the port's may hold only a mirror."""
     likely = [(executor or default_executor()).store_for(port), open_store()]
     for store in dict.fromkeys([*likely, *open_stores()]):
-        if store.database.exists() and await ASYNC.offload(store.ledger.hidden_digest, request_id):
+        if store.database.exists() and await ASYNC.offload(store.ledger.hidden_digest, request_id) is not None:
             return Ticket(store, await store.aget(request_id))
     raise UnknownRequest(f"request {request_id!r} is from another store; use the store that the run paused with")
 

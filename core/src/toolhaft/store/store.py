@@ -134,7 +134,7 @@ class Store:
         """Say what became of a call whose outcome is unknown. After `not_run` it may be resumed once more."""
         if outcome not in ("succeeded", "failed", "not_run"):
             raise ToolUsageError(f"the outcome is succeeded, failed or not_run, not {outcome!r}")
-        text = f"The call was interrupted. {reviewer or 'An operator'} checked, and found that it {outcome}. {note}".strip()
+        text = f"The call was interrupted. {reviewer or 'An operator'} found that it {outcome}. {note}".strip()
         result = ToolResult(text, text) if outcome == "succeeded" else ToolResult.failure("tool_error", text)
         with self._tables.transaction() as execute:
             request = rows.read(execute, request_id, self.database.name)

@@ -26,8 +26,8 @@ async def render(proceed: Proceed, call: Call) -> ToolResult:
     else:
         try:
             text = _text_of(value, result, spec.max_media_bytes or call.executor.max_media_bytes)
-        except Exception as error:
-            return hide(error, spec.name, "tool_error", "The tool ran, but its result cannot be written as JSON.")
+        except Exception as cause:
+            return hide(cause, spec.name, "tool_error", "The tool ran, but its result cannot be written as JSON.")
     result.text = text if len(text) <= limit else _cut(text, limit)
     result.return_direct = spec.return_direct
     return result
