@@ -54,7 +54,7 @@ class ToolRegistry:
     ) -> ToolRegistry:
         """The tools that `predicate` accepts, among those in `names`."""
         specs = self if names is None else [self[name] for name in names]
-        return ToolRegistry(filter(predicate, specs))
+        return ToolRegistry(spec for spec in specs if predicate is None or predicate(spec))
 
     def for_target(self, target: str) -> ToolRegistry:
         """The tools that may be exported to `target`."""
