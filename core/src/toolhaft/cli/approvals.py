@@ -14,9 +14,9 @@ from toolhaft.cli.output import echo, echo_json, echo_table, note, one_line
 from toolhaft.errors import InvalidArguments
 
 if TYPE_CHECKING:
-    from toolhaft.store import ApprovalRequest
+    from toolhaft.store import ApprovalRequest, Status
 
-_STATUSES = ("pending", "approved", "denied", "expired", "running", "done")
+_STATUSES: tuple[Status, ...] = ("pending", "approved", "denied", "expired", "running", "done")
 _DAY = 86_400
 
 id_argument = click.argument("request_id", metavar="ID")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import redirect_stdout
 from typing import NamedTuple
 
-from importlib_metadata import Distribution, distributions, entry_points
+from importlib_metadata import PackageNotFoundError, entry_points, requires, version
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -56,19 +56,15 @@ def find_problems() -> list[Problem]:
 
 
 def _version_problems(roots: set[str]) -> Iterator[Problem]:
-    # Reversed, so that the first on the path wins, as it does for imports.
-    installed: dict[str, Distribution] = {
-        canonicalize_name(each.name): each for each in reversed(list(distributions())) if each.name
-    }
     needs: dict[str, list[_Need]] = defaultdict(list)
     for root in sorted(roots):
-        for need in _needs(root, installed):
+        for need in _needs(root):
             needs[canonicalize_name(need.requirement.name)].append(need)
     for name, wanted in needs.items():
-        version = installed[name].version if name in installed else None
-        unmet = [need for need in wanted if not (version and need.requirement.specifier.contains(version, True))]
+        present = _installed(name)
+        unmet = [need for need in wanted if not (present and need.requirement.specifier.contains(present, True))]
         for need in unmet:
-            found = f"{version} is installed" if version else "it is not installed"
+            found = f"{present} is installed" if present else "it is not installed"
             rival = next((other for other in wanted if other.root != need.root and _exclusive(need, other)), None)
             if name == "toolhaft":
                 fix = f"upgrade the older of toolhaft and {need.package}, from where you got it"
@@ -81,15 +77,22 @@ def _version_problems(roots: set[str]) -> Iterator[Problem]:
                 yield Problem(need.root, f"{need}, and {found}", install_command(f"{name}{versions}"))
 
 
-def _needs(root: str, installed: dict[str, Distribution]) -> Iterator[_Need]:
+def _installed(name: str) -> str | None:
+    try:
+        return version(name)
+    except PackageNotFoundError:
+        return None
+
+
+def _needs(root: str) -> Iterator[_Need]:
     seen: set[tuple[str, str]] = set()
     waiting: list[tuple[str, str]] = [(canonicalize_name(root), "")]
     while waiting:
         name, extra = visit = waiting.pop()
-        if visit in seen or name not in installed:
+        if visit in seen or not _installed(name):
             continue
         seen.add(visit)
-        for line in installed[name].requires or ():
+        for line in requires(name) or ():
             try:
                 requirement = Requirement(line)
             except InvalidRequirement:  # some old packages have metadata that installers tolerate

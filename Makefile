@@ -1,0 +1,54 @@
+# docs/contributing.md describes each target.
+PYTHON ?= $(or $(shell python3.11 -c "import sys; print(sys.executable)" 2>/dev/null),python3)
+JOBS ?= 2
+FRAMEWORK ?= langgraph
+
+TOOLS := $(CURDIR)/.venvs/tools/bin
+READY := .venvs/tools/ready
+ENVIRONMENT := "$(TOOLS)/python" scripts/environment.py
+BENCHMARKS := $(patsubst benchmarks/bench_%.py,bench-%,$(wildcard benchmarks/bench_*.py))
+
+export UV_PYTHON_DOWNLOADS := never
+# Without bytecode, each process would compile its framework again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: test list lint run bench release clean
+
+test: $(READY)
+	"$(TOOLS)/tox" run-parallel --parallel $(JOBS) --parallel-no-spinner $(TOX_OPTIONS)
+
+test-%: $(READY)
+	"$(TOOLS)/tox" run -e $* --skip-missing-interpreters=false -- $(ARGS)
+
+lint: test-lint
+
+list: $(READY)
+	@"$(TOOLS)/tox" list -d --no-desc
+
+run: $(READY)
+	@$(ENVIRONMENT) .venvs/run-$(FRAMEWORK) --run $(FRAMEWORK) toolhaft-testing
+	@.venvs/run-$(FRAMEWORK)/bin/toolhaft run examples/support_desk/tools.py "$$PROMPT" --framework $(FRAMEWORK) \
+		$(if $(MODEL),--model "$(MODEL)",--script examples/support_desk/script.json) \
+		$(if $(MODEL_URL),--model-url "$(MODEL_URL)")
+run: export PROMPT ?= Order A1001 arrived broken. Please refund it.
+
+# One at a time, whatever -j says, so that they do not disturb each other.
+bench:
+	$(MAKE) -j1 --keep-going --no-print-directory $(BENCHMARKS)
+
+bench-%: benchmarks/bench_%.py $(READY)
+	@$(ENVIRONMENT) .venvs/bench-$* toolhaft $(addprefix -r ,$(wildcard benchmarks/requirements/$*.txt))
+	@TOOLHAFT_BENCH_DATA="$(DATA)" .venvs/bench-$*/bin/python $< $(ARGS)
+
+release: $(READY)
+	"$(TOOLS)/python" scripts/release.py $(ARGS) $(or $(PACKAGE),$(error name one, as in: make release PACKAGE=core))
+
+clean:
+	rm -rf .tox .venvs dist
+
+$(READY): scripts/tools.txt
+	@echo "Installing the build tools into .venvs/tools" >&2
+	@"$(PYTHON)" -m venv .venvs/tools
+	@"$(TOOLS)/python" -m pip install --quiet --constraint $< uv >&2
+	@"$(TOOLS)/uv" pip install --quiet --python .venvs/tools --requirements $<
+	@touch $@
