@@ -7,7 +7,7 @@ from inspect import Parameter
 from typing import Annotated, Any, get_args, get_origin
 
 from langchain_core.runnables import RunnableConfig
-from langchain_core.tools import BaseTool, InjectedToolCallId
+from langchain_core.tools import BaseTool, InjectedToolCallId, Tool
 from langchain_core.tools.base import get_all_basemodel_annotations
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
@@ -28,7 +28,7 @@ class Injections:
         """Those that the host gives as configurable values."""
         self._from_graph: dict[str, tuple[str, Any]] = {}
         self.wants_call_id = False
-        if isinstance(tool.args_schema, dict):
+        if isinstance(tool.args_schema, dict) or (isinstance(tool, Tool) and not tool.args_schema):
             return
         model = tool.get_input_schema()
         fields = getattr(model, "model_fields", {})

@@ -22,12 +22,14 @@ _ANSWER = "toolhaft.decision/1"
 
 def pause(request: ApprovalRequest) -> NoReturn:
     """Stop the graph until it is resumed."""
-    from langgraph.types import interrupt
+    from langgraph.config import get_config
+    from langgraph.errors import GraphInterrupt
+    from langgraph.types import Interrupt
 
     shown = ("tool", "arguments", "summary", "description", "call_id", "expires_at")
     question = {"type": QUESTION, "request_id": request.id} | {name: getattr(request, name) for name in shown}
-    while True:
-        interrupt(question)  # Whatever comes back is no decision, so the question stands.
+    # `interrupt()` would take a place among the task's answers, which the call no longer fills once it is decided.
+    raise GraphInterrupt([Interrupt.from_ns(question, get_config()["configurable"]["checkpoint_ns"])])
 
 
 def signed_answer(request_id: str, decision: ApprovalDecision, key: bytes) -> dict[str, Any]:

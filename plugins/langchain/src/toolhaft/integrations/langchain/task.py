@@ -65,8 +65,10 @@ class GraphTask:
 
     def discard(self, ours: Callable[[Any], bool]) -> None:
         """Take values out of those that `interrupt()` hands back by position, so that no other question gets them."""
-        for value in filter(ours, [*self._resumes]):
+        addressed = list(filter(ours, self._resumes))
+        for value in addressed:
             with suppress(ValueError):  # a parallel call was first
                 self._resumes.remove(value)
-        if ours(self._scratchpad.get_null_resume(False)):
+        # Beside a value that was sent by interrupt id, one with no id is left over from an earlier resume.
+        if addressed or ours(self._scratchpad.get_null_resume(False)):
             self._scratchpad.get_null_resume(True)

@@ -8,6 +8,7 @@ from langchain_core.messages import AIMessage, AnyMessage, SystemMessage
 from langchain_core.runnables import RunnableLambda
 
 from langgraph.graph import END, START, MessagesState, StateGraph
+from toolhaft.execution import default_executor
 from toolhaft.integrations.langchain import direct_answer, for_chat_completions
 from toolhaft.integrations.langchain.agent import chat_model, out_of_turns
 from toolhaft.integrations.langchain.results import with_call_ids
@@ -18,7 +19,7 @@ from toolhaft.plugins import AgentRun
 
 def build_agent(run: AgentRun, checkpointer: Any = None) -> Any:
     """The compiled graph for `run`."""
-    tools = tool_node(run.registry, executor=run.executor)
+    tools = tool_node(run.registry, executor=run.executor or default_executor())
     model = chat_model(run, "toolhaft-langgraph[run]")
     model = model.bind_tools(tools.tools) if tools.tools else model
     compressor = None if run.compression is None else langgraph_compressor(run.compression)

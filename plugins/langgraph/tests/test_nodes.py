@@ -1,0 +1,126 @@
+import asyncio
+from typing import Annotated
+
+import pytest
+from graphs import THREAD, Shop, asking, graph_of, results
+from langchain_core.messages import AIMessage, HumanMessage
+from langgraph.graph import START, StateGraph, add_messages
+from pydantic import BaseModel
+
+from toolhaft import Executor, ToolContext, ToolRegistry, export_tools, tool
+from toolhaft.compression import CompressionPolicy
+from toolhaft.errors import ConfigError, ToolUsageError
+from toolhaft.integrations.langgraph import ToolNode, fan_out, langgraph_compressor, tool_node, tool_task
+from toolhaft.testing import RecordingApprover
+
+
+async def test_a_node_can_be_awaited_outside_a_graph():
+    [node] = export_tools([Shop().lookup], "langgraph")
+    assert isinstance(node, ToolNode)
+    assert [definition["function"]["name"] for definition in node.tools] == ["lookup"]
+    assert results(await node(asking("A1"), {})) == ["A1 shipped"]
+    assert [message.text for message in node.invoke(asking("A1")["messages"])] == ["A1 shipped"]
+    with pytest.raises(ToolUsageError, match="no AIMessage"):
+        await node({"messages": [HumanMessage("Hello")]}, {})
+
+
+def test_a_model_as_state_with_another_key():
+    class Chat(BaseModel):
+        turns: Annotated[list, add_messages]
+
+    graph = graph_of(tool_node(Shop().tools, messages_key="turns"), Chat)
+    assert graph.invoke({"turns": asking("A1")["messages"]}, THREAD)["turns"][-1].text == "A1 shipped"
+
+
+@pytest.mark.parametrize(
+    ("concurrency", "config", "most"), [(None, {}, 4), (2, {}, 2), (None, {"max_concurrency": 1}, 1)]
+)
+async def test_concurrency_is_bounded(concurrency, config, most):
+    running, counts = set(), []
+
+    @tool
+    async def lookup(order: str) -> None:
+        running.add(order)
+        await asyncio.sleep(0)
+        counts.append(len(running))
+        running.remove(order)
+
+    await tool_node([lookup], concurrency=concurrency).ainvoke(asking(*"ABCD"), config)
+    assert max(counts) == most
+
+
+def test_a_guard_runs_once_for_a_call_that_has_a_rule():
+    guarded = []
+    spec = ToolRegistry(Shop().tools)["refund"].replace(guards=lambda args: guarded.append(args.amount))
+    tool_node([spec], executor=Executor(RecordingApprover())).invoke(asking(200, 5))
+    assert guarded == [5, 200]
+
+
+async def test_a_tool_gets_the_graphs_context_and_streams_through_it():
+    seen = []
+
+    @tool
+    def lookup(order: str, ctx: ToolContext) -> str:
+        seen.append(ctx)
+        ctx.progress("looking", 1, 2)
+        return order
+
+    graph = graph_of(tool_node([lookup]))
+    [chunk] = [each async for each in graph.astream(asking("A1"), THREAD, stream_mode="custom", context="eu")]
+    assert chunk == {
+        "type": "tool_progress",
+        "tool": "lookup",
+        "call_id": "c0",
+        "message": "looking",
+        "completed": 1,
+        "total": 2,
+    }
+    [ctx] = seen
+    assert (ctx.thread_id, ctx.recursion_limit or 25, len(ctx.state["messages"])) == ("t", 25, 1)
+    assert ctx.extras["langgraph"]["runtime"].context == "eu"
+    assert not any(name.startswith("__") for name in ctx.configurable)
+
+    events = [each async for each in graph.astream_events(asking("B2"), THREAD) if each["name"] == "lookup"]
+    assert [each["event"] for each in events] == ["on_tool_start", "on_tool_end"]
+    assert events[1]["data"]["output"].text == "B2"
+
+
+def test_fan_out_over_a_function():
+    class Orders(BaseModel):
+        orders: list[str]
+        found: Annotated[list, lambda found, value: [*found, value]] = []
+
+    path = fan_out("lookup", lambda state: ({"order": order} for order in state.orders))
+    graph = StateGraph(Orders).add_node(tool_task(Shop().lookup, into="found")).add_conditional_edges(START, path)
+    assert graph.compile().invoke({"orders": ["A1", "B2"]})["found"] == ["A1 shipped", "B2 shipped"]
+
+
+@pytest.mark.parametrize(
+    ("misuse", "named"),
+    [
+        (lambda: tool_node([], concurrency=0), "concurrency"),
+        (lambda: tool_node([], concurrency=True), "concurrency"),
+        (lambda: tool_task(tool(lambda: 1, name="one", targets=["adk"]), into="x"), "targets"),
+        (lambda: tool_task(Shop().lookup, into=""), "into"),
+        (lambda: fan_out("node", 5), "over"),
+        (lambda: fan_out("node", "items")({}), "needs a list"),
+        (lambda: fan_out("node", "items")({"items": [{}, "A1"]}), "item 1"),
+        (lambda: langgraph_compressor(500), "CompressionPolicy"),
+    ],
+)
+def test_misuse_is_named(misuse, named):
+    with pytest.raises(ToolUsageError, match=named):
+        misuse()
+
+
+async def test_the_compressor_keeps_pinned_messages_as_the_same_objects():
+    history = [(AIMessage if n % 2 else HumanMessage)(f"Message {n} says little. " * 20) for n in range(21)]
+    policy = CompressionPolicy(max_tokens=100_000)
+    compressor = langgraph_compressor(policy, pinned=lambda message: message is history[5], model_max_tokens=1000)
+    sent = await compressor(history)
+    assert sent == compressor.sync(history)
+    assert len(sent) < len(history) == 21
+    assert sent[-1] is history[-1]
+    assert any(message is history[5] for message in sent)
+    with pytest.raises(ConfigError, match="LangChain message"):
+        compressor.sync(["Hello"])
