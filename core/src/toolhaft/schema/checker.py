@@ -44,7 +44,7 @@ class Checker:
         """The problems of `value` under the root, or under the nearest of `nodes`."""
         try:
             if nodes:
-                return list(min((self._check(node, value, {}) for node in nodes), key=len))
+                return min((list(self._check(node, value, {})) for node in nodes), key=len)
             return list(self._check(self.document.root, value, {}))
         except RecursionError:
             return [((), "nested too deeply for this schema")]
@@ -81,9 +81,9 @@ class Checker:
         elif kind is list:
             yield from self._array_steps(node)
         yield from self._combining_steps(node, shape)
-        keyword = {dict: "unevaluatedProperties", list: "unevaluatedItems"}.get(kind)
-        if keyword in node:
-            yield lambda value, memo: self._unevaluated(node, keyword or "", shape, value, memo)
+        keyword = "unevaluatedProperties" if kind is dict else "unevaluatedItems"
+        if kind in (dict, list) and keyword in node:
+            yield lambda value, memo: self._unevaluated(node, keyword, shape, value, memo)
 
     def _applying(self, node: Node) -> Step:
         return lambda value, memo: self._check(node, value, memo)
@@ -195,7 +195,7 @@ class Checker:
             least, most = node.get("minContains", 1), node.get("maxContains")
             if is_number(least) and count < least:
                 limit = f"at least {least}"
-            elif is_number(most) and count > node["maxContains"]:
+            elif is_number(most) and count > most:
                 limit = f"at most {most}"
             else:
                 return ()

@@ -64,7 +64,7 @@ def _modern(node: Schema) -> Schema:
     """One schema object without the spellings of OpenAPI 3.0 and older drafts."""
     node = dict(node)
     if node.pop("nullable", None) is True:
-        notes = {keyword: node.pop(keyword) for keyword in ("description", "default") if keyword in node}
+        notes: Schema = {keyword: node.pop(keyword) for keyword in ("description", "default") if keyword in node}
         return {"anyOf": [node, {"type": "null"}], **notes}
     for plain, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
         if isinstance(node.get(exclusive), bool) and node.pop(exclusive) and plain in node:

@@ -11,7 +11,8 @@ from pydantic.fields import FieldInfo
 
 Model = TypeVar("Model", bound=BaseModel)
 
-_RESERVED = frozenset([*dir(BaseModel), "Config"])
+_RESERVED = frozenset([*dir(BaseModel), *dir(type(BaseModel)), "mro", "Config"])
+_METHODS = frozenset(vars(BaseModel)) - {"model_config"}
 
 
 def alias_paths(field: FieldInfo) -> list[list[str | int]]:
@@ -44,7 +45,12 @@ def field_names(names: Iterable[str]) -> dict[str, str]:
 
 def renamed_access(names: Mapping[str, str]) -> dict[str, Any]:
     """Class members that let `args.schema` read the argument, though its field had to be renamed."""
-    renamed = {name: safe for name, safe in names.items() if name != safe and not name.startswith("__")}
+    # Pydantic's own `model_...` methods keep working.
+    renamed = {
+        name: safe
+        for name, safe in names.items()
+        if name != safe and not name.startswith("__") and not (name.startswith("model_") and name in _METHODS)
+    }
     if not renamed:
         return {}
 

@@ -162,16 +162,18 @@ class FunctionArguments(TypedArguments):
                     validate_default=each.field.validate_default,
                 )
             fields[key] = core_schema.typed_dict_field(schema, required=each.required)
-        whole = core_schema.typed_dict_schema(fields, extra_behavior="forbid")
-        return SchemaValidator(core_schema.definitions_schema(whole, list(definitions.values())))
+        # An integer of 400 digits is finite until it becomes a float.
+        config = core_schema.CoreConfig(allow_inf_nan=False)
+        whole = core_schema.typed_dict_schema(fields, extra_behavior="forbid", config=config)
+        return SchemaValidator(core_schema.definitions_schema(whole, list(definitions.values())), config)
 
     def _validate(self, source: bytes, strict: bool = True) -> Parsed:
-        if self._has_numeric_choices:
-            self._refuse_mixed_booleans(source)
         try:
             values = self._validator.validate_json(source, strict=strict or None)
         except ValidationError as error:
             raise self._misfit(error, source) from None
+        if self._has_numeric_choices:
+            self._refuse_mixed_booleans(source)
         if self._aliased:
             values = {self._arguments[key].parameter.name: value for key, value in values.items()}
         return Parsed(self, source, values)
@@ -181,14 +183,15 @@ class FunctionArguments(TypedArguments):
         values, given = {}, set()
         for key, each in self._arguments.items():
             name, value = self._fields[each.parameter.name], parsed.values[each.parameter.name]
-            # A bare object() as a default is a sentinel, which only its identity makes one.
-            shared = type(value) in _IMMUTABLE or type(value) is object
+            # A default that pydantic saw no need to copy may be a sentinel, which a copy would not be.
+            shared = type(value) in _IMMUTABLE or value is each.default
             values[name] = value if shared else copy.deepcopy(value)
             if key in sent:
                 given.add(name)
         return fill(self.model.__new__(self.model), values, given)
 
     def _dump(self, parsed: Parsed) -> dict[str, Any]:
+        # A bare object() as a default stands for "not given".
         return {
             key: _as_json(parsed.values[each.parameter.name], each)
             for key, each in self._arguments.items()

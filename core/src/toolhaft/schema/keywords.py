@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Hashable, Iterator
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeGuard
 
 from toolhaft.schema import wording
 from toolhaft.schema.document import Schema
@@ -21,7 +21,7 @@ _SIZES = {
 }
 
 
-def is_number(value: Any) -> bool:
+def is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
@@ -47,10 +47,10 @@ def rules(node: Schema, kind: type) -> Iterator[Rule]:
         yield from _number_rules(node)
     if kind in _SIZES:
         least, most, unit = _SIZES[kind]
-        if is_number(low := node.get(least)):
-            yield (lambda value: len(value) >= low), f"expected at least {low} {unit}"
-        if is_number(high := node.get(most)):
-            yield (lambda value: len(value) <= high), f"expected at most {high} {unit}"
+        if is_number(node.get(least)):
+            yield (lambda value: len(value) >= node[least]), f"expected at least {node[least]} {unit}"
+        if is_number(node.get(most)):
+            yield (lambda value: len(value) <= node[most]), f"expected at most {node[most]} {unit}"
     if kind is str and isinstance(pattern := node.get("pattern"), str) and (search := compile_pattern(pattern)):
         yield search, f"expected text that matches {pattern}"
     if kind is list and node.get("uniqueItems") is True:

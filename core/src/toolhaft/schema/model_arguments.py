@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 from pydantic import BaseModel
@@ -42,8 +43,6 @@ class ModelArguments(TypedArguments):
         return self._model
 
     def _validate(self, source: bytes, strict: bool = True) -> Parsed:
-        if self._has_numeric_choices:
-            self._refuse_mixed_booleans(source)
         strangers = self._strangers(source)
         try:
             instance = self._model.__pydantic_validator__.validate_json(source, strict=strict or None)
@@ -52,6 +51,8 @@ class ModelArguments(TypedArguments):
             raise Misfit(list(dict([*misfit.problems, *strangers]).items()), misfit.python_only) from None
         if strangers:
             raise Misfit(strangers)
+        if self._has_numeric_choices:
+            self._refuse_mixed_booleans(source)
         values = instance.root if self._model.__pydantic_root_model__ else vars(instance)
         return Parsed(self, source, {**dict(values), **(instance.__pydantic_extra__ or {})}, instance)
 
@@ -65,7 +66,8 @@ class ModelArguments(TypedArguments):
         return [((name,), expected) for name in sent if name not in self._names]
 
     def _view(self, parsed: Parsed) -> BaseModel:
-        return BaseModel.model_copy(parsed.instance, deep=True)
+        instance: BaseModel = parsed.instance
+        return copy.deepcopy(instance)
 
     def _dump(self, parsed: Parsed) -> dict[str, Any]:
         from toolhaft.schema.python_values import as_shown

@@ -7,13 +7,13 @@ from typing import Any
 
 from toolhaft.schema.document import Document, Node, Schema, item_schemas, mapping, sequence
 from toolhaft.schema.merge import merged
-from toolhaft.schema.shape import Shape, type_keyword
+from toolhaft.schema.shape import ALL_TYPES, Shape, declared_types
 
 Names = tuple[str, ...]
 
 # Rules about an object as a whole. They cannot be judged without the properties that were removed.
 _WHOLE = ("if", "then", "else", "not", "dependencies", "dependentRequired", "dependentSchemas", "minProperties")
-_OPEN = ("patternProperties", "unevaluatedProperties", "default", "example", "examples", "discriminator")
+_OPEN = ("patternProperties", "unevaluatedProperties", "example", "examples", "discriminator")
 
 
 def narrow_schema(
@@ -53,7 +53,7 @@ def _prefixes(paths: set[Names]) -> set[Names]:
 class _Narrowing:
     def __init__(self, shape: Shape, allow: set[Names] | None, remove: set[Names]) -> None:
         self.shape = shape
-        self.allow = {()} if allow is None else allow
+        self.allow: set[Names] = {()} if allow is None else allow
         self.remove = remove
         self.toward_allowed = _prefixes(self.allow)
         self.toward_removed = _prefixes(remove)
@@ -79,6 +79,11 @@ class _Narrowing:
         result = merged(self.shape.document, node)
         for keyword in _OPEN + (_WHOLE if path in self.toward_removed else ()):
             result.pop(keyword, None)
+        if result.get("default") is not None:
+            del result["default"]
+        if shape.types == ALL_TYPES and (shape.names or inherited):
+            # With no type, text or an array could carry what the object may not.
+            result["type"] = "object"
         own = frozenset(mapping(result, "properties")) | inherited
         self.narrow_unions(result, path, own)
         if "allOf" in result:
@@ -90,8 +95,8 @@ class _Narrowing:
             result.pop("additionalProperties", None)
         elif "object" in shape.types:
             self.close(result, shape, path, inherited)
-        if "array" in shape.types and (not pure_union or "items" in result):
-            self.narrow_items(result, shape, path)
+        if "array" in declared_types(result) & shape.types and (not pure_union or "items" in result):
+            self.narrow_items(result, path)
         self.open.remove((id(node), path))
         return result
 
@@ -111,15 +116,12 @@ class _Narrowing:
                 result["anyOf"] = [{"allOf": [{"anyOf": result["anyOf"]}, {"anyOf": branches}]}]
         return result
 
-    def narrow_items(self, result: Schema, shape: Shape, path: Names) -> None:
+    def narrow_items(self, result: Schema, path: Names) -> None:
         first, rest = item_schemas(result)
-        if not first and rest is None and "type" not in result and shape.names:
-            result.update(type_keyword(shape.types - {"array"}))
-            return
         result.pop("additionalItems", None)
         if first:
             result["prefixItems"] = [self.narrow(item, path) for item in first]
-        result["items"] = self.narrow(True if rest is None else rest, path)
+        result["items"] = self.narrow(rest, path) if rest else False
         if path in self.toward_removed:
             for keyword in ("contains", "uniqueItems"):
                 result.pop(keyword, None)

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from toolhaft.schema.document import mapping, sequence
-from toolhaft.schema.shape import Shape, type_of
+from toolhaft.schema.shape import Shape, declared_choices, type_of
 from toolhaft.schema.wire import MAX_ARGUMENT_DEPTH, Path, Problem
 
 _BOOLEANS = {"true": True, "false": False}
@@ -93,8 +93,8 @@ def mixed_booleans(value: Any, shape: Shape, path: Path) -> Iterator[Problem]:
     """The places where a boolean stands for a numeric choice, or a number for a boolean one."""
     if isinstance(value, int | float):
         kind = type_of(value)
-        other = "integer" if kind == "boolean" else "boolean"
-        if kind not in shape.types and other in shape.types:
+        other = {"integer", "number"} if kind == "boolean" else {"boolean"}
+        if kind not in shape.types and shape.types & other and any(map(declared_choices, shape.parts)):
             yield path, f"expected {shape.expected}"
         return
     shape = shape.matching(value)

@@ -119,19 +119,18 @@ class Shape:
     def types(self) -> frozenset[str]:
         return frozenset().union(*map(self._types_of, self.nodes)) if self.nodes else ALL_TYPES
 
-    def _types_of(self, node: Node) -> frozenset[str]:
-        if not isinstance(node, dict):
+    def _types_of(self, node: Node, within: frozenset[int] = frozenset()) -> frozenset[str]:
+        if not isinstance(node, dict) or id(node) in within:
             return frozenset() if node is False else ALL_TYPES
         key = id(node)
         if key not in self._known:
-            self._known[key] = ALL_TYPES
-            own = self.document.own(node)
-            found = declared_types(own).intersection(*map(self._types_of, self._certain(own)))
+            own, within = self.document.own(node), within | {key}
+            found = declared_types(own).intersection(*(self._types_of(each, within) for each in self._certain(own)))
             if (choices := declared_choices(own)) is not None:
                 found &= set(map(type_of, choices))
             for keyword in ("anyOf", "oneOf"):
                 if branches := sequence(own, keyword):
-                    found &= frozenset().union(*map(self._types_of, branches))
+                    found &= frozenset().union(*(self._types_of(each, within) for each in branches))
             self._known[key] = found | {"null"} if own.get("nullable") is True else found
         types: frozenset[str] = self._known[key]
         return types

@@ -77,7 +77,7 @@ class _Strict:
             for keyword in _TOLD
             if node.get(keyword) is not None and keyword not in result
         ]
-        if text := " ".join(filter(None, [str(node.get("description") or ""), told and f"({', '.join(told)})"])):  # type: ignore[list-item]
+        if text := f"{node.get('description') or ''} {'(' + ', '.join(told) + ')' if told else ''}".strip():
             # A reference may have nothing beside it.
             result = {**({"anyOf": [result]} if "$ref" in result else result), "description": text}
         return result

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import marshal
 import math
+from codecs import BOM_UTF8
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,7 +23,10 @@ TOO_DEEP = f"nested more than {MAX_ARGUMENT_DEPTH} levels deep"
 _TOO_LARGE = f"larger than {MAX_ARGUMENT_BYTES} bytes of JSON"
 _MAX_PROBLEMS = 10
 _MAX_NAME = 80
+# Looking for one byte by its number is many times quicker than looking for a word.
 _CAPITAL_I, _CAPITAL_N = b"IN"
+_ONE_BRACKET = bytes.maketrans(b"{}", b"[]")
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
 
 def refusal(problems: list[Problem]) -> InvalidArguments:
@@ -64,34 +68,28 @@ def encode(raw: Raw) -> bytes:
     if (
         (_CAPITAL_N in source and b"NaN" in source)
         or (_CAPITAL_I in source and b"Infinity" in source)
-        or (size > 2 * MAX_ARGUMENT_DEPTH and _may_be_too_deep(source))
+        or (size > 2 * MAX_ARGUMENT_DEPTH and _too_deep(source))
     ):
         _inspect(data, ())
     return source
 
 
-def _may_be_too_deep(source: bytes) -> bool:
-    """Peel off the innermost brackets, pass by pass. Brackets inside strings can only raise a false alarm."""
-    if source.count(b"[") + source.count(b"{") <= MAX_ARGUMENT_DEPTH:
-        return False
-    unescaped = source.replace(b"\\\\", b"").replace(b'\\"', b"")
+def _too_deep(source: bytes) -> bool:
+    """Keep only the brackets outside strings, and peel off the innermost, one level in each pass."""
+    unescaped = source.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in source else source
     brackets = unescaped.translate(_ONE_BRACKET, _NOT_STRUCTURE).replace(b'""', b"")
     if b'"' in brackets:
-        return True
-    for _ in range(MAX_ARGUMENT_DEPTH):
-        if not (brackets := brackets.replace(b"[]", b"")):
-            return False
-    return True
-
-
-_ONE_BRACKET = bytes.maketrans(b"{}", b"[]")
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+        brackets = b"".join(brackets.split(b'"')[::2])
+    levels = 0
+    while brackets and levels < MAX_ARGUMENT_DEPTH:
+        brackets, levels = brackets.replace(b"[]", b""), levels + 1
+    return bool(brackets)
 
 
 def _from_text(text: str | bytes | bytearray | None) -> Any:
     if text and len(text) > MAX_ARGUMENT_BYTES:
         raise refusal([((), _TOO_LARGE)])
-    data = _decode(text)
+    data = _decode(text.removeprefix("\ufeff") if isinstance(text, str) else text and text.removeprefix(BOM_UTF8))
     if isinstance(data, str):
         try:
             data = _decode(data)
@@ -131,7 +129,7 @@ def _inspect(value: Any, path: Path) -> None:
     elif isinstance(value, float):
         if not math.isfinite(value):
             raise refusal([(path, "expected a finite number")])
-    else:
+    elif not (isinstance(value, str) and value.isascii()):
         try:
             to_json(value)
         except (TypeError, ValueError):
