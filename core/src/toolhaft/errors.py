@@ -123,11 +123,25 @@ class PluginError(IntegrationError):
 
 
 class FlowError(ToolhaftError):
-    """A flow failed."""
+    """A flow failed. Where one node is to blame, `node` names it, and `flow` the flow that it is in."""
+
+    def __init__(self, message: str, node: str | None = None) -> None:
+        super().__init__(message)
+        self.node = node
+        self.flow: str | None = None
 
 
 class FlowDefinitionError(FlowError):
-    """A flow cannot run as it is defined."""
+    """A flow cannot run as it is defined. `problems` lists all that is wrong with it."""
+
+    def __init__(self, flow: str, problems: Sequence[str]) -> None:
+        super().__init__(flow)
+        self.args = (flow, problems)
+        self.flow = flow
+        self.problems = list(problems)
+
+    def __str__(self) -> str:
+        return f"flow {self.flow!r} cannot run:" + "".join(f"\n  - {problem}" for problem in self.problems)
 
 
 class FlowCompileError(FlowError):

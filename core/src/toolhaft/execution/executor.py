@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Coroutine, Iterable, Mapping
+from copy import copy
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -153,6 +154,14 @@ class Executor:
         call = Call(self, as_spec(spec), arguments, ctx, ASYNC, strict)
         call.port = port or call.port
         return await gate.review(call)
+
+    def replace(self, *, approval: ApprovalPort, store: Store | None, listeners: Iterable[Listener]) -> Executor:
+        """A twin with this port and these listeners, and this store if one is given. It shares limits and caches."""
+        twin = copy(self)
+        twin.approval, twin._store, twin.listeners = approval, store or self._store, tuple(listeners)
+        if twin.listeners and not self.listeners:
+            twin.features, twin._pipelines = self.features | {"listeners"}, {}
+        return twin
 
     @property
     def store(self) -> Store:

@@ -27,10 +27,12 @@ class Journal:
 
     Args:
         key: Names the piece of work: the same after a resume, and different for any other.
+        fresh: The work has not been started before, so the store need not be read.
     """
 
-    def __init__(self, key: str) -> None:
+    def __init__(self, key: str, *, fresh: bool = False) -> None:
         self.key = key
+        self._fresh = fresh
         self._space = f"journal:{key}"
         self._occurrences: Counter[tuple[str, str]] = Counter()
         self._earlier: dict[Store, Future[dict[str, str]]] = {}
@@ -100,7 +102,7 @@ class Journal:
                 except Exception as error:
                     loading.set_exception(error)
 
-            if store.database.exists():
+            if not self._fresh and store.database.exists():
                 await call.driver.offload(read)
             else:
                 loading.set_result({})

@@ -1,0 +1,95 @@
+"""`pause=True`: a node that waits for a person. Its question is an ordinary approval request."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from copy import copy
+from typing import TYPE_CHECKING, Any
+
+from toolhaft.concurrency import ASYNC
+from toolhaft.errors import InvalidArguments
+from toolhaft.flow.actions import Action, Call
+from toolhaft.flow.frozen import freeze
+from toolhaft.flow.scope import Denied, Failed, Scope
+from toolhaft.schema.wire import encode
+from toolhaft.tools import Ask, ToolContext, ToolSpec
+
+if TYPE_CHECKING:
+    from toolhaft.flow.plan import Plan
+
+_MAX_SHOWN_BYTES = 100_000
+
+
+def gated(plan: Plan[Any], node: str, action: Action, summary: str | None) -> Action:
+    """`action`, run only after approval."""
+    question = Ask(summary or f"Flow {plan.name} is waiting to run {node}.")
+    if not isinstance(action, Call):
+        return Gate(plan, node, action, question)
+    # The gate of a call is that call's own approval: one question, which shows the arguments that will run.
+    spec, call = action.spec, copy(action)
+
+    async def always(args: Any, ctx: ToolContext) -> Ask:
+        answers = [await ASYNC.settle(rule(args, ctx)) for rule in spec.callbacks["confirm"]]
+        return next((answer for answer in answers if isinstance(answer, Ask)), question)
+
+    call.tool = spec.replace(confirm=always if callable(spec.confirm) else lambda _: question, cache=None, batch=None)
+    return call
+
+
+class Gate(Action):
+    """Shows the state as the arguments of a request. The fields that a reviewer edits are replaced."""
+
+    def __init__(self, plan: Plan[Any], node: str, action: Action, question: Ask) -> None:
+        self.action = action
+        self._state = plan.state
+        properties = {name: field.rough_schema() for name, field in plan.state.fields.items()}
+        self._spec = ToolSpec.from_schema(
+            name=re.sub(r"[^A-Za-z0-9_-]", "_", node)[:64],
+            description=f"Let the flow {plan.name} run its node {node} on this state.",
+            schema={"type": "object", "properties": properties, "additionalProperties": False},
+            func=lambda arguments: "approved",
+            confirm=lambda _: question,
+            inline=True,
+        )
+
+    @property
+    def needs_loop(self) -> bool:
+        return self.action.needs_loop
+
+    def outline(self) -> list[Any]:
+        return self.action.outline()
+
+    def problems(self) -> Iterator[str]:
+        return self.action.problems()
+
+    def writes(self, result: Any) -> Any:
+        return self.action.writes(result)
+
+    async def perform(self, scope: Scope, value: Any) -> Any:
+        before = self._state.dump(scope.run.values)
+        shown: Any = {name: data for name, data in before.items() if _can_be_shown(data)}
+        # A set is listed in another order by each process, and that must not make a new question of the same state.
+        if earlier := (await scope.recall()).get("gate"):
+            shown = earlier if self._state.load(json.loads(earlier)) == self._state.load(shown) else shown
+        result = await scope.run_tool(self._spec, shown, scope.driver, keep_as="gate", executor=scope.runtime.gates)
+        # Passing a gate does nothing by itself, so one whose outcome is unknown has been passed.
+        if result.error and result.error.kind != "outcome_unknown":
+            if result.error.kind == "denied":
+                raise Denied(result.error.message)
+            raise Failed(f"its gate could not be put to a reviewer: {result.error.message}") from result.error.exception
+        decision = result.request and result.request.decision
+        if edited := result.edited_args or (decision and decision.edited_args):
+            changed = self._state.load({name: data for name, data in edited.items() if data != before[name]})
+            scope.edits = freeze(self._state.validate(scope.node, scope.run.values, changed, whole=True))
+            vars(value).update(scope.edits)
+        return await self.action.perform(scope, value)
+
+
+def _can_be_shown(data: Any) -> bool:
+    """A field that is too large for a reviewer, or that no tool could take, is left out of the question."""
+    try:
+        return len(encode({"field": data})) <= _MAX_SHOWN_BYTES
+    except InvalidArguments:
+        return False

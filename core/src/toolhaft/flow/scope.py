@@ -1,0 +1,210 @@
+"""One start of a node, or of a `Map` item: its context, its tool calls, and what it keeps over a pause."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from collections.abc import Coroutine, Iterable, Sequence
+from concurrent.futures import Future
+from hashlib import sha256
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from toolhaft.concurrency import ASYNC, BLOCKING, Driver, drive, started_future
+from toolhaft.errors import FlowError, ToolUsageError
+from toolhaft.execution import Executor, Journal, PauseSignal
+from toolhaft.execution.call import Call
+from toolhaft.tools import Progress, ToolContext, ToolLike, ToolResult, as_spec
+from toolhaft.tools.context import NO_CONTEXT
+
+if TYPE_CHECKING:
+    from toolhaft.flow.actions import Action
+    from toolhaft.flow.run import Run
+    from toolhaft.flow.runtime import Runtime
+    from toolhaft.flow.state import Values
+
+T = TypeVar("T")
+
+
+class Paused(PauseSignal):
+    """The work stopped at these approval requests, and will be started again."""
+
+    def __init__(self, requests: Sequence[str]) -> None:
+        super().__init__(requests)
+        self.requests = requests
+
+
+class Denied(Exception):
+    """A reviewer refused the work."""
+
+
+class Failed(Exception):
+    """The work failed, and the message is complete without a type's name."""
+
+    @staticmethod
+    def cause(error: BaseException) -> BaseException | None:
+        """The exception that a user should find behind `error`."""
+        return error.__cause__ if isinstance(error, Failed | FlowError) else error
+
+
+def describe(error: BaseException) -> str:
+    return str(error) if isinstance(error, Failed | FlowError) else f"{type(error).__name__}: {error}"
+
+
+async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+    """Run all at once. The first failure cancels the rest, and is raised once they have stopped."""
+    tasks = [asyncio.create_task(each) for each in work]
+    try:
+        return await asyncio.gather(*tasks)
+    except BaseException:
+        for task in tasks:
+            if not task.cancelling():
+                task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        raise
+
+
+class Scope:
+    """The `Caller` behind a node's `ctx`. What a plain function does not need is made on first use."""
+
+    edits: Values | None = None
+    """The fields that a reviewer replaced at this node's gate."""
+    _memo: dict[str, Any] | None = None
+    _journal: Journal | None = None
+    _is_over = False
+
+    def __init__(
+        self, runtime: Runtime[Any], run: Run[Any], node: str, state: Any, driver: Driver, ctx: ToolContext
+    ) -> None:
+        self.runtime = runtime
+        self.run = run
+        self.node = node
+        self.state = state
+        self.driver = driver
+        self.ctx = ctx
+        self._step = run.position.step
+        self._item = ""
+        self._pending: list[str] = []
+        self._in_flight: set[Future[None]] = set()
+
+    @property
+    def name(self) -> str:
+        return self.node
+
+    @property
+    def path(self) -> str:
+        """Names this work: the same on each start, and different for any other."""
+        return f"{self.run.path}/{self._step}:{self.node!r}{self._item}"
+
+    @property
+    def idempotency_key(self) -> str:
+        return sha256(self.path.encode()).hexdigest()[:32]
+
+    def child(self, index: int, driver: Driver) -> Scope:
+        child = Scope(self.runtime, self.run, self.node, self.state, driver, self.ctx)
+        child._item = f"[{index}]"
+        return child
+
+    def context(self) -> ToolContext:
+        ctx = self.ctx.over(NO_CONTEXT)
+        ctx.state, ctx.caller = self.state, self
+        return ctx
+
+    async def perform(self, action: Action, value: Any) -> Any:
+        """The result of `action`, or `Paused` if any of its calls is pending, even one whose signal it caught."""
+        try:
+            result = await action.perform(self, value)
+            if not self._pending:
+                return result
+        except Paused as paused:
+            self._pending += paused.requests
+        except (Exception, BaseExceptionGroup):
+            if not self._pending:
+                if self.runtime.is_durable:
+                    await self._save()
+                raise
+        finally:
+            self._is_over = True
+        await self._calls_settled(self.driver)
+        await self._save()
+        raise Paused(list(dict.fromkeys(self._pending)))
+
+    async def recall(self) -> dict[str, Any]:
+        """JSON values that outlive a pause: what an earlier start left there, or else an empty dict to fill."""
+        if self._memo is None:
+            store = self.runtime.store
+            saved = None
+            if not self.run.is_fresh and store.database.exists():
+                saved = await self.driver.offload(store.records.get, self.run.origin.space, self.idempotency_key)
+            self._memo = json.loads(saved) if saved else {}
+        return self._memo
+
+    async def call(self, spec: ToolLike, arguments: Any) -> ToolResult:
+        return await self.run_tool(spec, arguments, ASYNC)
+
+    def call_sync(self, spec: ToolLike, arguments: Any) -> ToolResult:
+        return drive(self.run_tool(spec, arguments, BLOCKING))
+
+    def progress(self, progress: Progress) -> None:
+        self.runtime.emit_node("node.progress", self, **progress._asdict())
+        if self.ctx.on_progress:
+            self.ctx.on_progress(progress)
+
+    async def run_tool(
+        self,
+        spec: ToolLike,
+        arguments: Any,
+        driver: Driver,
+        *,
+        keep_as: str | None = None,
+        executor: Executor | None = None,
+    ) -> ToolResult:
+        """Run a tool, or raise `Paused` if it is pending. `keep_as` remembers its arguments over a pause."""
+        if self._is_over:
+            raise ToolUsageError(f"node {self.node!r} has ended or was cancelled, so it can call no more tools")
+        self._journal = self._journal or Journal(self.idempotency_key, fresh=self.run.is_fresh)
+        given = self.ctx.replace(journal=self._journal, state=self.state)
+        call = Call(executor or self.runtime.executor, as_spec(spec), arguments, given, driver)
+        call.around = NO_CONTEXT
+        # Like the calls of one message, equal calls in one run are separate calls and never join each other.
+        call.ctx.place = (self.run.origin.key, 0)
+        self._in_flight.add(settled := started_future())
+        try:
+            result = call.executor.execute_sync(call) if driver is BLOCKING else await _execute(call)
+            if keep_as and result.request and self._memo is not None:
+                self._memo[keep_as] = call.raw if isinstance(call.raw, str) else result.request.details["source"]
+            if not (result.error and result.error.kind == "pending" and result.request):
+                return result
+            self._pending.append(result.request.id)
+        finally:
+            # A call refers to itself, and would hold the state until the next collection: see StateType.merge.
+            given.state = call.ctx.state = None
+            self._in_flight.remove(settled)
+            settled.set_result(None)
+        # The signal may cancel the node's other calls, which must first finish or open their own requests.
+        await self._calls_settled(driver)
+        raise Paused([result.request.id])
+
+    async def _calls_settled(self, driver: Driver) -> None:
+        while calls := list(self._in_flight):
+            await driver.wait(calls[0])
+
+    async def _save(self) -> None:
+        if self._journal:
+            await self.driver.offload(self._journal.save)
+        if self._memo:
+            records = {self.idempotency_key: json.dumps(self._memo)}
+            await self.driver.offload(self.runtime.store.records.put, self.run.origin.space, records)
+
+
+async def _execute(call: Call) -> ToolResult:
+    """Run a call. Once approved it is not cancelled, as that would leave its outcome unknown."""
+    if not call.spec.confirm:
+        return await call.executor.execute(call)
+    task = asyncio.create_task(call.executor.execute(call))
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        if call.request is None:
+            task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+        raise

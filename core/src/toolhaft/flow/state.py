@@ -1,0 +1,170 @@
+"""A flow's state model, as the operations that runners need. Each costs as much as the writes, not the state."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
+from functools import cached_property
+from sys import getrefcount
+from typing import Any, Generic, TypeAlias, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import SchemaValidator, core_schema
+
+from toolhaft.errors import FlowError, ToolUsageError
+from toolhaft.flow.fields import StateField, explain
+from toolhaft.flow.frozen import FrozenDict, FrozenList, freeze, thaw
+from toolhaft.flow.merge import MergeRule
+
+S = TypeVar("S", bound=BaseModel)
+Values: TypeAlias = dict[str, Any]
+"""Values by field name: a whole state, or the writes of one node."""
+
+_set = object.__setattr__
+
+
+def _holders(values: Values, name: str) -> int:
+    return getrefcount(values[name])
+
+
+_UNSHARED = _holders({"probe": []}, "probe")
+
+
+class StateType(Generic[S]):
+    def __init__(self, model: type[S]) -> None:
+        self.model = model
+        self.fields = {name: StateField(model, name) for name in model.model_fields}
+        validators = model.__pydantic_decorators__.model_validators.values()
+        self._invariants = [each.func for each in validators if each.info.mode == "after"]
+        self._takes_other_keys = any(each.info.mode != "after" for each in validators)
+        self._is_simple = not model.__pydantic_post_init__ and model.model_config.get("extra") != "allow"
+
+    def initial(self, state: S | Mapping[str, Any] | None) -> Values:
+        """The values of a starting state, which is a model or a mapping."""
+        name = self.model.__name__
+        if not isinstance(state, self.model):
+            if not isinstance(state, Mapping | None):
+                raise ToolUsageError(f"the state must be a {name} or a mapping, not a {type(state).__name__}")
+            state = dict(state or {})
+            aliases = repr([field.validation_alias for field in self.model.model_fields.values()])
+            unknown = [key for key in state if key not in self.fields and repr(key) not in aliases]
+            if unknown and not self._takes_other_keys:
+                raise ToolUsageError(f"{name} has no field {unknown[0]!r}; it has {', '.join(self.fields)}")
+            try:
+                state = self.model.model_validate(state, by_name=True)
+            except ValidationError as error:
+                raise ToolUsageError(f"the state does not fit {name}: {explain(error)}") from error
+        return {name: freeze(_own(getattr(state, name))) for name in self.fields}
+
+    def view(self, values: Values) -> S:
+        """A model over `values`, for one reader."""
+        if not self._is_simple:
+            return self.model.model_construct(**values)
+        # What model_construct does, at a fifth of its cost.
+        state = object.__new__(self.model)
+        _set(state, "__dict__", values.copy())
+        _set(state, "__pydantic_fields_set__", set(values))
+        _set(state, "__pydantic_extra__", None)
+        _set(state, "__pydantic_private__", None)
+        return state
+
+    def result(self, values: Values) -> S:
+        """A model that its holder may change."""
+        return self.view({name: thaw(value) for name, value in values.items()})
+
+    def validate(self, node: str, values: Values, writes: Mapping[str, Any], *, whole: bool = False) -> Values:
+        """The writes of `node` as their fields' types. With `whole`, each is a new value whatever its rule."""
+        valid = {}
+        for name, value in writes.items():
+            if (field := self.fields.get(name)) is None:
+                raise FlowError(
+                    f"node {node!r} wrote to the unknown field {name!r}; the state has {', '.join(self.fields)}", node
+                )
+            try:
+                if field.constrained and (whole or field.rule is MergeRule.REPLACE):
+                    valid[name] = self._assign(values | valid, name, value)
+                else:
+                    valid[name] = field.adapter.validator.validate_python((value,))[0]
+            except ValidationError as error:
+                raise FlowError(f"node {node!r} wrote a wrong value to {name!r}: {explain(error, 1)}", node) from error
+        return valid
+
+    def refuse_conflicts(self, replaced: Iterable[tuple[str, Iterable[str]]]) -> None:
+        """Given the fields that each node of a superstep replaces, raise if two replace the same one."""
+        writers: dict[str, list[str]] = {}
+        for node, names in replaced:
+            for name in names:
+                writers.setdefault(name, []).append(node)
+        for name, nodes in writers.items():
+            if len(nodes) > 1:
+                raise FlowError(
+                    f"nodes {' and '.join(map(repr, nodes))} each replaced the field {name!r} in the same step; "
+                    "give it a merge rule, or let one node write it"
+                )
+
+    def combine(self, values: Values, name: str, writes: Sequence[Any]) -> Any:
+        """The next value of one field. `values` is left as it is."""
+        field = self.fields[name]
+        if field.rule is MergeRule.REPLACE:
+            return field.rule.apply(None, writes)
+        try:
+            if field.rule.name == "custom":
+                return self._assign(values, name, field.rule.apply(thaw(values[name]), writes))
+            merged = field.rule.apply(values[name], writes)
+            return self._assign(values, name, merged) if field.constrained else merged
+        except ValidationError as error:
+            raise FlowError(f"the merged value of {name!r} does not fit: {explain(error, 1)}") from error
+        except Exception as error:
+            raise FlowError(f"the merge rule of {name!r} failed: {type(error).__name__}: {error}") from error
+
+    def merge(self, values: Values, name: str, writes: Sequence[Any]) -> None:
+        """Set one field of `values` to what `combine` gives. Whoever else holds the old value sees no change."""
+        field = self.fields[name]
+        kind = type(values[name])
+        if field.rule is MergeRule.APPEND and kind is FrozenList and not field.constrained:
+            add: Any = list.extend
+        elif field.rule is MergeRule.BY_KEY and kind is FrozenDict and not field.constrained:
+            add = dict.update
+        else:
+            values[name] = freeze(self.combine(values, name, writes))
+            return
+        # A copy for each step would make a growing list quadratic, so only one that is held elsewhere is copied.
+        if _holders(values, name) > _UNSHARED:
+            values[name] = kind(values[name])
+        for write in writes:
+            add(values[name], freeze(write) or ())
+
+    def check(self, values: Values) -> None:
+        """Run the model's own `after` validators on a merged state."""
+        for invariant in self._invariants:
+            try:
+                invariant(self.view(values))  # type: ignore[call-arg]
+            except Exception as error:
+                raise FlowError(f"the state is no longer a valid {self.model.__name__}: {error}") from error
+
+    def dump(self, values: Values) -> dict[str, Any]:
+        """A state or some writes, as JSON values."""
+        return {name: self.fields[name].dump(value) for name, value in values.items()}
+
+    def load(self, data: Mapping[str, Any]) -> Values:
+        """What `dump` was given."""
+        return {name: self.fields[name].load(value) for name, value in data.items()}
+
+    def _assign(self, values: Values, name: str, value: Any) -> Any:
+        assigned: Any = self._field_validator.validate_assignment(values.copy(), name, value)
+        return assigned[0][name]
+
+    @cached_property
+    def _field_validator(self) -> SchemaValidator:
+        """Runs a field's validators but not the model's, which must wait until all the writes are merged."""
+        schema: Any = self.model.__pydantic_core_schema__
+        definitions, config = schema.get("definitions", []), None
+        while schema["type"] != "model-fields":
+            config = schema.get("config", config)
+            schema = schema.get("schema") or next(each for each in definitions if each["ref"] == schema["schema_ref"])
+        return SchemaValidator(core_schema.definitions_schema(schema, definitions), config)
+
+
+def _own(value: Any) -> Any:
+    """A nested model is copied, so that a run never changes its caller's."""
+    return deepcopy(value) if isinstance(value, BaseModel) else value

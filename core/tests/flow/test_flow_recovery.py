@@ -1,0 +1,131 @@
+import subprocess
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import pytest
+from pydantic import BaseModel
+
+from toolhaft import ApprovalAlreadyDecided, ApprovalDecision, ToolContext, ToolUsageError, open_store
+from toolhaft.flow import START, Flow, FlowError, FlowRunner, MergeRule
+
+YES = ApprovalDecision.approve()
+WORKER = str(Path(__file__).with_name("flow_worker.py"))
+
+
+def spawn(folder, *arguments):
+    command = [sys.executable, WORKER, str(folder), *arguments]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
+def finish(process):
+    return process.communicate("\n", timeout=60)[0].splitlines()[-1]
+
+
+def effects(folder):
+    return (folder / "effects").read_text().split()
+
+
+def kill_at(folder, place):
+    with spawn(folder, "run", place) as process:
+        try:
+            assert process.stdout.readline() == f"at {place}\n"
+        finally:
+            process.kill()
+
+
+def test_a_killed_run_is_recovered_and_its_approved_tool_does_not_run_again(tmp_path):
+    kill_at(tmp_path, "after-the-tool")
+    assert finish(spawn(tmp_path, "recover")) == "done first paid last"
+    assert effects(tmp_path) == ["first", "pay", "last"]
+
+
+def test_a_run_killed_inside_an_approved_tool_waits_for_a_person_to_say_what_happened(tmp_path):
+    kill_at(tmp_path, "in-the-tool")
+    assert "outcome_unknown" in finish(spawn(tmp_path, "recover"))
+    store = open_store(tmp_path / "store.db")
+    store.settle(store.requests()[0].id, "succeeded")
+    assert finish(spawn(tmp_path, "recover")).startswith("done")
+    assert effects(tmp_path) == ["first", "pay", "last"]
+
+
+def test_of_racing_resumes_one_wins(tmp_path):
+    assert finish(spawn(tmp_path, "pause")) == "paused first"
+    racers = [spawn(tmp_path, "resume", "the-line") for _ in range(3)]
+    for racer in racers:
+        assert racer.stdout.readline() == "at the-line\n"
+    for racer in racers:
+        print(file=racer.stdin, flush=True)
+    outcomes = sorted(finish(racer).split()[0] for racer in racers)
+    assert outcomes == ["ApprovalAlreadyDecided", "ApprovalAlreadyDecided", "done"]
+    assert effects(tmp_path) == ["first", "pay", "last"]
+
+
+class State(BaseModel):
+    log: Annotated[list[str], MergeRule.APPEND] = []
+
+
+def steps(name, ran, *, failing=(), pause=False):
+    def step(node):
+        def work(state):
+            if node in failing:
+                failing.remove(node)
+                raise OSError("down")
+            ran.append(node)
+            return {"log": [node]}
+
+        return work
+
+    flow = Flow(name, State).node("a", step("a")).node("b", step("b"), pause=pause).node("c", step("c"))
+    return flow.edge(START, "a").edge("a", "b").edge("b", "c")
+
+
+def test_a_failed_run_is_recovered_by_its_id_alone_and_a_finished_one_is_only_read():
+    ran, runner = [], FlowRunner(store=":memory:")
+    flow = steps("by id", ran, failing=["c"])
+    with pytest.raises(FlowError, match="down"):
+        runner.run_sync(flow, run_id="r")
+    assert runner.recover_sync("r") == runner.recover_sync(flow, "r")
+    assert runner.recover_sync("r").state.log == ran == ["a", "b", "c"]
+
+
+def test_recovering_a_paused_run_gives_a_checkpoint_and_the_two_serve_once_between_them():
+    ran, runner = [], FlowRunner(store=":memory:")
+    flow = steps("f", ran, failing=["c"], pause=True)
+    first = runner.run_sync(flow, run_id="r")
+    second = runner.recover_sync(flow, "r")
+    assert second.pending == first.pending == runner.store.pending()
+    with pytest.raises(FlowError, match="down"):
+        runner.resume_sync(flow, second.checkpoint, YES)
+    assert runner.resume_sync(flow, second.checkpoint, YES).state.log == ran == ["a", "b", "c"]
+    with pytest.raises(ApprovalAlreadyDecided):
+        runner.resume_sync(flow, first.checkpoint, YES)
+
+
+async def test_a_run_that_is_recovered_while_it_lives_stops():
+    runner, ran = FlowRunner(store=":memory:"), []
+
+    async def overtaken(state):
+        ran.append("a")
+        if len(ran) == 1:
+            await runner.recover(flow, "r")
+
+    flow = Flow("f", State).node("a", overtaken).node("b", lambda s: ran.append("b")).edge(START, "a").edge("a", "b")
+    with pytest.raises(ApprovalAlreadyDecided):
+        await runner.run(flow, run_id="r")
+    assert ran == ["a", "a", "b"]
+
+
+def test_mistakes():
+    runner, flow = FlowRunner(store=":memory:"), steps("f", [])
+    runner.run_sync(flow, ctx=ToolContext(run_id="r", tenant="acme"))
+    with pytest.raises(ToolUsageError, match="already recorded"):
+        runner.run_sync(flow, run_id="r")
+    with pytest.raises(FlowError, match="no run 'other'"):
+        runner.recover_sync(flow, "other")
+    with pytest.raises(FlowError, match="different flow"):
+        runner.recover_sync(steps("g", []), "r")
+    with pytest.raises(FlowError, match="tenant"):
+        runner.recover_sync(flow, "r", ctx=ToolContext(tenant="rival"))
+    with pytest.raises(ToolUsageError, match="store"):
+        FlowRunner().recover_sync(flow, "r")
