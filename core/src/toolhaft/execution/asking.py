@@ -16,6 +16,7 @@ from toolhaft.execution.call import Call, mint_id
 from toolhaft.execution.failures import hide, is_pause_signal
 from toolhaft.store import ApprovalDecision, ApprovalRequest, Store
 from toolhaft.tools import Ask
+from toolhaft.tools.results import sendable
 
 DEFAULT_EXPIRY_SECONDS = 72 * 3600
 
@@ -135,13 +136,14 @@ def _draft(call: Call, ask: Ask) -> ApprovalRequest:
         "idempotency_key": call.idempotency_key,
         "allow_self_approval": getattr(call.port, "allow_self_approval", False),
     }
-    tenant, user, run_id, thread_id, call_id = (
-        None if each is None else str(each) for each in (ctx.tenant, ctx.user, ctx.run_id, ctx.thread_id, ctx.call_id)
+    labels = (ctx.tenant, ctx.user, ctx.run_id, ctx.thread_id, ctx.call_id, ask.summary)
+    tenant, user, run_id, thread_id, call_id, summary = (
+        None if each is None else sendable(str(each)) for each in labels
     )
     return ApprovalRequest(
         id=f"req_{mint_id()}",
         tool=call.name,
-        summary=ask.summary,
+        summary=summary,
         tenant=tenant,
         user=user,
         run_id=run_id,

@@ -30,7 +30,7 @@ _ECHO = ToolSpec.from_schema(
 
 
 def _park(store: Store, text: str = "hello", tenant: str = "acme", **port: Any) -> ApprovalRequest:
-    ctx = ToolContext(tenant=tenant, user="customer", thread_id=f"thread {text}")
+    ctx = ToolContext(tenant=tenant, user="customer", thread_id=f"thread {text[:5]}")
     request = Executor(StoreApproval(store, **port)).run_sync(_ECHO, {"text": text}, ctx).request
     assert request
     return request
@@ -45,6 +45,10 @@ class StoreSuite:
         assert request.arguments == {"text": 'it\'s 100% "é" ? \x00 \U0001f600'}
         with pytest.raises(UnknownRequest):
             store.get("absent")
+
+    def test_any_text_from_a_model_can_be_stored(self, store: Store) -> None:
+        result = Executor(StoreApproval(store)).run_sync(_ECHO, {}, ToolContext(call_id="\x00\ud800"))
+        assert result.request and store.get(result.request.id).status == "pending"
 
     def test_requests_are_filtered_searched_and_paged(self, store: Store) -> None:
         first, second, third = _park(store, "50%"), _park(store, "500", "globex"), _park(store, "Other")
