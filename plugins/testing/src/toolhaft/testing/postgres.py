@@ -32,7 +32,7 @@ class PostgresServer:
         self._fsync = fsync
         # PostgreSQL refuses to run as root.
         self._user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
-        self._databases = 0
+        self._schemas = 0
 
     def __enter__(self) -> Self:
         self._folder = Path(tempfile.mkdtemp(prefix="toolhaft-postgres-"))
@@ -60,12 +60,12 @@ class PostgresServer:
         """Stop at once, with no checkpoint, so that `start` has to recover."""
         self._run("pg_ctl", "stop", "-w", "-D", "data", "-m", "immediate")
 
-    def new_database(self) -> str:
-        """The URL of a new, empty database."""
-        self._databases += 1
-        name = f"test{self._databases}"
-        self._run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "toolhaft", name)
-        return f"postgresql://toolhaft:{self.password}@127.0.0.1:{self.port}/{name}"
+    def new_schema(self) -> str:
+        """A URL that sees only a new, empty schema."""
+        self._schemas += 1
+        url = f"postgresql://toolhaft:{self.password}@127.0.0.1:{self.port}/postgres"
+        self._run("psql", "-X", "-c", f"CREATE SCHEMA test{self._schemas}", url)
+        return f"{url}?options=-csearch_path%3Dtest{self._schemas}"
 
     def _run(self, program: str, *arguments: str) -> None:
         subprocess.run(
@@ -73,6 +73,6 @@ class PostgresServer:
             cwd=self._folder,
             user=self._user,
             check=True,
-            env={"PATH": os.defpath, "PGPASSWORD": self.password},
+            env={"PATH": os.defpath},
             stdout=subprocess.DEVNULL,
         )

@@ -84,9 +84,11 @@ class ModelRequest:
 
     def tool(self, name: str) -> OfferedTool | None:
         """The offered tool called `name`, also if a framework prefixed it or changed its case."""
-        spellings = (str, _letters, lambda offered: _letters(_NAME_PREFIX.sub("", offered)))
-        for spell, wanted in zip(spellings, (name, _letters(name), _letters(name)), strict=True):
-            found = [tool for tool in self.tools if spell(tool.name) == wanted]
+        exact = [tool for tool in self.tools if tool.name == name]
+        respelled = (tool for tool in self.tools if _letters(tool.name) == _letters(name))
+        prefixed = (tool for tool in self.tools if _letters(_NAME_PREFIX.sub("", tool.name)) == _letters(name))
+        for candidates in (exact, respelled, prefixed):
+            found = list(candidates)
             if len(found) == 1:
                 return found[0]
         return None
