@@ -107,7 +107,7 @@ if __name__ == "__main__":
         if find_postgres():
             with (
                 PostgresServer(fsync=True) as server,
-                psycopg.connect(url := server.new_database(), autocommit=True) as bare,
+                psycopg.connect(url := server.new_schema(), autocommit=True) as bare,
             ):
                 measure(table, "PostgreSQL", url, bare.execute)
         else:

@@ -20,7 +20,7 @@ def server():
 
 @pytest.fixture
 def url(server):
-    return server.new_database()
+    return server.new_schema()
 
 
 @pytest.fixture
