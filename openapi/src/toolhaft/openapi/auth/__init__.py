@@ -1,0 +1,1 @@
+"""Credentials, added to a request just before it leaves."""

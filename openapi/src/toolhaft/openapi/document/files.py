@@ -1,0 +1,165 @@
+"""Reads the files of one document, and only those that it may reach."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+from urllib.parse import urljoin, urlsplit
+from urllib.request import url2pathname
+
+import httpx
+import orjson
+import yaml
+
+from toolhaft.openapi.document import limits
+from toolhaft.openapi.document.yaml_reader import read_yaml
+from toolhaft.openapi.errors import SpecLoadError
+from toolhaft.openapi.http.clients import MAX_REDIRECTS, ClientPool
+from toolhaft.openapi.http.redaction import masked_in_logs
+from toolhaft.openapi.urls import is_web, origin, without_secrets
+
+Root: TypeAlias = str | os.PathLike[str]
+Roots: TypeAlias = Root | Iterable[Root] | None
+
+
+class Files:
+    """`uri` is where the main file is; a document given as a dict has none."""
+
+    def __init__(self, ref_root: Roots = None, headers: Mapping[str, str] | None = None, timeout: float = 30.0) -> None:
+        given = [ref_root] if isinstance(ref_root, str | os.PathLike) else ref_root or ()
+        roots = [os.fspath(root) for root in given]
+        self._origins = {origin(root) for root in roots if is_web(root)}
+        self._folders = [Path(root).resolve() for root in roots if not is_web(root)]
+        self._headers = dict(headers or {})
+        self._header_origin: object = None
+        self._timeout = timeout
+        self._bytes_left = limits.MAX_BYTES
+        self._files_left = limits.MAX_FILES
+        self._pool = ClientPool()
+        self.uri = self._folders[0].as_uri() + "/" if self._folders else ""
+        self.repeated: list[tuple[int, str]] = []
+
+    def main_file(self, path: Root) -> Any:
+        real = Path(os.path.realpath(os.path.expanduser(path)))
+        self._folders.append(real.parent)
+        self.uri = real.as_uri()
+        return self._decode(self._read(real, os.fspath(path)), os.fspath(path))
+
+    def main_url(self, url: str) -> Any:
+        try:
+            self._header_origin = origin(url)
+        except ValueError as error:
+            raise SpecLoadError("the document's URL is malformed; check its host and port") from error
+        data, final = self._fetch(url, anywhere=True)
+        self.came_from(final)
+        return self._decode(data, without_secrets(url))
+
+    def came_from(self, url: str) -> None:
+        self.uri = without_secrets(url)
+        self._origins.add(origin(url))
+
+    def referenced(self, uri: str) -> Any:
+        """The value of a file that a `$ref` names."""
+        self._files_left -= 1
+        if self._files_left < 0:
+            raise SpecLoadError(f"the document has more than {limits.MAX_FILES:,} files")
+        if is_web(uri):
+            return self._decode(self._fetch(uri, anywhere=False)[0], without_secrets(uri))
+        parts = urlsplit(uri)
+        if is_web(self.uri):
+            raise SpecLoadError(f"{uri} is not read: a remote document reads no local file")
+        if parts.scheme != "file" or parts.netloc:
+            raise SpecLoadError(f"{uri} is not a file that can be read; for a dict, pass ref_root=FOLDER")
+        path = Path(os.path.realpath(url2pathname(parts.path)))
+        if not any(path.is_relative_to(folder) for folder in self._folders):
+            shared = os.path.commonpath([path.parent, *self._folders[-1:]])
+            raise SpecLoadError(f"{path} is outside the document's folder; {_how_to_allow(shared)}")
+        if path.exists() and not path.is_file():
+            raise SpecLoadError(f"{path} is not a regular file")
+        return self._decode(self._read(path, str(path)), str(path))
+
+    def _spend(self, size: int, name: str) -> None:
+        self._bytes_left -= size
+        if self._bytes_left < 0:
+            raise SpecLoadError(f"{name}: the document is over the limit of {limits.MAX_BYTES >> 20} MB")
+
+    def _read(self, path: Path, name: str) -> bytes:
+        try:
+            with path.open("rb") as file:
+                size = os.fstat(file.fileno()).st_size
+                self._spend(size, name)
+                data = file.read(size or self._bytes_left + 1)  # a pipe has no size
+        except OSError as error:
+            raise SpecLoadError(f"{name}: {error.strerror}") from error
+        self._spend(len(data) - size, name)
+        return data
+
+    def _fetch(self, url: str, anywhere: bool) -> tuple[bytes, str]:
+        name = without_secrets(url)
+        deadline = time.monotonic() + self._timeout * 10
+        try:
+            for _ in range(MAX_REDIRECTS):
+                if not (anywhere or origin(url) in self._origins):
+                    site = urljoin(without_secrets(url), "/")
+                    raise SpecLoadError(f"{site} is not the document's origin; {_how_to_allow(site)}")
+                headers = self._headers if origin(url) == self._header_origin else None
+                with (
+                    masked_in_logs(),
+                    self._pool.blocking.stream("GET", url, headers=headers, timeout=self._timeout) as reply,
+                ):
+                    if reply.has_redirect_location:
+                        url = urljoin(url, reply.headers["location"])
+                        continue
+                    if not reply.is_success:
+                        raise SpecLoadError(f"{name}: HTTP {reply.status_code} {reply.reason_phrase}")
+                    chunks = []
+                    for chunk in reply.iter_bytes():
+                        self._spend(len(chunk), name)
+                        if time.monotonic() > deadline:
+                            raise SpecLoadError(f"{name}: still not complete after ten times the timeout")
+                        chunks.append(chunk)
+                    return b"".join(chunks), url
+        except httpx.LocalProtocolError:  # its text quotes the header
+            raise SpecLoadError(f"{name}: a header holds a line break or another illegal character") from None
+        except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+            raise SpecLoadError(f"{name}: {type(error).__name__}: {error}") from None
+        raise SpecLoadError(f"{name}: more than {MAX_REDIRECTS} redirects")
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _decode(self, data: bytes, name: str) -> Any:
+        try:
+            return orjson.loads(data)  # plain UTF-8 JSON needs no text copy
+        except orjson.JSONDecodeError:
+            pass
+        text = ""
+        try:
+            text = data.decode(json.detect_encoding(data))
+            if name.lower().endswith(".json") and text.lstrip()[:1] in ("{", "["):
+                return orjson.loads(text)
+            value, repeated = read_yaml(text)
+        except UnicodeDecodeError as error:
+            line = data.count(b"\n", 0, error.start) + 1
+            raise SpecLoadError(f"{name}, line {line}: not UTF-8 text; save the file as UTF-8") from None
+        except orjson.JSONDecodeError as error:
+            raise SpecLoadError(f"{name}, line {error.lineno}, column {error.colno}: {error.msg}") from None
+        except yaml.MarkedYAMLError as error:
+            mark = error.problem_mark
+            place = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+            cause = " ".join(filter(None, (error.problem, error.context)))
+            hint = " (this looks like a web page, not the document)" if text.lstrip()[:1] == "<" else ""
+            raise SpecLoadError(f"{name}{place}: {cause}{hint}") from None
+        except yaml.reader.ReaderError as error:
+            line = text.encode().count(b"\n", 0, error.position) + 1
+            raise SpecLoadError(f"{name}, line {line}: {error.reason}") from None
+        self.repeated += repeated
+        return value
+
+
+def _how_to_allow(root: str) -> str:
+    return f"to allow it, pass ref_root={root!r}, or --ref-root on the command line"

@@ -1,0 +1,61 @@
+"""Sorts media types by how they are written, and picks the one to send."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+from toolhaft.openapi.document.models import BodyKind, MediaType, Schema
+from toolhaft.openapi.document.references import ReferenceResolver
+from toolhaft.openapi.document.shapes import mapping
+
+_ORDER: list[BodyKind] = ["json", "form", "multipart", "text", "xml", "binary"]
+_TEXT_ENDINGS = ("yaml", "ndjson", "jsonl", "json-seq", "graphql", "javascript", "sql", "csv", "jwt", "sdp")
+
+
+@lru_cache(256)
+def kind_of(content_type: str) -> BodyKind:
+    essence = content_type.partition(";")[0].strip().lower()
+    if essence.endswith(("/json", "+json")) or "/x-amz-json" in essence:
+        return "json"
+    if essence == "application/x-www-form-urlencoded":
+        return "form"
+    if essence.startswith("multipart/"):
+        return "multipart"
+    if essence.endswith(("/xml", "+xml")):
+        return "xml"
+    return "text" if essence.startswith("text/") or essence.endswith(_TEXT_ENDINGS) else "binary"
+
+
+def read_content(content: Any, resolver: ReferenceResolver) -> dict[str, MediaType]:
+    found = {}
+    for declared, raw in mapping(content, "content").items():
+        raw = mapping(resolver.resolve(raw), "a media type")
+        schema = Schema(raw.get("schema", {}), resolver)
+        sent = _concrete(declared, schema) if "*" in declared else declared.strip()
+        found[declared] = MediaType(declared, sent, schema, kind_of(sent), mapping(raw.get("encoding"), "encoding"))
+    return found
+
+
+def _concrete(wildcard: str, schema: Schema) -> str:
+    if wildcard.startswith("text/"):
+        return "text/plain"
+    structured = wildcard.startswith(("*", "application/")) and schema.raw and not schema.is_file()
+    return "application/json" if structured or "json" in wildcard else "application/octet-stream"
+
+
+def preferred(offered: Iterable[MediaType]) -> MediaType:
+    choices = list(offered)
+    return choices[0] if len(choices) == 1 else min(choices, key=_rank)
+
+
+def _rank(media: MediaType) -> tuple[bool, bool, int, bool]:
+    schema = media.schema
+    if media.kind in ("json", "form"):
+        # Neither can carry a file, and JSON Patch is a list even where it shares an object's schema.
+        unfit = schema.is_file() or any(each.format == "binary" for each in schema.properties.values())
+        unfit = unfit or ("json-patch" in media.content_type and schema.type != "array")
+    else:
+        unfit = media.kind == "text" and schema.type not in ("string", None)
+    return unfit, not schema.raw, _ORDER.index(media.kind), media.content_type != "application/json"

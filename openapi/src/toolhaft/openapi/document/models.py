@@ -1,0 +1,264 @@
+"""An API's operations, as typed values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+
+from toolhaft.openapi.document.shapes import flag, texts
+from toolhaft.openapi.errors import InvalidSpecError
+
+if TYPE_CHECKING:
+    from toolhaft.openapi.document.references import ReferenceResolver
+
+Location: TypeAlias = Literal["path", "query", "header", "cookie", "querystring"]
+BodyKind: TypeAlias = Literal["json", "form", "multipart", "xml", "text", "binary"]
+
+READ_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
+
+
+class Skipped(NamedTuple):
+    """A part of a document that gives no tool."""
+
+    place: str
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.cause}"
+
+
+class Schema:
+    """A view of a schema as it is written. It follows references on demand, so cycles cost nothing."""
+
+    __slots__ = ("raw", "resolver")
+
+    def __init__(self, raw: Any, resolver: ReferenceResolver) -> None:
+        self.raw = raw
+        self.resolver = resolver
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The schema behind any `$ref`; empty if that is broken."""
+        try:
+            resolved = self.resolver.resolve(self.raw)
+        except InvalidSpecError:
+            return {}
+        return resolved if isinstance(resolved, dict) else {}
+
+    def _members(self, keyword: str) -> list[Schema]:
+        members = self.keywords.get(keyword)
+        return [Schema(each, self.resolver) for each in members] if isinstance(members, list) else []
+
+    @property
+    def type(self) -> str | list[str] | None:
+        return self.keywords.get("type")
+
+    @property
+    def format(self) -> str | None:
+        return self.keywords.get("format")
+
+    @property
+    def description(self) -> str | None:
+        return self.keywords.get("description")
+
+    @property
+    def properties(self) -> dict[str, Schema]:
+        found = self.keywords.get("properties")
+        return {name: Schema(each, self.resolver) for name, each in found.items()} if type(found) is dict else {}
+
+    @property
+    def required(self) -> list[str]:
+        found = self.keywords.get("required")
+        return texts(found) if isinstance(found, list) else []
+
+    @property
+    def items(self) -> Schema | None:
+        return Schema(self.keywords["items"], self.resolver) if "items" in self.keywords else None
+
+    @property
+    def enum(self) -> list[Any] | None:
+        found = self.keywords.get("enum")
+        return found if isinstance(found, list) else None
+
+    @property
+    def const(self) -> Any:
+        return self.keywords.get("const")
+
+    @property
+    def default(self) -> Any:
+        return self.keywords.get("default")
+
+    @property
+    def one_of(self) -> list[Schema]:
+        return self._members("oneOf")
+
+    @property
+    def any_of(self) -> list[Schema]:
+        return self._members("anyOf")
+
+    @property
+    def all_of(self) -> list[Schema]:
+        return self._members("allOf")
+
+    @property
+    def nullable(self) -> bool:
+        keywords = self.keywords
+        return flag(keywords.get("nullable", keywords.get("x-nullable"))) or "null" in texts(self.type)
+
+    @property
+    def read_only(self) -> bool:
+        return flag(self.keywords.get("readOnly"))
+
+    @property
+    def write_only(self) -> bool:
+        return flag(self.keywords.get("writeOnly"))
+
+    @property
+    def deprecated(self) -> bool:
+        return flag(self.keywords.get("deprecated"))
+
+    def variants(self) -> list[Schema]:
+        """This schema and all that it is composed of, each once."""
+        found, seen = [self], {id(self.raw)}
+        for schema in found:
+            for member in (*schema.all_of, *schema.one_of, *schema.any_of):
+                if id(member.raw) not in seen:
+                    seen.add(id(member.raw))
+                    found.append(member)
+        return found
+
+    def all_properties(self) -> dict[str, Schema]:
+        """Its own properties, and those of the schemas that it is composed of."""
+        return {name: each for schema in self.variants() for name, each in schema.properties.items()}
+
+    def is_file(self) -> bool:
+        for schema in self.variants():
+            keywords = schema.keywords
+            raw_content = "contentMediaType" in keywords and "contentEncoding" not in keywords
+            if schema.format in ("binary", "file") or schema.type == "file":
+                return True
+            if raw_content and "json" not in str(keywords["contentMediaType"]):
+                return True
+        return False
+
+    def is_file_list(self) -> bool:
+        return any(schema.items and schema.items.is_file() for schema in self.variants())
+
+
+@dataclass(slots=True, eq=False)
+class MediaType:
+    """One way to write a body. `content_type` is what is sent: a wildcard is made concrete."""
+
+    declared: str
+    content_type: str
+    schema: Schema
+    kind: BodyKind
+    encoding: Mapping[str, Any]
+
+
+@dataclass(slots=True, eq=False)
+class Parameter:
+    name: str
+    location: Location
+    required: bool
+    description: str
+    schema: Schema
+    style: str
+    explode: bool
+    allow_reserved: bool = False
+    media: MediaType | None = None
+    """Set if the value is written as a media type, not in a style."""
+    deprecated: bool = False
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return parameter_key(self.location, self.name)
+
+
+def parameter_key(location: str, name: str) -> tuple[str, str]:
+    """What tells one parameter from another."""
+    return location, name.lower() if location == "header" else name
+
+
+@dataclass(slots=True, eq=False)
+class RequestBody:
+    required: bool
+    description: str
+    content: dict[str, MediaType]
+    media: MediaType
+    """The one of `content` that calls use."""
+
+
+@dataclass(slots=True, eq=False)
+class Response:
+    status_code: str
+    description: str
+    content: dict[str, MediaType]
+    links: list[str]
+    """The operationId of each operation that can take values from it."""
+
+
+@dataclass(eq=False, repr=False)
+class Operation:
+    """One method on one path. `name` is its tool's name, unique in the document."""
+
+    name: str
+    method: str
+    path: str
+    operation_id: str | None
+    summary: str
+    description: str
+    tags: list[str]
+    arguments: dict[str, Parameter]
+    """Each parameter that a caller sets, by the name of its argument."""
+    withheld: list[Parameter]
+    """The parameters that carry credentials, or that HTTP itself sets."""
+    request_body: RequestBody | None
+    servers: list[str]
+    security: list[dict[str, Any]] | None
+    deprecated: bool
+    idempotent: bool
+    """It is a read, or the document marks it `x-idempotent`."""
+    resolver: ReferenceResolver
+    read_responses: Callable[[], dict[str, Response]]
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        return [*self.arguments.values(), *self.withheld]
+
+    @cached_property
+    def responses(self) -> dict[str, Response]:
+        return self.read_responses()
+
+    @cached_property
+    def accept(self) -> str:
+        """The Accept header: JSON, where a reply can be JSON."""
+        offered = (media for code, each in self.responses.items() if code[:1] == "2" for media in each.content.values())
+        wanted = dict.fromkeys(each.content_type for each in offered if each.kind == "json")
+        usable = [each for each in wanted if each.isascii() and each.isprintable()][:1]
+        return f"{usable[0]}, */*;q=0.5" if usable else "*/*"
+
+    @property
+    def reply_schema(self) -> Schema | None:
+        """The schema of a successful reply."""
+        successes = (each for code, each in self.responses.items() if code[:1] == "2")
+        return next((media.schema for each in successes for media in each.content.values()), None)
+
+    @property
+    def is_read(self) -> bool:
+        return self.method in READ_METHODS
+
+    @property
+    def route(self) -> str:
+        """As in `GET /pets/{id}`."""
+        return f"{self.method} {self.path}"
+
+    @property
+    def aliases(self) -> set[str]:
+        """All that a user or a model may call it."""
+        return {self.name, self.route, self.operation_id or self.name}
+
+    def __repr__(self) -> str:
+        return f"<Operation {self.name}: {self.route}>"

@@ -1,0 +1,41 @@
+"""Tool names: valid for every provider, unique, and the same on every load."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from hashlib import sha256
+
+from toolhaft.openapi.document.models import Operation
+
+_MAX_LENGTH = 64
+_VALID = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
+_ILLEGAL = re.compile(r"[^A-Za-z0-9_-]+")
+
+
+def assign_names(operations: Sequence[Operation]) -> None:
+    """Name each operation. A name never depends on the order of the document."""
+    wanted = [_wanted(each) for each in operations]
+    uses = Counter(wanted)
+    exact = Counter(each.operation_id for each in operations)
+    for operation, name in zip(operations, wanted, strict=True):
+        owns_it = uses[name] == 1 or (operation.operation_id == name and exact[name] == 1)
+        if not owns_it or len(name) > _MAX_LENGTH:
+            suffix = sha256(operation.route.encode(errors="replace")).hexdigest()[:8]
+            name = f"{name[: _MAX_LENGTH - len(suffix) - 1]}_{suffix}"
+        operation.name = name
+
+
+def _wanted(operation: Operation) -> str:
+    name = operation.operation_id or ""
+    if _VALID.fullmatch(name):
+        return name
+    name = _legal(name) or _legal(f"{operation.method.lower()} {operation.path}")
+    return name if _VALID.fullmatch(name) else f"_{name}"
+
+
+def _legal(text: str) -> str:
+    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return _ILLEGAL.sub("_", plain).strip("_")

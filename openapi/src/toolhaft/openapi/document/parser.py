@@ -1,0 +1,206 @@
+"""Reads a document's operations. One that is broken is reported, and the rest still load."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from toolhaft.openapi.document.loader import VARIABLE, OpenAPISpec
+from toolhaft.openapi.document.media import preferred, read_content
+from toolhaft.openapi.document.models import (
+    READ_METHODS,
+    Operation,
+    Parameter,
+    RequestBody,
+    Response,
+    Schema,
+    Skipped,
+    parameter_key,
+)
+from toolhaft.openapi.document.naming import assign_names
+from toolhaft.openapi.document.shapes import (
+    BROKEN,
+    METHODS,
+    UNREADABLE,
+    cause_of,
+    flag,
+    mapping,
+    sequence,
+    texts,
+)
+from toolhaft.openapi.errors import InvalidSpecError
+
+_DEFAULT_STYLES = {"path": "simple", "query": "form", "header": "simple", "cookie": "form", "querystring": "form"}
+_NOT_ARGUMENTS = (
+    "accept authorization connection content-length content-type cookie host proxy-authorization transfer-encoding"
+)
+_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+
+
+class OpenAPIParser:
+    """After `parse`, `skipped` lists what could not be read.
+
+    Args:
+        server_variables: Values for the variables in server URLs, in place of their defaults.
+        supplied: The (location, name) of parameters that the host sets, beside those of the security schemes.
+    """
+
+    def __init__(
+        self,
+        spec: OpenAPISpec,
+        server_variables: Mapping[str, object] | None = None,
+        supplied: Collection[tuple[str, str]] = (),
+    ) -> None:
+        self.spec = spec
+        self.skipped: list[Skipped] = []
+        self._variables = server_variables or {}
+        self._resolve = spec.resolver.resolve
+        self._withheld = {parameter_key(*each) for each in supplied}
+        self._withheld.update(("header", name) for name in _NOT_ARGUMENTS.split())
+        self._parameters: dict[int, tuple[Any, Parameter]] = {}
+
+    def parse(self) -> list[Operation]:
+        spec = self.spec
+        try:
+            paths = spec.paths
+            servers = spec.server_urls(spec.raw.get("servers"), self._variables)
+            keys = [each for each in spec.security_schemes.values() if each.get("type") == "apiKey"]
+        except BROKEN as error:
+            raise InvalidSpecError(f"{spec.source}: {cause_of(error)}") from None
+        self._withheld.update(parameter_key(str(each.get("in")), str(each.get("name"))) for each in keys)
+        self.skipped = list(spec.skipped)
+        operations = []
+        for path, item, method, raw in self._declared(paths):
+            try:
+                operations.append(self._operation(path, item, method, raw, servers))
+            except BROKEN as error:
+                self.skipped.append(Skipped(f"{method} {path}", cause_of(error)))
+        assign_names(operations)
+        return operations
+
+    def _declared(self, paths: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any], str, Any]]:
+        for path, item in paths.items():
+            if path.startswith("x-"):
+                continue
+            try:
+                item = mapping(self._resolve(item), "a path item")
+                methods = {key.upper(): each for key, each in item.items() if key.lower() in METHODS}
+                if "additionalOperations" in item:
+                    methods = mapping(item["additionalOperations"], "additionalOperations") | methods
+            except BROKEN as error:
+                self.skipped.append(Skipped(path, cause_of(error)))
+                continue
+            for method, raw in methods.items():
+                yield path, item, method.upper(), raw
+
+    def _operation(self, path: str, item: dict[str, Any], method: str, raw: Any, servers: list[str]) -> Operation:
+        raw = mapping(self._resolve(raw), "an operation")
+        if UNREADABLE in raw:
+            raise InvalidSpecError(raw[UNREADABLE])
+        if not _TOKEN.fullmatch(method):
+            raise InvalidSpecError("that is not an HTTP method")
+        if own_servers := raw.get("servers") or item.get("servers"):
+            servers = self.spec.server_urls(own_servers, self._variables)
+        body = self._body(raw["requestBody"]) if "requestBody" in raw else None
+        arguments, withheld = self._arguments(path, item.get("parameters"), raw.get("parameters"), body)
+        security = raw.get("security", self.spec.raw.get("security"))
+        return Operation(
+            name="",
+            method=method,
+            path=path,
+            operation_id=str(raw.get("operationId") or "") or None,
+            summary=str(raw.get("summary") or item.get("summary") or "").strip(),
+            description=str(raw.get("description") or "").strip(),
+            tags=texts(raw.get("tags")),
+            arguments=arguments,
+            withheld=withheld,
+            request_body=body,
+            servers=servers,
+            security=[each for each in security if isinstance(each, dict)] if type(security) is list else None,
+            deprecated=flag(raw.get("deprecated")),
+            idempotent=method in READ_METHODS or flag(raw.get("x-idempotent")),
+            resolver=self.spec.resolver,
+            read_responses=partial(self._responses, raw.get("responses")),
+        )
+
+    def _arguments(
+        self, path: str, inherited: Any, own: Any, body: RequestBody | None
+    ) -> tuple[dict[str, Parameter], list[Parameter]]:
+        in_template = VARIABLE.findall(path.partition("#")[0])
+        declared: dict[tuple[str, str], Any] = {("path", name): None for name in in_template}
+        for listed in (inherited, own):
+            for raw in sequence(self._resolve(listed), "parameters") if listed else ():
+                parameter = self._parameter(self._resolve(raw))
+                if parameter.location != "path" or parameter.name in in_template:
+                    declared[parameter.key] = parameter
+        arguments: dict[str, Parameter] = {}
+        withheld = []
+        for key, parameter in declared.items():
+            if parameter is None:
+                if ("query", key[1]) in declared and f"{{{key[1]}}}" not in path.partition("?")[0]:
+                    continue  # a path such as /search?q={q}
+                parameter = self._parameter({"name": key[1], "in": "path", "schema": {"type": "string"}})
+            if key in self._withheld:
+                withheld.append(parameter)
+                continue
+            name = parameter.name
+            while name in arguments or (name == "body" and body):
+                name += f"_{parameter.location}"
+            arguments[name] = parameter
+        return arguments, withheld
+
+    def _parameter(self, raw: Any) -> Parameter:
+        if known := self._parameters.get(id(raw)):
+            return known[1]
+        raw = mapping(raw, "a parameter")
+        name, location = raw.get("name"), raw.get("in")
+        if name is None or name == "":
+            raise InvalidSpecError("a parameter has no name")
+        if location not in _DEFAULT_STYLES:
+            raise InvalidSpecError(f"parameter {name!r}: `in` is {location!r}, not path, query, header or cookie")
+        assert location is not None
+        media = None
+        if content := raw.get("content"):
+            media = preferred(read_content(content, self.spec.resolver).values())
+        style = raw.get("style") or _DEFAULT_STYLES[location]
+        parameter = Parameter(
+            str(name),
+            location,
+            location == "path" or flag(raw.get("required")),
+            str(raw.get("description") or ""),
+            media.schema if media else Schema(raw.get("schema", {}), self.spec.resolver),
+            style,
+            flag(raw["explode"]) if "explode" in raw else style in ("form", "cookie"),
+            "allowReserved" in raw and flag(raw["allowReserved"]),
+            media,
+            "deprecated" in raw and flag(raw["deprecated"]),
+        )
+        self._parameters[id(raw)] = raw, parameter
+        return parameter
+
+    def _body(self, raw: Any) -> RequestBody | None:
+        raw = mapping(self._resolve(raw), "requestBody")
+        content = read_content(raw.get("content"), self.spec.resolver)
+        if not content:
+            if "schema" in raw:
+                raise InvalidSpecError("requestBody has a schema but no `content` to give its media type")
+            return None
+        media, required = preferred(content.values()), flag(raw.get("required"))
+        keywords = media.schema.keywords
+        if not required and keywords.get("properties") == {} and keywords.get("additionalProperties") is False:
+            return None  # nothing could be put in it
+        return RequestBody(required, str(raw.get("description") or ""), content, media)
+
+    def _responses(self, declared: Any) -> dict[str, Response]:
+        responses = {}
+        for code, raw in declared.items() if isinstance(declared, dict) else ():
+            try:
+                raw = self._resolve(raw)
+                content = read_content(raw.get("content"), self.spec.resolver)
+                links = [str(self._resolve(each).get("operationId")) for each in (raw.get("links") or {}).values()]
+                responses[code] = Response(code, str(raw.get("description") or ""), content, links)
+            except BROKEN:  # no call depends on how its reply is described
+                continue
+        return responses

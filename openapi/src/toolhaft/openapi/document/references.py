@@ -1,0 +1,94 @@
+"""Follows `$ref`, within a document and across its files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote, urljoin
+
+from toolhaft.openapi.document.files import Files
+from toolhaft.openapi.errors import InvalidSpecError, SpecLoadError
+
+
+def mappings_in(value: Any) -> Iterator[dict[str, Any]]:
+    """Each dict inside `value`, once."""
+    waiting, seen = [value], set()
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict | list) and id(value) not in seen:
+            seen.add(id(value))
+            if isinstance(value, dict):
+                yield value
+            waiting.extend(value.values() if isinstance(value, dict) else value)
+
+
+class ReferenceResolver:
+    """Looks references up when they are needed, so a broken one harms only what uses it."""
+
+    def __init__(self, raw_spec: dict[str, Any], files: Files | None = None) -> None:
+        self._files = files or Files()
+        self._documents: dict[str, Any] = {self._files.uri: raw_spec}
+        if isinstance(own_name := raw_spec.get("$self"), str):
+            self._documents[urljoin(self._files.uri, own_name)] = raw_spec
+        self._targets: dict[str, Any] = {}
+        self._anchors: dict[int, dict[str, Any]] = {}
+
+    def resolve(self, data: Any) -> Any:
+        """What `data` refers to, under any keys written beside the `$ref`; or `data` itself."""
+        seen: tuple[str, ...] = ()
+        while type(data) is dict and isinstance(ref := data.get("$ref"), str):
+            if ref in seen:
+                raise InvalidSpecError(f"$ref {ref!r} leads back to itself")
+            seen += (ref,)
+            target = self.lookup(ref)
+            if len(data) > 1 and type(target) is dict:
+                target = target | {key: value for key, value in data.items() if key != "$ref"}
+            data = target
+        return data
+
+    def lookup(self, ref: str) -> Any:
+        """The value that `ref` points at. A relative reference starts from the main file."""
+        if ref not in self._targets:
+            location, _, fragment = ref.partition("#")
+            try:
+                document = self._document(urljoin(self._files.uri, location) if location else self._files.uri)
+                self._targets[ref] = self._find(document, unquote(fragment))
+            except SpecLoadError as error:
+                raise InvalidSpecError(f"$ref cannot be followed: {error}") from None
+            except (LookupError, TypeError, ValueError):
+                raise InvalidSpecError(f"$ref {ref!r} points at nothing") from None
+        return self._targets[ref]
+
+    def _find(self, document: Any, fragment: str) -> Any:
+        if fragment and fragment[0] != "/":
+            if id(document) not in self._anchors:
+                named = (each for each in mappings_in(document) if isinstance(each.get("$anchor"), str))
+                self._anchors[id(document)] = {each["$anchor"]: each for each in named}
+            return self._anchors[id(document)][fragment]
+        return self._walk(document, fragment.split("/")[1:])
+
+    def _walk(self, value: Any, steps: list[str]) -> Any:
+        for step in steps:
+            step = step.replace("~1", "/").replace("~0", "~")
+            if isinstance(value, dict) and step not in value:
+                value = self.resolve(value)  # as in `schemas: {$ref: index.yaml}`
+            value = value[int(step) if isinstance(value, list) else step]
+        return value
+
+    def _document(self, uri: str) -> Any:
+        if uri not in self._documents:
+            try:
+                self._documents[uri] = self._files.referenced(uri)
+            except SpecLoadError as error:
+                self._documents[uri] = error
+            # Made absolute once, so that a value means the same wherever it is carried.
+            for holder in mappings_in(self._documents[uri]):
+                if isinstance(ref := holder.get("$ref"), str):
+                    holder["$ref"] = urljoin(uri, ref)
+        if isinstance(document := self._documents[uri], SpecLoadError):
+            raise document.with_traceback(None)
+        return document
+
+    def close(self) -> None:
+        """Drop the connections that fetched files. Later look-ups open new ones."""
+        self._files.close()

@@ -1,0 +1,156 @@
+"""Runs operations, and raw requests, through the middleware and the provider."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from functools import partial
+from typing import Any, Self, TypedDict, TypeVar, Unpack
+
+import httpx
+
+from toolhaft.errors import ConfigError, InvalidArguments
+from toolhaft.execution import ASYNC, BLOCKING, Driver, block_on, drive
+from toolhaft.openapi.auth.providers import RequestProvider
+from toolhaft.openapi.document.models import Operation
+from toolhaft.openapi.errors import HTTPExecutionError
+from toolhaft.openapi.http.building import BuiltRequest, RequestBuilder
+from toolhaft.openapi.http.clients import ClientPool
+from toolhaft.openapi.http.exchange import EXTENSION, Exchange
+from toolhaft.openapi.http.replies import ResponseData, read_response
+from toolhaft.openapi.http.transport import Transport, same_origin_link
+from toolhaft.openapi.middleware.pipeline import Middleware, MiddlewarePipeline
+from toolhaft.openapi.urls import is_web
+from toolhaft.tools import ToolContext, current_context
+
+T = TypeVar("T")
+_HEADERS = {"accept-encoding": "gzip, deflate", "user-agent": "toolhaft-openapi"}
+
+
+class RequestParts(TypedDict, total=False):
+    """As in httpx, with `json_body` for its `json`."""
+
+    params: Mapping[str, Any] | None
+    headers: Mapping[str, str] | None
+    cookies: dict[str, str] | None
+    json_body: Any
+    data: Mapping[str, Any] | None
+    content: str | bytes | None
+    files: Any
+    ctx: ToolContext | None
+
+
+class AsyncHTTPExecutor:
+    """Share one between threads and event loops. It asks no approval: that is the work of the tools above it.
+
+    Args:
+        client: Your own httpx client, for a proxy or a certificate. An async one is tied to one event loop.
+        timeout: Seconds to wait for the server, and then for the end of its reply.
+        max_response_bytes: A longer reply, once decoded, is cut and marked.
+    """
+
+    def __init__(
+        self,
+        base_url: str | None = None,
+        client: httpx.Client | httpx.AsyncClient | None = None,
+        provider: RequestProvider | None = None,
+        middleware: Sequence[Middleware] = (),
+        timeout: float = 30.0,
+        max_response_bytes: int = 10_000_000,
+    ) -> None:
+        if provider is not None and not callable(getattr(provider, "apply", None)):
+            raise ConfigError("provider must have an `apply` method, as BearerAuthProvider(token) does")
+        if not (timeout > 0 and max_response_bytes > 0):
+            raise ConfigError("timeout and max_response_bytes must be above 0")
+        self.builder = RequestBuilder(base_url)
+        self.default_server: str | None = None
+        """Where `request` goes without a `base_url`. A toolkit sets it to the document's first server."""
+        self._provider = provider
+        self._pool = ClientPool(client)
+        self._pipeline = MiddlewarePipeline(middleware)
+        self._send = self._pipeline.around(Transport(self._pool, timeout).send)
+        self._timeouts = httpx.Timeout(timeout).as_dict()
+        self._max_response_bytes = max_response_bytes
+        self._headers = dict(client.headers if client else _HEADERS)
+        # Middleware may wait in any way it likes, so it needs a real loop.
+        self._needs_loop = bool(self._pipeline.middlewares) or isinstance(client, httpx.AsyncClient)
+
+    async def execute(
+        self, operation: Operation, arguments: Mapping[str, Any], ctx: ToolContext | None = None
+    ) -> ResponseData:
+        """Call `operation`. An error status is returned, not raised."""
+        return await self.send(operation, self.builder.build(operation, arguments), ctx, ASYNC)
+
+    def execute_sync(
+        self, operation: Operation, arguments: Mapping[str, Any], ctx: ToolContext | None = None
+    ) -> ResponseData:
+        return self._block(partial(self.send, operation, self.builder.build(operation, arguments), ctx))
+
+    async def request(self, method: str, endpoint: str, **parts: Unpack[RequestParts]) -> ResponseData:
+        """Send any request to `endpoint`: a path under `base_url`, or a URL on its origin."""
+        return await self._request(method, endpoint, parts, ASYNC)
+
+    def request_sync(self, method: str, endpoint: str, **parts: Unpack[RequestParts]) -> ResponseData:
+        return self._block(partial(self._request, method, endpoint, parts))
+
+    def either_way(self, work: Callable[[Driver], Coroutine[Any, Any, T]]) -> T | Awaitable[T]:
+        """An awaitable under an event loop. With none, the result, which saves a hop to another thread."""
+        return work(ASYNC) if asyncio._get_running_loop() else self._block(work)
+
+    def _block(self, work: Callable[[Driver], Coroutine[Any, Any, T]]) -> T:
+        return block_on(work(ASYNC)) if self._needs_loop else drive(work(BLOCKING))
+
+    async def send(
+        self, operation: Operation, built: BuiltRequest, ctx: ToolContext | None, driver: Driver
+    ) -> ResponseData:
+        headers = self._headers | {name.lower(): value for name, value in built.headers}
+        try:
+            request = httpx.Request(
+                built.method,
+                built.url(self.builder.server(operation)),
+                headers=[(name.encode(), value.encode()) for name, value in headers.items()],
+                content=built.content,
+            )
+        except httpx.InvalidURL as error:
+            raise HTTPExecutionError(f"The URL of {operation.route} is not valid: {error}") from None
+        return await self._through(request, operation, ctx, driver)
+
+    async def _request(self, method: str, endpoint: str, parts: RequestParts, driver: Driver) -> ResponseData:
+        if not (base := self.builder.base_url or self.default_server):
+            raise ConfigError("`request` needs a base_url")
+        url = same_origin_link(httpx.URL(base), endpoint if is_web(endpoint) else f"{base}/{endpoint.lstrip('/')}")
+        if url is None:
+            raise InvalidArguments([(("endpoint",), "expected a path, or a URL on the API's own origin")])
+        headers = httpx.Headers(self._headers)
+        headers.update(parts.get("headers"))
+        request = httpx.Request(
+            method,
+            url.copy_merge_params(parts["params"]) if parts.get("params") else url,
+            headers=headers,
+            cookies=parts.get("cookies"),
+            json=parts.get("json_body"),
+            data=parts.get("data"),
+            content=parts.get("content"),
+            files=parts.get("files"),
+        )
+        request.read()  # so that it can be sent again
+        return await self._through(request, None, parts.get("ctx"), driver)
+
+    async def _through(
+        self, request: httpx.Request, operation: Operation | None, ctx: ToolContext | None, driver: Driver
+    ) -> ResponseData:
+        exchange = Exchange(ctx or current_context(), operation, driver, self._provider, self._max_response_bytes)
+        request.extensions = {"timeout": self._timeouts, EXTENSION: exchange}
+        return read_response(await self._send(request))
+
+    def close(self) -> None:
+        self._pool.close()
+
+    async def aclose(self) -> None:
+        await self._pool.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()

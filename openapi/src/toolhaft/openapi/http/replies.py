@@ -1,0 +1,90 @@
+"""Turns a reply into a value, and that into what a model reads."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+from pydantic_core import from_json
+
+from toolhaft.openapi.document.media import kind_of
+from toolhaft.openapi.errors import HTTPExecutionError
+from toolhaft.openapi.http.redaction import SENSITIVE_NAME
+from toolhaft.openapi.http.transport import CUT
+from toolhaft.tools import File, Image, ToolOutput
+
+_ERROR_CHARS = 4_000
+_PARTIAL_CHARS = 50_000
+_VIEWABLE = {**dict.fromkeys(("image/png", "image/jpeg", "image/gif", "image/webp"), Image), "application/pdf": File}
+
+
+@dataclass(slots=True)
+class ResponseData:
+    """`body` is a JSON value, text or bytes, and None if there is none. It is never checked against the document."""
+
+    status_code: int
+    headers: httpx.Headers
+    body: Any
+    raw: httpx.Response
+    truncated: str | None = None
+    """Why the body is only the start of the reply."""
+
+
+def read_response(response: httpx.Response) -> ResponseData:
+    cut = response.extensions.get(CUT)
+    return ResponseData(response.status_code, response.headers, _body(response, bool(cut)), response, cut)
+
+
+def _body(response: httpx.Response, partial: bool) -> Any:
+    if not (content := response.content):
+        return None
+    media_type = response.headers.get("content-type")
+    kind = kind_of(media_type) if media_type else None
+    if kind in ("json", None) and not partial:
+        with suppress(ValueError):
+            return from_json(content)
+        with suppress(ValueError):  # a byte-order mark, or a charset other than UTF-8
+            return from_json(response.text.removeprefix("\ufeff"))
+    if kind in ("binary", "multipart") or (kind is None and b"\0" in content):
+        return content
+    return response.text
+
+
+def tool_value(reply: ResponseData) -> Any:
+    """What a tool returns for `reply`. An error status is raised, with the body."""
+    status, body = reply.status_code, reply.body
+    if status >= 400:
+        text = reply.raw.text.strip()
+        shown = text if len(text) <= _ERROR_CHARS else f"{text[:_ERROR_CHARS]} [truncated]"
+        wait = f" (Retry-After: {reply.headers['retry-after']})" if "retry-after" in reply.headers else ""
+        heading = f"HTTP {status} {reply.raw.reason_phrase}".strip() + wait
+        raise HTTPExecutionError(f"{heading}: {shown}" if shown else heading, status)
+    if status >= 300 and "location" in reply.headers:
+        note = "The redirect was not followed: it leaves the API's origin, or would change the method."
+        return {"status": status, "location": reply.headers["location"], "note": note}
+    if isinstance(body, bytes):
+        return _download(reply)
+    if reply.truncated:
+        return f"{(body or '')[:_PARTIAL_CHARS]}\n[truncated: {reply.truncated}; ask for less]"
+    if reply.raw.content:
+        return body
+    if reply.raw.request.method in ("HEAD", "OPTIONS"):
+        headers = {name: value for name, value in reply.headers.items() if not SENSITIVE_NAME.search(name)}
+        return {"status": status, "headers": headers}
+    return {"status": status} | ({"location": reply.headers["location"]} if "location" in reply.headers else {})
+
+
+def _download(reply: ResponseData) -> ToolOutput:
+    media_type = reply.headers.get("content-type", "application/octet-stream").partition(";")[0].strip().lower()
+    about = {"status": reply.status_code, "media_type": media_type, "bytes": len(reply.body)}
+    if reply.truncated:  # half a file must not pass for the file
+        return ToolOutput({**about, "truncated": f"{reply.truncated}, so the file was not kept"})
+    if viewable := _VIEWABLE.get(media_type):
+        return ToolOutput(viewable(reply.body, media_type), reply.body)
+    if len(reply.body) <= _PARTIAL_CHARS:
+        with suppress(UnicodeDecodeError):  # text files are often served as octet-stream
+            if "".join((text := reply.body.decode()).split()).isprintable():
+                about["text"] = text
+    return ToolOutput(about, reply.body)

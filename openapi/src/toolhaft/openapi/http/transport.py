@@ -1,0 +1,166 @@
+"""Sends one request: credentials, redirects within the origin, and a bounded, redacted reply."""
+
+from __future__ import annotations
+
+import time
+from functools import partial
+
+import httpx
+
+from toolhaft.execution import BLOCKING
+from toolhaft.openapi.document.media import kind_of
+from toolhaft.openapi.errors import ExecutionTimeoutError, HTTPExecutionError
+from toolhaft.openapi.http.clients import MAX_REDIRECTS, ClientPool
+from toolhaft.openapi.http.exchange import Exchange, exchange_of, resent
+from toolhaft.openapi.http.redaction import masked_in_logs, redact
+from toolhaft.openapi.urls import origin, without_secrets
+
+CUT = "toolhaft_cut"
+"""The extension of a reply that is not whole. It holds the reason."""
+_ABOUT_THE_BYTES = (b"content-encoding", b"content-length", b"transfer-encoding")
+
+
+class Unreachable(HTTPExecutionError):
+    """No whole answer came, so trying again may help."""
+
+
+class Transport:
+    def __init__(self, pool: ClientPool, timeout: float) -> None:
+        self._pool = pool
+        self._timeout = timeout
+
+    async def send(self, request: httpx.Request) -> httpx.Response:
+        exchange = exchange_of(request)
+        renewed = False
+        for _ in range(MAX_REDIRECTS):
+            exchange.on_unauthorized.clear()
+            response = await self._once(await exchange.authorized(request), exchange)
+            location = response.headers.get("location") if response.status_code // 100 == 3 else None
+            # A 401 means that the server did nothing, so even a write may go again.
+            if response.status_code == 401 and not renewed and sum(each() for each in exchange.on_unauthorized):
+                renewed = True
+            elif location and (following := _redirected(request, response.status_code, location)):
+                request = following
+            else:
+                return _redacted(response, request, exchange)
+        raise HTTPExecutionError(f"The server redirected more than {MAX_REDIRECTS} times.")
+
+    async def _once(self, request: httpx.Request, exchange: Exchange) -> httpx.Response:
+        body = _Body(exchange.max_response_bytes, self._timeout)
+        try:
+            with masked_in_logs():
+                if exchange.driver is BLOCKING:
+                    return self._blocking(request, body)
+                if isinstance(self._pool.given, httpx.Client):
+                    return await exchange.driver.offload(self._blocking, request, body)
+                return await self._waiting(request, body)
+        except httpx.HTTPError as error:
+            failure = self._failure(error, request, exchange)
+        raise failure  # outside the handler: httpx's exception holds the request, credentials and all
+
+    def _blocking(self, request: httpx.Request, body: _Body) -> httpx.Response:
+        response = self._pool.blocking.send(request, stream=True, follow_redirects=False)
+        try:
+            for chunk in response.iter_bytes():
+                if not body.takes(chunk):
+                    break
+        except httpx.ReadTimeout:
+            body.stalled()
+        finally:
+            response.close()
+        return body.attached_to(response)
+
+    async def _waiting(self, request: httpx.Request, body: _Body) -> httpx.Response:
+        client = await self._pool.for_loop()
+        response = await client.send(request, stream=True, follow_redirects=False)
+        try:
+            async for chunk in response.aiter_bytes():
+                if not body.takes(chunk):
+                    break
+        except httpx.ReadTimeout:
+            body.stalled()
+        finally:
+            await response.aclose()
+        return body.attached_to(response)
+
+    def _failure(self, error: httpx.HTTPError, request: httpx.Request, exchange: Exchange) -> HTTPExecutionError:
+        if isinstance(error, httpx.LocalProtocolError):  # its text quotes the header
+            return HTTPExecutionError("The request was not sent: a header holds an illegal character.")
+        target = f"{request.method} {without_secrets(request.url)}"
+        unsent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.PoolTimeout)
+        doubt = "" if unsent or request.method in ("GET", "HEAD", "OPTIONS") else " It may have taken effect."
+        if isinstance(error, httpx.TimeoutException):
+            return ExecutionTimeoutError(f"{target} got no answer within {self._timeout:g} seconds.{doubt}")
+        cause = redact(str(error).encode(), exchange.secrets, is_error=True).decode().rstrip(".")
+        return Unreachable(f"{target} failed: {cause or type(error).__name__}.{doubt}")
+
+
+class _Body:
+    """Collects a reply up to a size, and up to a time, since a stream of events never ends."""
+
+    def __init__(self, limit: int, seconds: float) -> None:
+        self._limit = self._left = limit
+        self._seconds = seconds
+        self._deadline: float | None = None
+        self._chunks: list[bytes] = []
+        self._cut: str | None = None
+
+    def takes(self, chunk: bytes) -> bool:
+        self._chunks.append(chunk[: self._left])
+        self._left -= len(chunk)
+        self._deadline = self._deadline or time.monotonic() + self._seconds
+        if self._left < 0:
+            self._cut = f"the reply is over {self._limit:,} bytes"
+        elif time.monotonic() > self._deadline:
+            self.stalled()
+        return self._cut is None
+
+    def stalled(self) -> None:
+        self._cut = f"the reply had not ended after {self._seconds:g} seconds"
+
+    def attached_to(self, response: httpx.Response) -> httpx.Response:
+        return rebuilt(response, b"".join(self._chunks), cut=self._cut)
+
+
+def rebuilt(
+    response: httpx.Response, content: bytes, headers: list[tuple[bytes, bytes]] | None = None, cut: str | None = None
+) -> httpx.Response:
+    """A reply like `response` that holds `content`, already decoded, and no connection."""
+    kept = [pair for pair in headers or response.headers.raw if pair[0].lower() not in _ABOUT_THE_BYTES]
+    if not content and (length := response.headers.get("content-length")):
+        kept.append((b"Content-Length", length.encode()))  # the answer to a HEAD
+    cut = cut or response.extensions.get(CUT)
+    return httpx.Response(response.status_code, headers=kept, content=content, extensions={CUT: cut} if cut else {})
+
+
+def _redacted(response: httpx.Response, request: httpx.Request, exchange: Exchange) -> httpx.Response:
+    if exchange.secrets:
+        strike = partial(redact, secrets=exchange.secrets, is_error=not response.is_success)
+        media_type = response.headers.get("content-type", "text/plain")
+        # Changing the bytes of a download would corrupt it.
+        is_download = response.is_success and kind_of(media_type) == "binary" and b"\0" in response.content
+        content = response.content if is_download else strike(response.content)
+        values = b"\n".join([value for _, value in response.headers.raw])
+        if content != response.content or strike(values) != values:
+            response = rebuilt(response, content, [(name, strike(value)) for name, value in response.headers.raw])
+    response.request = request
+    return response
+
+
+def _redirected(request: httpx.Request, status: int, location: str) -> httpx.Request | None:
+    """The request that follows a redirect, if it stays on the origin and keeps its meaning."""
+    url = same_origin_link(request.url, location)
+    if url and (status in (307, 308) or (request.method in ("GET", "HEAD") and status in (301, 302, 303))):
+        return resent(request, url)
+    if url and status == 303:
+        headers = [pair for pair in request.headers.raw if not pair[0].lower().startswith(b"content-")]
+        return httpx.Request("GET", url, headers=headers, extensions=request.extensions)
+    return None
+
+
+def same_origin_link(base: httpx.URL, link: str) -> httpx.URL | None:
+    try:
+        url = base.join(link)
+        return url if origin(url) == origin(base) and url.userinfo == base.userinfo else None
+    except (httpx.InvalidURL, ValueError):
+        return None

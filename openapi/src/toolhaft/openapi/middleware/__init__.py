@@ -1,0 +1,1 @@
+"""Behaviours that wrap each request."""

@@ -1,0 +1,1 @@
+"""From an operation to the JSON Schema of its arguments."""

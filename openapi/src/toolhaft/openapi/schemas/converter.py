@@ -1,0 +1,146 @@
+"""An operation's arguments as one JSON Schema, whole or fitted to a size, and as a pydantic model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from toolhaft import schema as schemas
+from toolhaft.errors import InvalidArguments
+from toolhaft.openapi.document.models import Operation, Parameter, RequestBody
+from toolhaft.openapi.document.references import ReferenceResolver, mappings_in
+from toolhaft.openapi.http.bodies import FILE_SCHEMA, takes_file
+from toolhaft.openapi.schemas.dialect import DEFS, Converted, Definitions, Json
+from toolhaft.openapi.schemas.shrinking import Shrinker
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+
+class PydanticFactory:
+    """Builds models with the core's converter."""
+
+    def create_model(self, name: str, schema: Mapping[str, Any]) -> type[BaseModel]:
+        return schemas.SchemaArguments(name, schema, check=False).model
+
+
+class SchemaConverter:
+    """Converts each operation, and each schema that operations share, once. Treat what it returns as read-only."""
+
+    def __init__(self) -> None:
+        self._documents: dict[ReferenceResolver, tuple[Definitions, Shrinker]] = {}
+        self._roots: dict[Operation, Converted] = {}
+        self._parameters: dict[Parameter, Converted] = {}
+
+    def check(self, operation: Operation) -> None:
+        """Raise if a schema that the operation's arguments reach is broken."""
+        self._root(operation)
+
+    def to_json_schema(self, operation: Operation, max_bytes: int | None = None) -> Json:
+        """Each parameter under its own name, and the request body under `body`."""
+        root, uses = self._root(operation)
+        definitions, shrinker = self._document(operation)
+        if max_bytes is not None:
+            return shrinker.fit(root, list(uses), max_bytes)
+        defs = {name: definitions[name].schema for name in definitions.reachable(uses)}
+        return {**root, "$defs": defs} if defs else root
+
+    def to_pydantic(self, operation: Operation) -> type[BaseModel]:
+        return PydanticFactory().create_model(operation.name, self.to_json_schema(operation))
+
+    def part(self, operation: Operation, path: str, max_bytes: int) -> Json:
+        """The schema at a dotted path, such as `body.spec.containers`. Lists and unions are looked through."""
+        definitions, shrinker = self._document(operation)
+        found, rest = [self._root(operation).schema], path.replace("[]", "")
+        while rest:
+            fields = _fields(found, definitions)
+            names = [name for name in fields if f"{rest}.".startswith(f"{name}.")]
+            if not names:
+                known = ", ".join(list(fields)[:100]) or "none"
+                raise InvalidArguments([(("part",), f"there is no {rest[:100]!r}; the fields there are: {known}")])
+            name = max(names, key=len)
+            found, rest = fields[name], rest[len(name) + 1 :]
+        node = found[0] if len(found) == 1 else {"anyOf": found}
+        if "$ref" in node:
+            node = {
+                **definitions[node["$ref"].removeprefix(DEFS)].schema,
+                **{k: v for k, v in node.items() if k != "$ref"},
+            }
+        refs = (each.get("$ref") for each in mappings_in(node))
+        uses = [ref.removeprefix(DEFS) for ref in refs if isinstance(ref, str) and ref.startswith(DEFS)]
+        return shrinker.fit(node, uses, max_bytes)
+
+    def _document(self, operation: Operation) -> tuple[Definitions, Shrinker]:
+        if operation.resolver not in self._documents:
+            definitions = Definitions(operation.resolver)
+            self._documents[operation.resolver] = definitions, Shrinker(definitions)
+        return self._documents[operation.resolver]
+
+    def _root(self, operation: Operation) -> Converted:
+        if known := self._roots.get(operation):
+            return known
+        definitions = self._document(operation)[0]
+        properties, required = {}, []
+        uses: tuple[str, ...] = ()
+        for name, parameter in operation.arguments.items():
+            if not (converted := self._parameters.get(parameter)):
+                converted = self._parameters[parameter] = _parameter(parameter, definitions)
+            properties[name] = converted.schema
+            uses += converted.uses
+            if parameter.required:
+                required.append(name)
+        if body := operation.request_body:
+            properties["body"], body_uses = _body(body, definitions)
+            uses += body_uses
+            if body.required:
+                required.append("body")
+        root = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+        if not required:
+            del root["required"]
+        return self._roots.setdefault(operation, Converted(root, uses))
+
+
+def _parameter(parameter: Parameter, definitions: Definitions) -> Converted:
+    schema, uses = definitions.convert(parameter.schema.raw)
+    if parameter.description:
+        schema = {**schema, "description": parameter.description.strip()}
+    return Converted({**schema, "deprecated": True} if parameter.deprecated else schema, uses)
+
+
+def _body(body: RequestBody, definitions: Definitions) -> Converted:
+    media = body.media
+    schema, uses = definitions.convert(media.schema.raw)
+    if takes_file(media):
+        schema, uses = _described(FILE_SCHEMA, schema), ()
+    elif media.kind == "multipart" and "properties" in schema:
+        properties = dict(schema["properties"])
+        for name, each in media.schema.all_properties().items():
+            if name in properties and (each.is_file() or each.is_file_list()):
+                files = FILE_SCHEMA if each.is_file() else {"type": "array", "items": FILE_SCHEMA}
+                properties[name] = _described(files, properties[name])
+        schema = {**schema, "properties": properties}
+    elif media.kind == "xml" and schema.get("type") in ("object", "array"):
+        schema = {"anyOf": [schema, {"type": "string", "description": "The XML itself."}]}
+    if body.description:
+        schema = {**schema, "description": body.description.strip()}
+    return Converted(schema, uses)
+
+
+def _described(schema: Json, like: Json) -> Json:
+    return {**schema, "description": like["description"]} if "description" in like else schema
+
+
+def _fields(start: list[Json], definitions: Definitions) -> dict[str, list[Json]]:
+    fields: dict[str, list[Json]] = {}
+    waiting, seen = list(start), set()
+    for schema in waiting:
+        if isinstance(schema, dict) and id(schema) not in seen:
+            seen.add(id(schema))
+            for name, each in schema.get("properties", {}).items():
+                if each not in fields.setdefault(name, []):
+                    fields[name].append(each)
+            if "$ref" in schema:
+                waiting.append(definitions[schema["$ref"].removeprefix(DEFS)].schema)
+            waiting += [*schema.get("anyOf", ()), *schema.get("allOf", ()), *schema.get("prefixItems", ())]
+            waiting += [schema[key] for key in ("items", "additionalProperties") if key in schema]
+    return fields

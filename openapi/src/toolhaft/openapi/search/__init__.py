@@ -1,0 +1,1 @@
+"""Finds operations from a few words."""

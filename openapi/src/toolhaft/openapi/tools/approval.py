@@ -1,0 +1,55 @@
+"""Which calls need approval, and what the reviewer is told."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from inspect import isawaitable
+from typing import Any, Literal, TypeAlias
+
+from toolhaft.errors import ConfigError
+from toolhaft.openapi.document.models import Operation
+from toolhaft.tools import Ask, ToolContext, with_context
+
+Rule: TypeAlias = bool | Callable[..., Any]
+Confirm: TypeAlias = Literal["writes"] | Rule | Mapping[str, Rule]
+
+# The summary is stored, and an argument that the host binds may be a credential.
+_SECRET_VALUE = re.compile(r"([?&][\w-]*(?:api_?key|access_?token|secret|password)=)[^&]*", re.IGNORECASE)
+
+
+def rule_for(confirm: Confirm, operation: Operation) -> Rule:
+    """A bool, or a function of `(args, ctx)`."""
+    rule: Any = confirm
+    if isinstance(confirm, Mapping):
+        rule = next((confirm[name] for name in sorted(operation.aliases) if name in confirm), "writes")
+    if rule == "writes":
+        return not operation.is_read
+    if isinstance(rule, bool):
+        return rule
+    try:
+        if callable(rule):
+            return with_context(rule)
+    except TypeError:
+        pass
+    raise ConfigError('confirm is "writes", True, False, a rule of (args) or (args, ctx), or a dict of those by name')
+
+
+def ask(rule: Rule, operation: Operation, url: str, args: Callable[[], Any], ctx: ToolContext) -> Any:
+    """The rule's answer. A yes names the operation and the final URL."""
+    shown = _SECRET_VALUE.sub(r"\1[redacted]", url)
+    summary = f"{operation.method} {shown} ({operation.name})"
+
+    def worded(answer: Any) -> Any:
+        if isinstance(answer, Ask):
+            return replace(answer, summary=f"{answer.summary}: {summary}" if answer.summary else summary)
+        return Ask(summary) if answer is True else answer
+
+    async def later(answer: Any) -> Any:
+        return worded(await answer)
+
+    if isinstance(rule, bool):
+        return worded(rule)
+    answer = rule(args(), ctx.replace(metadata={**ctx.metadata, "operation": operation}))
+    return later(answer) if isawaitable(answer) else worded(answer)

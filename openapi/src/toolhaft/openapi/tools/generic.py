@@ -1,0 +1,153 @@
+"""Nine tools that reach any number of operations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from toolhaft.errors import InvalidArguments
+from toolhaft.openapi.document.models import Operation
+from toolhaft.openapi.prose import shorten
+from toolhaft.openapi.search.index import OperationIndex
+from toolhaft.openapi.tools.descriptions import headline
+from toolhaft.openapi.tools.endpoints import Endpoints
+from toolhaft.openapi.tools.typed import CheckedArguments, ToolFactory, values_of
+from toolhaft.tools import ToolContext, ToolSpec
+
+GENERIC_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+_PART_BYTES = 50_000
+_FILTERS = {"tag": {"type": "string"}, "method": {"type": "string", "description": "Such as GET."}}
+_USAGE = (
+    "Each argument goes in `params`, but for `body`, and for those listed in `headers`. "
+    "To open a part that is marked as collapsed, ask again with `part`, such as body.address."
+)
+
+
+def _object(required: list[str], **properties: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+
+
+def _count(default: int, most: int) -> dict[str, Any]:
+    return {"type": "integer", "minimum": 1, "maximum": most, "default": default}
+
+
+_HTTP_SCHEMA = _object(
+    ["endpoint"],
+    endpoint={"type": "string", "maxLength": 8000, "description": "An operation's path, such as /pets/7."},
+    params={"type": "object", "additionalProperties": True, "description": "Query, path and cookie parameters."},
+    headers={"type": "object", "additionalProperties": True, "description": "Only headers that it declares."},
+    body={"description": "The request body, if the operation takes one."},
+)
+
+
+class GenericHTTPToolFactory:
+    """Tools for the operations in `index`. Each call gets its operation's validation and approval rule."""
+
+    def __init__(self, factory: ToolFactory, index: OperationIndex, title: str = "") -> None:
+        self._factory = factory
+        self._index = index
+        self._endpoints = Endpoints(factory, index.operations)
+        self._api = f"the API {shorten(title, 80)!r}" if title else "the API"
+
+    def all_tools(self) -> list[ToolSpec]:
+        return [*self.http_tools(), *self.discovery_tools()]
+
+    def http_tools(self) -> list[ToolSpec]:
+        return [self._http_tool(method) for method in GENERIC_METHODS]
+
+    def _http_tool(self, method: str) -> ToolSpec:
+        def call(arguments: dict[str, Any], ctx: ToolContext) -> Any:
+            bound, parsed = self._endpoints.resolve(method, arguments)
+            return bound.call(parsed.values, ctx)
+
+        def confirm(args: Any, ctx: ToolContext) -> Any:
+            bound, parsed = self._endpoints.resolve(method, values_of(args))
+            return bound.ask(parsed.values, parsed.view, ctx)
+
+        arguments = CheckedArguments(method, _HTTP_SCHEMA, check=False)
+        arguments.make_request = lambda values: self._endpoints.resolve(method, values)
+        may_ask = any(self._factory.bind(each).rule for each in self._index.list_operations(method=method))
+        return ToolSpec.from_schema(
+            name=method,
+            description=f"Call a {method} operation of {self._api}. "
+            "Find it with search_operations, and its arguments with describe_operation.",
+            schema=arguments,
+            func=call,
+            confirm=confirm if may_ask else False,
+            inline=True,
+            idempotent=method == "GET",
+            metadata={"method": method, "path": None, "operation_id": None, "tags": []},
+        )
+
+    def discovery_tools(self) -> list[ToolSpec]:
+        def tool(func: Callable[..., Any], description: str, schema: dict[str, Any]) -> ToolSpec:
+            return ToolSpec.from_schema(
+                name=func.__name__,
+                description=description,
+                schema=schema,
+                func=lambda arguments: func(**arguments),
+                idempotent=True,
+                metadata={"method": None, "path": None, "operation_id": None, "tags": []},
+            )
+
+        name = {"type": "string", "description": "Its name, or its method and path."}
+        part = {"type": "string", "description": "A collapsed part to open, as a dotted path."}
+        return [
+            tool(
+                self.search_operations,
+                f"Find operations of {self._api} from a few words, with those that supply the ids they need.",
+                _object(["query"], query={"type": "string"}, limit=_count(10, 50), **_FILTERS),
+            ),
+            tool(
+                self.describe_operation,
+                "Show an operation's arguments and what it returns.",
+                _object(["operation_id"], operation_id=name, part=part),
+            ),
+            tool(
+                self.list_operations,
+                f"List the operations of {self._api}.",
+                _object([], limit=_count(50, 200), offset={"type": "integer", "minimum": 0}, **_FILTERS),
+            ),
+            tool(self.list_tags, "List the tags that group the operations, with their counts.", _object([])),
+        ]
+
+    def search_operations(
+        self, query: str, limit: int = 10, tag: str | None = None, method: str | None = None
+    ) -> list[dict[str, Any]]:
+        return [
+            self._brief(hit.operation) | ({"supplies": hit.supplies} if hit.supplies else {})
+            for hit in self._index.search(query, int(limit), method=method, tag=tag)
+        ]
+
+    def list_operations(
+        self, tag: str | None = None, method: str | None = None, limit: int = 50, offset: int = 0
+    ) -> dict[str, Any]:
+        found = self._index.list_operations(tag, method)
+        end = int(offset + limit)
+        more = {"next_offset": end} if end < len(found) else {}
+        return {"total": len(found), **more, "operations": [self._brief(each) for each in found[int(offset) : end]]}
+
+    def list_tags(self) -> dict[str, int]:
+        return self._index.tags()
+
+    def describe_operation(self, operation_id: str, part: str | None = None) -> dict[str, Any]:
+        if (operation := self._index.get(operation_id)) is None:
+            near = ", ".join(hit.operation.name for hit in self._index.search(operation_id, 5))
+            raise InvalidArguments([(("operation_id",), "no such operation" + (near and f"; the nearest: {near}"))])
+        if part:
+            return {"part": part, "schema": self._factory.converter.part(operation, part, _PART_BYTES)}
+        reply = operation.reply_schema
+        about = {
+            **self._brief(operation),
+            "description": self._factory.descriptions.custom(operation) or shorten(operation.description, 4000),
+            "arguments": self._factory.bind(operation).arguments.schema,
+            "headers": [name for name, each in operation.arguments.items() if each.location == "header"],
+            "returns_fields": list((reply.items or reply).all_properties())[:100] if reply else None,
+            "usage": _USAGE,
+        }
+        return {key: value for key, value in about.items() if value}
+
+    def _brief(self, operation: Operation) -> dict[str, Any]:
+        summary = shorten(self._factory.descriptions.custom(operation) or "", 120) or headline(operation)
+        brief = {"operation_id": operation.name, "method": operation.method, "path": operation.path, "summary": summary}
+        return brief | ({"deprecated": True} if operation.deprecated else {})

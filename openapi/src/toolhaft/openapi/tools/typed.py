@@ -1,0 +1,135 @@
+"""One tool for each operation. The generic tools make their calls through the same objects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+from toolhaft.errors import ConfigError, InvalidArguments
+from toolhaft.execution import Driver
+from toolhaft.openapi.document.models import Operation
+from toolhaft.openapi.errors import HTTPExecutionError
+from toolhaft.openapi.http.building import BuiltRequest
+from toolhaft.openapi.http.executor import AsyncHTTPExecutor
+from toolhaft.openapi.http.replies import tool_value
+from toolhaft.openapi.schemas.converter import SchemaConverter
+from toolhaft.openapi.tools.approval import Confirm, ask, rule_for
+from toolhaft.openapi.tools.descriptions import Descriptions
+from toolhaft.openapi.tools.routes import Router
+from toolhaft.schema import Parsed, SchemaArguments
+from toolhaft.tools import ToolContext, ToolSpec
+
+MAX_SCHEMA_BYTES = 16_000
+
+
+class CheckedArguments(SchemaArguments):
+    """Arguments that must also make a request, so that no reviewer is asked about a call that cannot be sent."""
+
+    make_request: Callable[[dict[str, Any]], object]
+
+    def parse(self, raw: Any, nulls_absent: bool = False) -> Parsed:
+        parsed = super().parse(raw, nulls_absent)
+        self.make_request(parsed.values)
+        return parsed
+
+
+def values_of(args: Any) -> dict[str, Any]:
+    """The JSON values behind the model that a rule is given."""
+    return dict(args.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False))
+
+
+class ToolFactory:
+    """Makes `ToolSpec`s of operations.
+
+    Args:
+        operations: All of the document's, chosen or not, so that a path value cannot reach one through another.
+        max_schema_bytes: The size of the schema that a model is shown; None for all of it.
+    """
+
+    def __init__(
+        self,
+        executor: AsyncHTTPExecutor,
+        schema_converter: SchemaConverter | None = None,
+        *,
+        operations: Sequence[Operation] = (),
+        confirm: Confirm = "writes",
+        descriptions: Descriptions | None = None,
+        max_schema_bytes: int | None = MAX_SCHEMA_BYTES,
+    ) -> None:
+        if max_schema_bytes is not None and max_schema_bytes < 1:
+            raise ConfigError("max_schema_bytes must be above 0, or None")
+        self.executor = executor
+        self.converter = schema_converter or SchemaConverter()
+        self.confirm = confirm
+        self.descriptions = descriptions or Descriptions()
+        self.max_schema_bytes = max_schema_bytes
+        self._operations = operations
+        self._bound: dict[Operation, BoundOperation] = {}
+
+    @cached_property
+    def router(self) -> Router:
+        return Router(self._operations)
+
+    def bind(self, operation: Operation) -> BoundOperation:
+        return self._bound.get(operation) or self._bound.setdefault(operation, BoundOperation(operation, self))
+
+    def create_tool(self, operation: Operation, name_override: str | None = None) -> ToolSpec:
+        bound = self.bind(operation)
+        return ToolSpec.from_schema(
+            name=name_override or operation.name,
+            description=self.descriptions.of(operation),
+            schema=bound.arguments,
+            func=bound.call,
+            confirm=bound.confirm if bound.rule else False,
+            inline=True,  # under an event loop, `call` returns an awaitable at once
+            idempotent=operation.idempotent,
+            metadata={
+                "method": operation.method,
+                "path": operation.path,
+                "operation_id": operation.operation_id,
+                "tags": list(operation.tags),
+            },
+        )
+
+
+class BoundOperation:
+    """An operation with its validation, its approval rule and its executor."""
+
+    def __init__(self, operation: Operation, factory: ToolFactory) -> None:
+        self.operation = operation
+        self.rule = rule_for(factory.confirm, operation)
+        self._factory = factory
+        whole = partial(factory.converter.to_json_schema, operation)
+        self.arguments = CheckedArguments(
+            operation.name, whole, shown=partial(whole, factory.max_schema_bytes), check=False
+        )
+        self.arguments.make_request = self.build
+
+    def build(self, values: dict[str, Any]) -> BuiltRequest:
+        operation = self.operation
+        built = self._factory.executor.builder.build(operation, values)
+        if "{" in operation.path:
+            reached, _ = self._factory.router.match(operation.method, built.path)
+            if reached and operation not in reached and reached[0].servers == operation.servers:
+                raise InvalidArguments([((), f"these path values lead to another operation, {reached[0].route}")])
+        return built
+
+    def confirm(self, args: Any, ctx: ToolContext) -> Any:
+        return self.ask(values_of(args), lambda: args, ctx)
+
+    def ask(self, values: dict[str, Any], args: Callable[[], Any], ctx: ToolContext) -> Any:
+        try:
+            server = self._factory.executor.builder.server(self.operation)
+        except HTTPExecutionError:
+            server = ""  # the call itself will say that there is none
+        return ask(self.rule, self.operation, self.build(values).url(server), args, ctx)
+
+    def call(self, arguments: dict[str, Any], ctx: ToolContext) -> Any:
+        executor = self._factory.executor
+        built = executor.builder.build(self.operation, arguments)
+
+        async def send(driver: Driver) -> Any:
+            return tool_value(await executor.send(self.operation, built, ctx, driver))
+
+        return executor.either_way(send)
