@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Awaitable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -45,6 +46,13 @@ __all__ = [
 
 _PLUGINS = "toolhaft"
 _SOURCES = "toolhaft.sources"
+# What a distribution or an extra of this name needs of ours, besides the core.
+_SIBLINGS = {
+    "compression": ("compression",),
+    "conformance": ("compression", "openapi"),
+    "langchain": ("langchain",),
+    "langgraph": ("langchain", "langgraph"),
+}
 _loaded: dict[tuple[str, str], pluggy.HookRelay] = {}
 
 
@@ -239,12 +247,14 @@ def install_command(requirement: str) -> str:
     if not requirement.startswith("toolhaft-"):
         return f"run: pip install '{requirement}'"
     name, bracket, extras = requirement.removeprefix("toolhaft-").partition("[")
-    folder = name if name in ("openapi", "compression", "guardian") else f"plugins/{name.replace('-', '_')}"
-    folders = ["core", folder + bracket + extras]
-    if name == "langgraph":
-        folders.insert(1, "plugins/langchain")
-    paths = " ".join(f"'./{path}'" if "[" in path else f"./{path}" for path in folders)
+    siblings = [each for part in (name, *extras.rstrip("]").split(",")) for each in _SIBLINGS.get(part, ())]
+    folders = dict.fromkeys(["core", *(_folder(each) for each in siblings if each != name)])
+    paths = " ".join(shlex.quote(f"./{path}") for path in (*folders, _folder(name) + bracket + extras))
     return f"install {requirement} from a Toolhaft checkout: pip install {paths}"
+
+
+def _folder(name: str) -> str:
+    return name if name in ("openapi", "compression", "guardian") else f"plugins/{name.replace('-', '_')}"
 
 
 def require(module: str, install: str) -> ModuleType:
