@@ -1,13 +1,36 @@
 """Runs import-linter over the `toolhaft` package as it is when every distribution is installed."""
 
-import os
 import sys
 import tempfile
 from pathlib import Path
+from typing import cast
 from zipfile import ZipFile
 
+from grimp import ImportGraph
+from importlinter import Contract, ContractCheck, fields, output
 from importlinter.cli import lint_imports
 from projects import ROOT, distributions
+
+
+class CoreAlone(Contract):
+    """The core imports only itself, the standard library and `libraries`. So no list of frameworks need be kept."""
+
+    libraries = fields.ListField(subfield=fields.StringField())
+
+    def check(self, graph: ImportGraph, verbose: bool, **kwargs: object) -> ContractCheck:
+        source = ROOT / "core" / "src"
+        paths = (path.relative_to(source).with_suffix("") for path in source.rglob("*.py"))
+        core = {".".join(path.parts).removesuffix(".__init__") for path in paths}
+        allowed = core | sys.stdlib_module_names | set(cast(list[str], self.libraries))
+        strays = [
+            (module, each) for module in core for each in graph.find_modules_directly_imported_by(module) - allowed
+        ]
+        return ContractCheck(kept=not strays, metadata={"strays": sorted(strays)})
+
+    def render_broken_contract(self, check: ContractCheck) -> None:
+        for module, imported in check.metadata["strays"]:
+            output.print_error(f"{module} -> {imported}")
+
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
@@ -15,4 +38,4 @@ if __name__ == "__main__":
             with ZipFile(each.build_wheel(Path(folder))) as wheel:
                 wheel.extractall(folder)
         sys.path.insert(0, folder)
-        sys.exit(lint_imports(config_filename=os.fspath(ROOT / ".importlinter"), no_cache=True, no_logo=True))
+        sys.exit(lint_imports(config_filename=str(ROOT / ".importlinter"), no_cache=True, no_logo=True))

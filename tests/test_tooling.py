@@ -1,0 +1,59 @@
+"""The checks that the project runs on itself must be able to fail."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+import release
+from projects import ROOT, Project
+
+
+def run_page(tmp_path, *blocks):
+    page = tmp_path / "page.md"
+    page.write_text("".join(f"Text.\n\n```python\n{block}\n```\n\n```sh\nnot python\n```\n" for block in blocks))
+    return subprocess.run([sys.executable, ROOT / "scripts" / "run_examples.py", page], capture_output=True, text=True)
+
+
+def test_the_blocks_of_a_page_share_a_namespace_and_may_await(tmp_path):
+    done = run_page(
+        tmp_path, "import asyncio\nx = await asyncio.sleep(0, 1)", "assert asyncio.run(asyncio.sleep(0, x))"
+    )
+    assert (done.returncode, done.stdout) == (0, "pages: 1 passed, 0 failed\n")
+
+
+def test_a_failing_block_is_reported_at_its_line(tmp_path):
+    done = run_page(tmp_path, "import asyncio", "await asyncio.sleep(0)\nassert False")
+    assert done.returncode == 1
+    assert 'page.md", line 14' in done.stdout
+
+
+def test_the_workflows_pass_actionlint():
+    if not shutil.which("actionlint") and not os.environ.get("TOOLHAFT_REQUIRE_SERVICES"):
+        pytest.skip("needs actionlint; conda-forge has it")
+    subprocess.run(["actionlint", *sorted(ROOT.glob(".github/workflows/*.yml"))], cwd=ROOT, check=True)
+
+
+@pytest.mark.parametrize("changelog", ["", "## 1.0.0\n\nOld.\n", "## 1.1.0\n\n## 1.0.0\n\nOld.\n", "## 1.1.01\nNew.\n"])
+def test_a_release_needs_its_own_changelog_section(tmp_path, monkeypatch, changelog):
+    monkeypatch.setattr(release, "ROOT", tmp_path)
+    (tmp_path / "CHANGELOG.md").write_text(changelog)
+    with pytest.raises(SystemExit, match=r"## 1\.1\.0"):
+        release.changes(Project(tmp_path, {"project": {"version": "1.1.0"}}))
+
+
+def test_a_release_needs_a_clean_tree_and_a_higher_version(tmp_path, monkeypatch):
+    monkeypatch.setattr(release, "ROOT", tmp_path)
+    release.git("init", "--quiet")
+    author = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
+    release.git(*author, "commit", "--allow-empty", "--no-gpg-sign", "--message", "Test")
+    release.git("tag", "--no-sign", "core-v0.10.0")
+    release.check_is_new("core", "0.11.0")
+    release.check_is_new("mcp", "0.1.0")
+    for version in ("0.9.0", "0.10.0"):
+        with pytest.raises(SystemExit, match="released already"):
+            release.check_is_new("core", version)
+    (tmp_path / "stray.py").touch()
+    with pytest.raises(SystemExit, match="uncommitted"):
+        release.check_is_new("core", "0.11.0")
