@@ -4,26 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from toolhaft.compression.digest.outline import words
+from toolhaft.compression.digest.outline import numbers, topics, words
 from toolhaft.compression.draft import Draft
 from toolhaft.compression.view import json_text
 
-_SPEAKERS = 24
+_FADING = 0.3
+_OF_LATE = 100
 
 
 def distinct_words(text: str) -> frozenset[str]:
-    return frozenset(words(text))
+    return frozenset((*words(text), *topics(text), *numbers(text)))
 
 
 def recency(age: int) -> float:
     """How much a message counts when `age` messages have come since."""
-    return float((1 + age / 6) ** -0.3)
+    return float((1 + age / 6) ** -_FADING)
 
 
 def mentioned(draft: Draft) -> dict[str, float]:
     """The words of late from the user, the assistant and its calls. The more recent, the greater the value."""
     found: dict[str, float] = {}
-    for position in range(max(0, draft.end - 4 * _SPEAKERS), draft.end):
+    for position in range(max(0, draft.end - _OF_LATE), draft.end):
         view = draft.history.views[position]
         if view.role != "system":
             value = 0.3 + 2.5 / (1 + (draft.end - 1 - position) / 4)

@@ -13,6 +13,8 @@ from toolhaft.errors import ConfigError
 FRAMING = 4
 """Tokens that a provider adds around each message, call and further result."""
 
+_SAMPLE = "get_order(order_id: A1042) gave status: shipped, and the user asked when it would arrive."
+
 Recall = Callable[["History", Call, str], str | None]
 
 
@@ -50,6 +52,10 @@ class History:
         """Work on single messages that the next cut can use again."""
         self.characters = 0
         self._open: dict[str | None, list[tuple[int, Call]]] = {}
+
+    def about(self, characters: int) -> int:
+        """Roughly how much the counter makes of that much text."""
+        return characters * self.count(_SAMPLE) // len(_SAMPLE)
 
     def size(self, start: int, stop: int) -> int:
         return self.totals[stop] - self.totals[start]

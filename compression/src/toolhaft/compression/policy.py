@@ -21,7 +21,7 @@ class CompressionPolicy:
     count_tokens: Callable[[str], int] | None = None
     _: KW_ONLY
     steps: Sequence[Step] = DEFAULT_STEPS
-    keep: float = 0.6
+    keep: float = 0.45
     """How much of the budget a cut leaves in use. Less means rarer cuts, and more hits in the prompt cache."""
     pinned: Pinned | None = None
     """Given a native message, says whether it must stay verbatim."""

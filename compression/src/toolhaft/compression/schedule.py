@@ -14,13 +14,16 @@ from itertools import accumulate
 from toolhaft.compression.draft import requests
 from toolhaft.compression.history import History
 
-_LEAST_FOR_THE_PAST = 0.7
-"""Of the usual goal, what older turns are left even when the newest turn is large."""
+LEAST_FOR_THE_PAST = 2200
+"""In characters, what a cut leaves to older turns if it can, however large the newest is or small the budget."""
+_SHARE_FOR_THE_PAST = 0.5
+_MOST_FOR_THE_PAST = 0.65
 
 
 class Schedule:
     def __init__(self, history: History, protected: Sequence[int], limit: int, keep: float) -> None:
         self._history, self._protected, self._limit, self._keep = history, protected, limit, keep
+        self._least_for_the_past = history.about(LEAST_FOR_THE_PAST)
         self._is_protected = set(protected)
         self._protected_totals = [0, *accumulate(history.size(i, i + 1) for i in protected)]
 
@@ -36,7 +39,8 @@ class Schedule:
             if position < newest and position not in self._is_protected:
                 held += history.size(position, position + 1)
         usual = self._keep * room
-        return protected + int(min(room, max(usual, held + _LEAST_FOR_THE_PAST * usual)))
+        past = max(min(self._least_for_the_past, _MOST_FOR_THE_PAST * room), _SHARE_FOR_THE_PAST * usual)
+        return protected + int(min(room, max(usual, held + past)))
 
     def last_cut(self) -> int:
         """How many messages the latest cut covers. The history must be over the limit."""

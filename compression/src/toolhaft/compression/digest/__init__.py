@@ -18,7 +18,7 @@ def outline_output(text: str) -> Outline:
 
 def outline_speech(text: str) -> Outline:
     value = parse(text)
-    return TextOutline(text, prose=True) if value is None else JsonOutline(value)
+    return TextOutline(text, prose=True) if value is None else JsonOutline(value, prose=True)
 
 
 def shortened(body: str, recall: int | None = None) -> str:

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from heapq import heapify, heappop, heappush
 from itertools import islice
+from operator import itemgetter
 
 from toolhaft.compression.digest.outline import Outline
 
-_ALREADY_SHOWN = 0.25
+_ALREADY_SHOWN = 0.12
+_MENTIONED = 0.7
+_ON_TOPIC = 0.7
+_WITH_ITS_RECORD = 0.5
+_BREVITY = 0.5
 _NEAR_ENOUGH = 0.96
 
 
@@ -17,12 +21,18 @@ class Excerpt:
 
     def __init__(self, outline: Outline, scale: float = 1.0, overhead: int = 0) -> None:
         self.outline, self.scale, self.overhead = outline, scale, overhead
-        self.forget()
-
-    def forget(self) -> None:
         self.won: dict[int, None] = {}
-        self.shown = 0
+        self.shown = self.secured = 0
         self._rendered: dict[int, str] = {}
+
+    def secure(self) -> None:
+        """Keep what is now shown through any later `fill`, in which the other pieces compete again."""
+        self.won, self.secured = dict.fromkeys(islice(self.won, self.shown)), self.shown
+        self._rendered = {number: text for number, text in self._rendered.items() if number == self.shown}
+
+    def show_all(self) -> None:
+        self.won = dict.fromkeys(range(len(self.outline.pieces)))
+        self.shown = len(self.won)
 
     def text(self) -> str:
         if self.shown not in self._rendered:
@@ -30,40 +40,52 @@ class Excerpt:
         return self._rendered[self.shown]
 
 
+def _worths(
+    excerpts: Sequence[Excerpt], mentioned: Mapping[str, float]
+) -> list[tuple[float, int, int, tuple[str, ...]]]:
+    """Each piece on its own: its worth (negated, to sort first), its excerpt's place, its index, its keys."""
+    worths = []
+    for place, excerpt in enumerate(excerpts):
+        scale, boosts = -excerpt.scale, list[float]()
+        for index, (weight, length, keys, needs, topics) in enumerate(excerpt.outline.pieces):
+            boost = topical = 0.0
+            for key in keys:
+                if key in mentioned and mentioned[key] > boost:
+                    boost = mentioned[key]
+            for topic in topics:
+                if topic in mentioned and mentioned[topic] > topical:
+                    topical = mentioned[topic]
+            boosts.append(boost)
+            if needs >= 0 and boosts[needs] * _WITH_ITS_RECORD > boost:
+                boost = boosts[needs] * _WITH_ITS_RECORD
+            # That a plain word came up says little; that an identifier did says much.
+            boost = (boost * _MENTIONED + topical * _ON_TOPIC) * (weight if weight < 1 else 1)
+            worth = weight * (1 + boost) * (40 / (40 + length)) ** _BREVITY
+            worths.append((scale * worth, place, index, keys))
+    return worths
+
+
 def _ranked(
     excerpts: Sequence[Excerpt], mentioned: Mapping[str, float], visible: Collection[str]
 ) -> Iterator[tuple[Excerpt, int, int]]:
     """Each winner in turn: its excerpt, how many pieces that excerpt then has, and the characters added."""
-    heap = []
-    for place, excerpt in enumerate(excerpts):
-        scale, boosts = -excerpt.scale, list[float]()
-        for index, (weight, length, keys, needs) in enumerate(excerpt.outline.pieces):
-            boost = 0.0
-            for key in keys:
-                if key in mentioned:
-                    boost = max(boost, mentioned[key])
-            boosts.append(boost)
-            if needs >= 0:  # the rest of a record matters more once its id has come up
-                boost = max(boost, boosts[needs] / 2)
-            heap.append((scale * weight * (1 + boost) * (40 / (40 + length)) ** 0.5, place, index, True))
-    heapify(heap)
-    shown = set(visible)
-    while heap:
-        score, place, index, first_try = heappop(heap)
+    shown, ranking = set(visible), []
+    for worth, place, index, keys in sorted(_worths(excerpts, mentioned), key=itemgetter(0)):
+        if keys and keys[0] in shown:  # a better piece says the same
+            worth *= _ALREADY_SHOWN
+        elif keys:
+            shown.add(keys[0])
+        ranking.append((worth, place, index))
+    for _, place, index in sorted(ranking, key=itemgetter(0)):
         excerpt = excerpts[place]
         pieces, won = excerpt.outline.pieces, excerpt.won
-        if index in won:
-            continue
-        if first_try and (keys := pieces[index].keys) and shown.issuperset(keys):
-            heappush(heap, (score * _ALREADY_SHOWN, place, index, False))
-            continue
-        length = 0 if won else excerpt.overhead
-        while index >= 0 and index not in won:
-            won[index] = None
-            shown.update(pieces[index].keys)
-            length += pieces[index].length
-            index = pieces[index].needs
-        yield excerpt, len(won), length
+        if index not in won:
+            length = 0 if won else excerpt.overhead
+            while index >= 0 and index not in won:
+                won[index] = None
+                length += pieces[index].length
+                index = pieces[index].needs
+            yield excerpt, len(won), length
 
 
 def fill(
@@ -81,7 +103,7 @@ def fill(
 
     def show(number: int) -> int:
         for excerpt in excerpts:
-            excerpt.shown = 0
+            excerpt.shown = excerpt.secured
         for excerpt, pieces in islice(winners, number):
             excerpt.shown = pieces
         return measure()

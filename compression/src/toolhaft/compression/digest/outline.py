@@ -9,12 +9,15 @@ from typing import NamedTuple, Protocol
 CUT = "…"
 
 # Weights say how likely a piece is to be needed again. Only their order and ratios matter.
+FAILURE = 1.5
 VITAL = 1.0
 USEFUL = 0.45
 PLAIN = 0.2
 FILLER = 0.08
 
-_TOKEN = re.compile(r"[\w#@/][\w#@/.\\:+-]*\w", re.ASCII)
+_TOKEN = re.compile(r"[\w#@/][\w#@/.\\+-]*\w", re.ASCII)
+_PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{3,}")
+_NUMBER = re.compile(r"\d{5,}")
 _IDENTIFYING = re.compile(r"[_@]|\w[/\\]\w.*[/.]|^/\w|\w\w\.[a-z]|[a-z][A-Z]|\d.*[A-Z]|[A-Za-z].*\d|\d{4}|^[A-Z]{5,8}$")
 
 
@@ -22,9 +25,11 @@ class Piece(NamedTuple):
     weight: float
     length: int
     keys: tuple[str, ...] = ()
-    """The values in it that the conversation may mention, or that another piece may already show."""
+    """Values in it that the conversation may mention. Two pieces with the same first key say the same."""
     needs: int = -1
     """The piece without which this one means nothing, such as the id of its record."""
+    topics: tuple[str, ...] = ()
+    """The words of its label. It matters more while the conversation uses them."""
 
 
 class Outline(Protocol):
@@ -33,6 +38,16 @@ class Outline(Protocol):
 
     def render(self, chosen: Collection[int]) -> str:
         """The chosen pieces in their order, with a mark wherever something was cut."""
+
+
+def topics(text: str) -> tuple[str, ...]:
+    """The plain words in a text or a name, made alike: `orderIds` and `Orders` both give `order`."""
+    return tuple(word.lower().removesuffix("s") for word in _PLAIN_WORD.findall(text))
+
+
+def numbers(text: str) -> list[str]:
+    """Long runs of digits, by which people refer to an id such as `card_4421486`."""
+    return _NUMBER.findall(text)
 
 
 def words(text: str) -> list[str]:

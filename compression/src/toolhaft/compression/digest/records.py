@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from functools import lru_cache
 from typing import Any
 
 from toolhaft.compression.digest.json_data import Literal, quote
-from toolhaft.compression.digest.outline import CUT, FILLER, PLAIN, USEFUL, VITAL, Piece, is_identifier
+from toolhaft.compression.digest.outline import CUT, FILLER, PLAIN, USEFUL, VITAL, Piece, is_identifier, numbers, topics
 from toolhaft.compression.digest.text import TextOutline
 
 Path = tuple[str | int, ...]
 
 _LONG = 120
+_FEW = 12
+_CROWDING = 0.35
+_LISTED = 2.0
+"""A list of bare ids is there to be followed up."""
 _ID_KEY = re.compile(r"(?:^|[\W_])(?:ids?|uuid|key|code|number|sku|ref|path|file|cursor|token|sha)$|[a-z]Ids?$|ID$")
 _NAME_KEY = re.compile(r"name|title|label|subject|status|state$|error|message|total|count$|has_?more", re.IGNORECASE)
 _MOMENT = re.compile(r"[\d-]{8,10}[T ]\d\d:|\d\d:\d\d")
@@ -23,6 +28,15 @@ _NEEDS_QUOTES = re.compile(r'[,;|{}\[\]"\x00-\x1f\x85\u2028\u2029…]|: |^\s|\s$
 @lru_cache(maxsize=4096)
 def _key_weight(key: str) -> float:
     return VITAL if _ID_KEY.search(key) else 1.4 * USEFUL if _NAME_KEY.search(key) else 0
+
+
+_key_topics = lru_cache(maxsize=4096)(topics)
+
+
+def _topics(path: Path) -> tuple[str, ...]:
+    """The words of a value's key or, where that has none, as with `id`, of the nearest key above it that has."""
+    names = (step[:60] for step in reversed(path) if isinstance(step, str))
+    return next(filter(None, map(_key_topics, names)), ())
 
 
 def _scalar(value: Any) -> str:
@@ -44,6 +58,10 @@ def _weight(key: str, value: Any) -> float:
     return by_key or (USEFUL if value[0].isdigit() or value[-1].isdigit() else PLAIN)
 
 
+def _is_short(value: Any) -> bool:
+    return isinstance(value, str) and len(value) <= 40
+
+
 def _as_list(value: dict[str, Any]) -> Any:
     """A mapping from each record's own id to the record says no more than a list of them."""
     if value and all(isinstance(record, dict) and key in record.values() for key, record in value.items()):
@@ -52,7 +70,8 @@ def _as_list(value: dict[str, Any]) -> Any:
 
 
 class JsonOutline:
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: Any, *, prose: bool = False) -> None:
+        self._prose = prose
         self.pieces: list[Piece] = []
         self._places: list[tuple[Path, int | None]] = []
         self._value = self._add(value, (), "", 1.0, -1)
@@ -63,24 +82,38 @@ class JsonOutline:
             value = _as_list(value)
         if isinstance(value, dict) and value:
             return self._add_record(value, path, scale, needs)
+        if isinstance(value, list) and 0 < len(value) <= _FEW and all(_is_short(item) for item in value):
+            # A short list of plain values is one piece: a part of it would save little and mislead.
+            written = f"[{', '.join(map(_scalar, value))}]"
+            weight = max(_weight(key, item) for item in value)
+            weight *= _LISTED if weight > USEFUL else 1
+            self.pieces.append(Piece(weight * scale, len(written) + len(key), (written, *value), needs, _topics(path)))
+            self._places.append((path, None))
+            return written
         if isinstance(value, list) and value:
             # The more items there are, the less likely that any one is needed. Earlier ones go first.
-            scale /= max(1, len(value) / 4) ** 0.35
+            scale /= max(1, len(value) / 6) ** _CROWDING
             return [
                 self._add(item, (*path, n), key, scale * (1 - n / len(value) / 20), needs)
                 for n, item in enumerate(value)
             ]
         if isinstance(value, str) and len(value) > _LONG:
-            text = TextOutline(value)
+            text = TextOutline(value, prose=self._prose)
             for number, piece in enumerate(text.pieces):
                 self.pieces.append(Piece(piece.weight * scale * 0.8, piece.length, piece.keys, needs))
                 self._places.append((path, number))
             if text.pieces:
                 return text
         written = _scalar(value)
-        keys = (str(value),) if isinstance(value, str) and len(value) > 2 else ()
+        weight, keys = _weight(key, value), tuple[str, ...]()
+        if isinstance(value, str) and len(value) > 2:
+            keys = (str(value), *numbers(value)) if weight > USEFUL else (str(value),)
+        if (
+            needs >= 0 and weight < USEFUL
+        ):  # a plain cell says something of its own row, however many other rows hold the same value
+            keys = (f"{self.pieces[needs].keys[:1]} {key} {written}", *keys)
         label = 0 if len(path) > 1 and isinstance(path[-2], int) and path[-2] else len(key)
-        self.pieces.append(Piece(_weight(key, value) * scale, len(written) + label + 3, keys, needs))
+        self.pieces.append(Piece(weight * scale, len(written) + label + 3, keys, needs, _topics(path)))
         self._places.append((path, None))
         return written
 
@@ -120,24 +153,50 @@ def _write(value: Any, kept: dict[Any, Any]) -> str:
     if isinstance(value, dict):
         parts = [f"{_scalar(key)}: {_write(item, kept[key])}" for key, item in value.items() if key in kept]
         return "{" + ", ".join(parts + [CUT] * (len(kept) < len(value))) + "}"
-    positions = sorted(kept)
-    more = [f"{CUT} {len(value) - len(kept)} more"] * (len(kept) < len(value))
-    if len(kept) > 1 and all(isinstance(value[n], dict) for n in positions):
-        rows = [_cells(value[n], kept[n], "") for n in positions]
-        columns = list(dict.fromkeys(name for row in rows for name, cell in row.items() if cell is not None))
-        if len(columns) * len(rows) <= 2 * sum(cell is not None for row in rows for cell in row.values()):
-            cut = [CUT] * any(row.keys() - columns for row in rows)
-            lines = ["|".join(CUT if (cell := row.get(name, "")) is None else cell for name in columns) for row in rows]
-            return f"[({'|'.join(columns + cut)}) {'; '.join(lines + more)}]"
-    return "[" + ", ".join([_write(value[n], kept[n]) for n in positions] + more) + "]"
+    if len(kept) == 1 and isinstance(value[first := next(iter(kept))], dict):
+        return f"[{', '.join([_write(value[first], kept[first]), *_more(value, kept)])}]"
+    return (
+        _table(value, kept) or f"[{', '.join([_write(value[n], kept[n]) for n in sorted(kept)] + _more(value, kept))}]"
+    )
 
 
-def _cells(record: dict[str, Any], kept: dict[Any, Any], prefix: str) -> dict[str, str | None]:
-    """A record as one row of a table, with None for what was cut."""
-    cells: dict[str, str | None] = {}
+def _more(items: list[Any], kept: Collection[int]) -> list[str]:
+    return [f"{CUT} {len(items) - len(kept)} more"] * (len(kept) < len(items))
+
+
+def _table(items: list[Any], kept: dict[Any, Any]) -> str | None:
+    """A list of like records, or of lists of them, with their keys written once."""
+    nested = all(isinstance(items[n], list) for n in kept)
+    groups = [(items[n], kept[n]) for n in sorted(kept)] if nested else [(items, kept)]
+    if not kept or not all(isinstance(records[n], dict) for records, chosen in groups for n in chosen):
+        return None
+    rows = [[_cells(records[n], chosen[n], "") for n in sorted(chosen)] for records, chosen in groups]
+    every = [row for group in rows for row in group]
+    filled = Counter(name for row in every for name, (_, chosen) in row.items() if chosen)
+    if len(filled) * len(every) > 3 * filled.total():
+        return None
+
+    def cell(row: dict[str, tuple[Any, Any]], name: str) -> str:
+        value, chosen = row.get(name, ("", None))
+        # A column that is mostly there reads better whole.
+        whole = isinstance(value, str) and (not value or 2 * filled[name] >= len(every))
+        return _write(value, chosen) if chosen or whole else CUT
+
+    bodies = [
+        "; ".join(["|".join(cell(row, name) for name in filled) for row in group] + _more(*source))
+        for group, source in zip(rows, groups, strict=True)
+    ]
+    heading = "|".join([*filled] + [CUT] * any(row.keys() - filled.keys() for row in every))
+    body = ", ".join([f"[{body}]" for body in bodies] + _more(items, kept)) if nested else bodies[0]
+    return f"[({heading}) {body}]"
+
+
+def _cells(record: dict[str, Any], kept: dict[Any, Any], prefix: str) -> dict[str, tuple[Any, Any]]:
+    """A record as one row of a table: under each column's name, its value and what was chosen of it."""
+    cells = {}
     for key, item in record.items():
         if isinstance(item, dict):
             cells.update(_cells(item, kept.get(key, {}), f"{prefix}{key}."))
         else:
-            cells[prefix + key] = _write(item, kept[key]) if key in kept else None
+            cells[prefix + key] = (item, kept.get(key))
     return cells

@@ -6,15 +6,16 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from toolhaft.compression.digest.outline import CUT, FILLER, PLAIN, USEFUL, VITAL, Piece, identifiers
+from toolhaft.compression.digest.outline import CUT, FAILURE, FILLER, PLAIN, USEFUL, VITAL, Piece, identifiers
 
 _LONG = 240
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_DECORATION = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|===+(?====)|---+(?=---)|___+(?=___)")
+_NUMBERED = re.compile(r"\s*\d+(?:[\t→|]|:(?!\d)|$)|\S+\.\w+[:-]\d+[:-]")
 _LINE = re.compile(r"[^\r\n]*\S")
-_SENTENCE = re.compile(
-    r"\S(?:[^\n.!?。！？]|[.!?](?=\S)|(?<=\d)\.(?= \D)){0,%d}(?:[^\s.!?。！？]{0,200}[.!?。！？]*)" % _LONG
-)  # noqa: UP031
-_LABEL = re.compile(r"(?:(?<!\S)\S+ +){0,2}\S*$")
+# A sentence with no end in sight is taken in parts.
+_SENTENCE = re.compile(r"\S(?:[^\n.!?。！？]|[.!?](?=\S)|(?<=\b\d)\.){0,240}[^\s.!?。！？]{0,200}[.!?。！？]*")
+_LABEL = re.compile(r"(?:(?<!\S)\S+ +){0,4}\S*$")
+_SEQUEL = re.compile(r"\S{0,20}(?: +\S{1,20}(?!\S))?")
 _DIGITS = re.compile(r"\b[0-9a-f]{7,}\b|\d+")
 _FAILURE = re.compile(
     r"(?:Error|Exception)(?::|$)|\b(?:ERROR|FATAL|CRITICAL|FAIL(?:ED|URE)?|Traceback|panic(?:ked)?|ERR!)(?!\w)|^E  "
@@ -37,7 +38,8 @@ class TextOutline:
     """Each piece is a span of the text. Spans may overlap: a sentence holds the phrases around its identifiers."""
 
     def __init__(self, text: str, *, prose: bool = False) -> None:
-        self._text = text = _COLOUR.sub("", text) if "\x1b" in text else text
+        self._text = text = _DECORATION.sub("", text)
+        self._prose = prose
         self.pieces: list[Piece] = []
         self._spans: list[tuple[int, int]] = []
         lines = [] if prose else list(_LINE.finditer(text))
@@ -63,19 +65,20 @@ class TextOutline:
                 weight = max(weight, opening)
             elif number == len(sentences) - 1:
                 weight = max(weight, 1.5 * PLAIN)
-            if STANDING.search(words) or _FAILURE.search(words):
-                weight = max(weight, 1.5 * USEFUL / shapes[shape_of[number]] ** 0.5)
+            if (STANDING if self._prose else _FAILURE).search(words):
+                vital = VITAL if self._prose else FAILURE
+                weight = max(weight, vital / shapes[shape_of[number]] ** 0.5)
             self._add(at, sentence.end(), weight)
             for match in found:
-                label = _LABEL.search(words, max(0, match.start() - 40), match.start())
+                label = _LABEL.search(words, max(0, match.start() - 50), match.start())
                 first = label.start() if label else match.start()
-                whole = len(words) - (match.end() - first) < 25
-                span = sentence.span() if whole else (at + first, at + match.end())
+                last = sequel.end() if (sequel := _SEQUEL.match(words, match.end())) else match.end()
+                span = sentence.span() if len(words) - (last - first) < 30 else (at + first, at + last)
                 self._add(*span, VITAL / max(1, len(sentences) / 6) ** 0.3, (match[0],))
 
     def _add_lines(self, lines: list[re.Match[str]]) -> None:
-        sample = lines[:: len(lines) // 40 + 1]
-        code = 3 * sum(_CODE.search(line[0][:_LONG]) is not None for line in sample) > len(sample)
+        sample = [line[0][:_LONG] for line in lines[:: len(lines) // 20 + 1]]
+        code = 5 * sum(bool(_NUMBERED.match(words) or _CODE.search(words)) for words in sample) > 2 * len(sample)
         shapes = Counter(shape_of := [_DIGITS.sub("0", line[0][:_LONG]) for line in lines])
         crowd = max(1, len(lines) / 10) ** 0.25
         seen: set[str] = set()
@@ -85,12 +88,17 @@ class TextOutline:
             if len(words) > _LONG:
                 self._add_sentences(*line.span(), USEFUL if number else VITAL)
                 continue
-            keys = tuple(match[0] for match in identifiers(words))
+            found = [match[0] for match in identifiers(words)]
+            keys = tuple(sorted(found, key=lambda word: ("/" not in word, -len(word))))
             weight = (1.5 * USEFUL if keys else PLAIN if any(map(str.isalpha, words)) else FILLER) / crowd
-            if _FAILURE.search(words) and not (code and _CODE.search(words) and from_end > 2):
-                weight, keys, after_failure = 1.2 * VITAL, (), 3
+            # In a listing, a word such as "Error" is only more code.
+            listed = code and (words[0].isspace() or _NUMBERED.match(words) or _CODE.search(words))
+            if not listed and _FAILURE.search(words):
+                weight, keys, after_failure = FAILURE, (words, *keys), 3
             elif _LANDMARK.search(words):
-                weight = 1.6 * USEFUL
+                weight, keys = 1.6 * USEFUL, (words, *keys)
+            elif keys and "/" in keys[0]:
+                weight = VITAL / crowd**0.5
             elif after_failure > 0:
                 weight = max(weight, USEFUL)
             after_failure -= 1
@@ -98,8 +106,8 @@ class TextOutline:
                 weight /= shapes[shape_of[number]] ** 0.3
             seen.add(shape_of[number])
             # Output says what it is at the start, and how things went at the end.
-            if number < 2 or from_end < (1 if code else 4):
-                weight = max(weight, VITAL / (1 + min(number, from_end) / 2))
+            if not listed and (number < 2 or from_end < 4):
+                weight = max(weight, VITAL / (1 + min(number + 0.5, from_end) / 2))
             self._add(*line.span(), weight, keys)
 
     def render(self, chosen: Collection[int]) -> str:
@@ -114,7 +122,7 @@ class TextOutline:
                     yield gap if len(gap) < 3 else "\n" if "\n" in gap else " "
                 elif self._by_line and "\n" in gap:
                     lines = gap.strip().count("\n") + 1
-                    yield f"\n{CUT} {lines} lines\n" if lines > 2 else f"\n{CUT}\n"
+                    yield f"\n[{CUT} {lines} lines]\n" if lines > 2 else f"\n{CUT}\n"
                 else:
                     yield f" {CUT} "
             yield text[max(start, done) : stop]

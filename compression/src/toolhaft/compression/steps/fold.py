@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from toolhaft.compression.draft import Draft
 from toolhaft.compression.fit import shorten_evenly
 from toolhaft.compression.note import Note
+from toolhaft.compression.schedule import LEAST_FOR_THE_PAST
 
-_REQUEST_SHARE = 0.75
+_REQUEST_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def make_room(draft: Draft, recent: float) -> tuple[int, int]:
     if draft.gaps(boundary) and asked > _REQUEST_SHARE * (free + asked):
         shorten_evenly(draft, requests, asked - int(_REQUEST_SHARE * (free + asked)))
         free = draft.room_for_notes(boundary)
-    room = recent * free
+    room = min(recent * free, free - history.about(LEAST_FOR_THE_PAST))
     while boundary:
         turn = history.turn(boundary - 1)
         if not any(position in draft.protected or position in requests for position in turn):
