@@ -6,7 +6,7 @@ import subprocess
 import sys
 import uuid
 from collections.abc import Callable, Iterable
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from types import MappingProxyType
 from typing import Annotated, Any, Literal
@@ -42,6 +42,11 @@ class Level(enum.IntEnum):
 class Tree(BaseModel):
     size: int
     kids: list["Tree"] = []
+
+
+class OwnInit(Tree):
+    def __init__(self, **fields):
+        super().__init__(**fields)
 
 
 class Cat(BaseModel):
@@ -127,6 +132,7 @@ def test_two_models_of_one_name_stay_apart():
         (float, " 2.5 ", 2.5),
         (bool, "true", True),
         (int | str, "5", "5"),
+        (tuple[date, str, bool, Level], ["2020-01-02", "2024", True, 1], (date(2020, 1, 2), "2024", True, Level.LOW)),
         (int | None, "5", 5),
         (str, "NaN [[[ Infinity", "NaN [[[ Infinity"),
         (list[int], '[1, "2"]', [1, 2]),
@@ -173,7 +179,9 @@ def test_accepted(annotation, sent, value):
         (Literal[1, 2], True, "v: expected"),
         (Literal[True], 1, "v: expected"),
         (Level | None, True, "v: expected"),
-        (date, 1700000000, "v: expected a string (date)"),
+        (date, 1700000000, "v: expected a string (YYYY-MM-DD)"),
+        (list[datetime] | None, ["20240115"], "v.0: expected a string (YYYY-MM-DDT"),
+        (OwnInit, {"size": True}, "v.size: expected an integer"),
         (int | list[int], "x", "v: expected an integer or an array"),
         (Tree | None, {"size": 1, "kids": [{}]}, "v.kids.0.size: missing, expected an integer"),
         (Pet, {"kind": "cat"}, "v.id: missing, expected an integer"),
@@ -236,6 +244,12 @@ def test_limits():
     assert "larger than" in refusal(arguments, {"v": "x" * MAX_ARGUMENT_BYTES})
 
 
+def test_a_default_of_none_makes_null_acceptable():
+    arguments = FunctionArguments("t", [Parameter("v", Annotated[int, Field(gt=0)], None)])
+    assert arguments.parse({"v": None}).values == arguments.parse({}).values == {"v": None}
+    assert refusal(arguments, {"v": 0}) == "v: expected greater than 0"
+
+
 def test_a_validators_own_fault_propagates():
     with pytest.raises(ZeroDivisionError):
         one(Annotated[int, AfterValidator(lambda value: 1 / value)]).parse({"v": 0})
@@ -285,7 +299,10 @@ def test_a_reviewer_sees_every_field_under_the_name_that_was_sent():
     assert parsed.values["v"][0].key.get_secret_value() == "k"
 
 
-@pytest.mark.parametrize("annotation", [socket.socket, Callable[[], int], list[Iterable[int]], list["Nowhere"]])  # noqa: F821
+UNDEFINED = list["Nowhere"]  # noqa: F821
+
+
+@pytest.mark.parametrize("annotation", [socket.socket, type[int], Callable[[], int], list[Iterable[int]], UNDEFINED])
 def test_unusable_types_fail_at_definition(annotation):
     with pytest.raises(ToolDefinitionError, match="'t': parameter 'v'"):
         one(annotation)

@@ -9,7 +9,8 @@ import collections.abc
 import copy
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
-from typing import Annotated, Any, NamedTuple, get_args, get_origin
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, NamedTuple, Optional, Union, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 from pydantic.fields import FieldInfo
@@ -21,15 +22,16 @@ from toolhaft.schema.fields import field_names, fill, renamed_access, shown_name
 from toolhaft.schema.signature import EMPTY, Parameter
 from toolhaft.schema.typed import QuietJsonSchema, TypedArguments, defining
 
-_IMMUTABLE = frozenset([str, int, float, bool, type(None)])
+_IMMUTABLE = frozenset([str, int, float, bool, NoneType])
+_SCALARS = frozenset(["str", "int", "float", "bool", "literal"])
 _NO_FIELD = FieldInfo()
 
 
 class _Type(NamedTuple):
     annotation: Any
     adapter: TypeAdapter[Any]
-    # As JSON, so that each use gets its own copy. None if it needs $defs, which are named tool by tool.
-    shown: bytes | None
+    # Its schema and the definitions that it needs, as JSON, so that each use gets its own copy.
+    shown: bytes
 
 
 class _Argument(NamedTuple):
@@ -48,16 +50,29 @@ def _build_type(annotation: Any) -> _Type:
     adapter: TypeAdapter[Any] = TypeAdapter(annotation)
     if not adapter.pydantic_complete:
         adapter.rebuild(raise_errors=True)
-    shown = QuietJsonSchema().generate(adapter.core_schema)
-    is_class = isinstance(annotation, type) and issubclass(annotation, BaseModel)
-    needs_defs = is_class or "$defs" in shown or "ref" in adapter.core_schema
-    return _Type(annotation, adapter, None if needs_defs else to_json(shown))
+    core = adapter.core_schema
+    if core["type"] in _SCALARS and "ref" not in core:
+        # There are no definitions to name or to count.
+        return _Type(annotation, adapter, to_json([QuietJsonSchema().generate_inner(core), {}]))
+    (shown,), definitions = _show([adapter])
+    return _Type(annotation, adapter, to_json([shown, definitions]))
+
+
+def _show(adapters: list[TypeAdapter[Any]]) -> tuple[list[dict[str, Any]], dict[Any, Any]]:
+    inputs: Any = [(index, "validation", adapter.core_schema) for index, adapter in enumerate(adapters)]
+    shown, definitions = QuietJsonSchema().generate_definitions(inputs)
+    return list(shown.values()), definitions
 
 
 @lru_cache(maxsize=2048)
 def _shared_type(annotation: Any, spelling: str) -> _Type:
     """`spelling` tells apart equal types that are shown differently, such as `int | str` and `str | int`."""
     return _build_type(annotation)
+
+
+def _takes_none(annotation: Any) -> bool:
+    members = get_args(annotation) if get_origin(annotation) in (Union, UnionType, Literal) else (annotation,)
+    return any(member in (None, NoneType, Any, object) for member in members)
 
 
 def _read(parameter: Parameter) -> _Argument:
@@ -72,8 +87,12 @@ def _read(parameter: Parameter) -> _Argument:
             notes.insert(0, Field(discriminator=field.discriminator))
     if get_origin(annotation) is collections.abc.Iterable:
         annotation = list[get_args(annotation) or Any]  # type: ignore[misc]
+    # `limit: int = None` shows a default of null, so null must be accepted.
+    implicit_null = default is None and not _takes_none(annotation)
     if notes:
         annotation = Annotated[annotation, *notes]
+    if implicit_null:
+        annotation = Optional[annotation]  # noqa: UP045
     try:
         hash(annotation)
     except TypeError:
@@ -99,16 +118,16 @@ class FunctionArguments(TypedArguments):
 
     @cached_property
     def schema(self) -> dict[str, Any]:
-        linked: Any = [
-            (key, "validation", each.type.adapter.core_schema)
-            for key, each in self._arguments.items()
-            if each.type.shown is None
-        ]
-        references, definitions = QuietJsonSchema().generate_definitions(linked) if linked else ({}, {})
-        properties = {
-            key: _described(from_json(each.type.shown) if each.type.shown else references[key, "validation"], each)
-            for key, each in self._arguments.items()
-        }
+        shown: list[dict[str, Any]] = []
+        definitions: dict[str, Any] = {}
+        for each in self._arguments.values():
+            own, needed = from_json(each.type.shown)
+            shown.append(own)
+            if any(definitions.setdefault(name, body) != body for name, body in needed.items()):
+                # Two types share a name, and only pydantic can rename them.
+                shown, definitions = _show([each.type.adapter for each in self._arguments.values()])
+                break
+        properties = dict(zip(self._arguments, map(_described, shown, self._arguments.values()), strict=True))
         schema: dict[str, Any] = {"type": "object", "properties": properties}
         if required := [key for key, each in self._arguments.items() if each.required]:
             schema["required"] = required
@@ -120,9 +139,8 @@ class FunctionArguments(TypedArguments):
     @cached_property
     def model(self) -> type[BaseModel]:
         annotations: dict[str, Any] = {}
-        members = renamed_access(
-            {**{key: self._fields[each.parameter.name] for key, each in self._arguments.items()}, **self._fields}
-        )
+        by_key = {key: self._fields[each.parameter.name] for key, each in self._arguments.items()}
+        members = renamed_access(by_key | self._fields)
         for key, each in self._arguments.items():
             name = self._fields[each.parameter.name]
             annotations[name] = each.type.annotation
@@ -135,8 +153,7 @@ class FunctionArguments(TypedArguments):
                 validate_default=each.field.validate_default,
                 **dict.fromkeys(["alias", "validation_alias", "serialization_alias"] if key != name else [], key),  # type: ignore[arg-type]
             )
-        # Rules need only the attributes, so the class builds its own validator when someone uses that.
-        config = ConfigDict(extra="forbid", serialize_by_alias=True, protected_namespaces=(), defer_build=True)
+        config = ConfigDict(extra="forbid", serialize_by_alias=True, protected_namespaces=())
         members.update(__annotations__=annotations, __module__=__name__, model_config=config)
         return type(self.tool, (BaseModel,), members)
 
@@ -167,13 +184,16 @@ class FunctionArguments(TypedArguments):
         whole = core_schema.typed_dict_schema(fields, extra_behavior="forbid", config=config)
         return SchemaValidator(core_schema.definitions_schema(whole, list(definitions.values())), config)
 
+    def _core_schemas(self) -> list[Any]:
+        return [each.type.adapter.core_schema for each in self._arguments.values()]
+
     def _validate(self, source: bytes, strict: bool = True) -> Parsed:
         try:
             values = self._validator.validate_json(source, strict=strict or None)
         except ValidationError as error:
             raise self._misfit(error, source) from None
-        if self._has_numeric_choices:
-            self._refuse_mixed_booleans(source)
+        if self._suspect and self._suspect.search(source):
+            self._refuse_misread(source)
         if self._aliased:
             values = {self._arguments[key].parameter.name: value for key, value in values.items()}
         return Parsed(self, source, values)

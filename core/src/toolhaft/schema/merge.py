@@ -12,6 +12,14 @@ ANNOTATIONS = frozenset(
 )
 _OUTERMOST_WINS = ANNOTATIONS | {"$schema", "$id", "$anchor", "$defs", "definitions", "discriminator", "format"}
 _FOLDED = frozenset(["$ref", "allOf", "type", "nullable", "required", "properties"])
+# Keywords that take their meaning from one another, so two parts' may not be mixed.
+_TOGETHER = (
+    frozenset(["if", "then", "else"]),
+    frozenset(["contains", "minContains", "maxContains"]),
+    frozenset(["prefixItems", "items", "additionalItems"]),
+    frozenset(["minimum", "exclusiveMinimum"]),
+    frozenset(["maximum", "exclusiveMaximum"]),
+)
 
 
 def merged(document: Document, node: Node) -> Schema:
@@ -27,12 +35,17 @@ def merged(document: Document, node: Node) -> Schema:
     result: Schema = {}
     rest: list[Schema] = []
     for part in parts:
+        moved = {
+            keyword: part[keyword]
+            for group in _TOGETHER
+            if _clash(group, result, part)
+            for keyword in group & part.keys()
+        }
+        rest += [moved] if moved else []
         for keyword, value in part.items():
-            if keyword in _FOLDED or result.setdefault(keyword, value) == value:
+            if keyword in _FOLDED or keyword in moved or result.setdefault(keyword, value) == value:
                 continue
-            if keyword == "items":
-                result[keyword] = {"allOf": [result[keyword], value]}
-            elif keyword == "additionalProperties":
+            if keyword in ("items", "additionalProperties"):
                 result[keyword] = False if False in (value, result[keyword]) else {"allOf": [result[keyword], value]}
             elif keyword not in _OUTERMOST_WINS and not keyword.startswith("x-"):
                 rest.append({keyword: value})
@@ -52,6 +65,13 @@ def merged(document: Document, node: Node) -> Schema:
     if required := list({name: None for part in parts for name in sequence(part, "required")}):
         result["required"] = required
     return {**result, "allOf": rest} if rest else result
+
+
+def _clash(group: frozenset[str], first: Schema, second: Schema) -> bool:
+    one, other = ({keyword: part[keyword] for keyword in group & part.keys()} for part in (first, second))
+    if one.keys() == other.keys() == {"items"} and list not in (type(one["items"]), type(other["items"])):
+        return False
+    return bool(one and other) and one != other
 
 
 def _parts(document: Document, node: Node, seen: set[int]) -> Iterator[Schema]:

@@ -42,6 +42,9 @@ class ModelArguments(TypedArguments):
     def model(self) -> type[BaseModel]:
         return self._model
 
+    def _core_schemas(self) -> list[Any]:
+        return [self._model.__pydantic_core_schema__]
+
     def _validate(self, source: bytes, strict: bool = True) -> Parsed:
         strangers = self._strangers(source)
         try:
@@ -51,8 +54,8 @@ class ModelArguments(TypedArguments):
             raise Misfit(list(dict([*misfit.problems, *strangers]).items()), misfit.python_only) from None
         if strangers:
             raise Misfit(strangers)
-        if self._has_numeric_choices:
-            self._refuse_mixed_booleans(source)
+        if self._suspect and self._suspect.search(source):
+            self._refuse_misread(source)
         values = instance.root if self._model.__pydantic_root_model__ else vars(instance)
         return Parsed(self, source, {**dict(values), **(instance.__pydantic_extra__ or {})}, instance)
 

@@ -30,7 +30,7 @@ _SCALARS = {"string": str, "integer": int, "number": float, "boolean": bool, "nu
 class SchemaModel(BaseModel):
     """An object that fits a JSON Schema. A property that was left out reads as its default, or None."""
 
-    model_config = ConfigDict(extra="allow", serialize_by_alias=True, protected_namespaces=(), defer_build=True)
+    model_config = ConfigDict(extra="allow", serialize_by_alias=True, protected_namespaces=())
 
     # Dunder names, because any other could be a property's.
     __models__: ClassVar[Models]

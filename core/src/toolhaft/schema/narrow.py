@@ -46,6 +46,10 @@ def _exists(shape: Shape, path: Names, seen: set[Shape]) -> bool:
     return bool(items) and _exists(shape.at(items), path, seen)
 
 
+def _without(node: Schema, keywords: Names) -> Schema:
+    return {keyword: value for keyword, value in node.items() if keyword not in keywords}
+
+
 def _prefixes(paths: set[Names]) -> set[Names]:
     return {path[:length] for path in paths for length in range(len(path))}
 
@@ -76,9 +80,8 @@ class _Narrowing:
             # An array of itself has no end to narrow.
             return False
         self.open.add((id(node), path))
-        result = merged(self.shape.document, node)
-        for keyword in _OPEN + (_WHOLE if path in self.toward_removed else ()):
-            result.pop(keyword, None)
+        dropped = _OPEN + (_WHOLE if path in self.toward_removed else ())
+        result = _without(merged(self.shape.document, node), dropped)
         if result.get("default") is not None:
             del result["default"]
         if shape.types == ALL_TYPES and (shape.names or inherited):
@@ -88,7 +91,8 @@ class _Narrowing:
         self.narrow_unions(result, path, own)
         if "allOf" in result:
             result["allOf"] = [
-                self.narrow_unions(dict(part), path, frozenset(shape.names) | own) for part in result["allOf"]
+                self.narrow_unions(_without(part, dropped), path, frozenset(shape.names) | own)
+                for part in result["allOf"]
             ]
         pure_union = ("anyOf" in result or "oneOf" in result) and not {"properties", "required"} & result.keys()
         if pure_union and path:

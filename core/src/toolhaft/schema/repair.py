@@ -10,10 +10,11 @@ from typing import Any
 from pydantic_core import from_json
 
 from toolhaft.schema.document import mapping, sequence
-from toolhaft.schema.shape import Shape, declared_choices, type_of
+from toolhaft.schema.shape import Shape, declared_choices
 from toolhaft.schema.wire import MAX_ARGUMENT_DEPTH, Path, Problem
 
 _BOOLEANS = {"true": True, "false": False}
+_DIGITS = re.compile(r"[-+]?[0-9.]+")
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
 
 
@@ -89,15 +90,18 @@ def without_nulls(value: Any, shape: Shape) -> Any:
     }
 
 
-def mixed_booleans(value: Any, shape: Shape, path: Path) -> Iterator[Problem]:
-    """The places where a boolean stands for a numeric choice, or a number for a boolean one."""
-    if isinstance(value, int | float):
-        kind = type_of(value)
-        other = {"integer", "number"} if kind == "boolean" else {"boolean"}
-        if kind not in shape.types and shape.types & other and any(map(declared_choices, shape.parts)):
-            yield path, f"expected {shape.expected}"
-        return
-    shape = shape.matching(value)
-    for key, item in _entries(value):
-        if not isinstance(item, str):
-            yield from mixed_booleans(item, shape.child(key), (*path, key))
+def misread(value: Any, shape: Shape, path: Path) -> Iterator[Problem]:
+    """The places where a boolean stands for a number, a number for a boolean choice, or digits for a date."""
+    if isinstance(value, bool):
+        wrong = not shape.admits(value) and "integer" in shape.types
+    elif isinstance(value, int | float):
+        wrong = not shape.admits(value) and any(map(declared_choices, shape.parts))
+    elif isinstance(value, str) and _DIGITS.fullmatch(value):
+        formats = {part.get("format") for part in shape.parts if part.get("type") == "string"}
+        wrong = bool(formats) and formats <= {"date", "date-time"}
+    else:
+        wrong, shape = False, shape.matching(value)
+        for key, item in _entries(value):
+            yield from misread(item, shape.child(key), (*path, key))
+    if wrong:
+        yield path, f"expected {shape.expected}"

@@ -151,7 +151,7 @@ class Shape:
         if self.types == ALL_TYPES:
             return "a value"
         form = self.annotation("format") if "string" in self.types else None
-        return wording.types(self.types) + (f" ({form})" if form else "")
+        return wording.types(self.types) + (f" ({wording.text_format(form)})" if form else "")
 
     def annotation(self, keyword: str) -> Any:
         return next((part[keyword] for part in self.parts if keyword in part), None)

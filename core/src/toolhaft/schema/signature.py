@@ -135,7 +135,7 @@ def _field_description(annotation: Any, default: Any) -> str | None:
 
 def _read_docstring(doc: str) -> tuple[str, dict[str, str]]:
     """Split a docstring into the tool's description and each parameter's."""
-    text = _KEYWORD_SECTION.sub("Args:", inspect.cleandoc(doc.replace("\r\n", "\n")))
+    text = _KEYWORD_SECTION.sub("Args:", inspect.cleandoc(doc.replace("\r", "")))
     if opening := _FIRST_LINE_SECTION.match(text):
         # A section that opens on the line of the quotes has lost its indent to cleandoc.
         text = "Args:\n    " + text[opening.end() :].replace("\n", "\n    ")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -15,10 +17,25 @@ from toolhaft.errors import ToolDefinitionError
 from toolhaft.schema.arguments import Arguments, Misfit
 
 
+class _Methods(dict[str, Any]):
+    def __init__(self, generator: GenerateJsonSchema) -> None:
+        self.generator = generator
+
+    def __missing__(self, kind: str) -> Any:
+        return getattr(self.generator, f"{kind.replace('-', '_')}_schema")
+
+
 class QuietJsonSchema(GenerateJsonSchema):
     """JSON Schema without the titles that pydantic makes up from names."""
 
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}
+
+    def build_schema_type_to_method(self) -> Any:
+        # Pydantic lists all its methods for each schema, which is most of the cost of a small one.
+        return _Methods(self)
+
+    def sort(self, value: dict[str, Any], parent_key: str | None = None) -> dict[str, Any]:
+        return value
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -32,6 +49,9 @@ class QuietJsonSchema(GenerateJsonSchema):
             if target.get("title") == cls.__name__:
                 del target["title"]
         return shown
+
+    def is_subclass_schema(self, schema: Any) -> dict[str, Any]:
+        raise TypeError("JSON cannot hold a class")
 
     def generator_schema(self, schema: Any) -> dict[str, Any]:
         raise TypeError("an iterator's items would be checked only while the tool runs; use a list")
@@ -57,19 +77,37 @@ class TypedArguments(Arguments):
 
         return read_errors(error, from_json(source), self._shape)
 
+    @abstractmethod
+    def _core_schemas(self) -> list[Any]: ...
+
     @cached_property
-    def _has_numeric_choices(self) -> bool:
-        from toolhaft.schema.document import walk
+    def _suspect(self) -> re.Pattern[bytes] | None:
+        """What input might hold if pydantic has misread it, or None where these types leave no such gap."""
+        signs = set(_signs(self._core_schemas()))
+        return re.compile(b"|".join(sorted(signs))) if signs else None
 
-        return any(
-            type(choice) in (int, float, bool)
-            for node in walk(self.schema)
-            for choice in node.get("enum", [node.get("const")])
-        )
+    def _refuse_misread(self, source: bytes) -> None:
+        from toolhaft.schema.repair import misread
 
-    def _refuse_mixed_booleans(self, source: bytes) -> None:
-        """Pydantic looks choices up by equality, so even its strict mode takes true for 1, and 1 for true."""
-        from toolhaft.schema.repair import mixed_booleans
-
-        if problems := list(mixed_booleans(from_json(source), self._shape, ())):
+        if problems := list(misread(from_json(source), self._shape, ())):
             raise Misfit(problems)
+
+
+def _signs(core: Any) -> Iterator[bytes]:
+    """Even in strict mode, pydantic takes true for a choice of 1, and "20240115" for a second in 1970."""
+    if isinstance(core, list | tuple):
+        for item in core:
+            yield from _signs(item)
+    elif isinstance(core, dict):
+        kind = core.get("type")
+        if kind in ("date", "datetime"):
+            yield rb'"[-+]?[0-9.]+"'
+        elif kind in ("literal", "enum"):
+            choices = [getattr(choice, "value", choice) for choice in core.get("expected") or core["members"]]
+            yield from (b"[01]" if type(each) is bool else b"true|false" for each in choices if each in (0, 1))
+        elif core.get("custom_init") is True:
+            # A model's own __init__ validates in lax mode.
+            yield b"true|false"
+        for key, item in core.items():
+            if not (isinstance(kind, str) and key in ("default", "metadata", "serialization")):
+                yield from _signs(item)

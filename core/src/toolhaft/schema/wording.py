@@ -37,6 +37,10 @@ def types(names: Iterable[str]) -> str:
     return " or ".join(text for name, text in _TYPES.items() if name in wanted) or "no value"
 
 
+def text_format(name: object) -> str:
+    return {"date": "YYYY-MM-DD", "date-time": "YYYY-MM-DDThh:mm:ssZ"}.get(str(name), str(name))
+
+
 def missing(expected: str) -> str:
     return f"missing, expected {expected}"
 
