@@ -74,6 +74,10 @@ class AgentRun:
     sync: bool = False
     """Use the framework's blocking entry point."""
 
+    def out_of_turns(self) -> IntegrationError:
+        """The error for a run that reaches `max_turns`."""
+        return IntegrationError(f"the model gave no answer in {self.max_turns} turns")
+
 
 class IntegrationBase:
     """A framework's plugin. Override what the framework supports."""

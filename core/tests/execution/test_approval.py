@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
 import pytest
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field, SecretStr
 
 from toolhaft import (
     ApprovalDecision,
@@ -187,6 +187,22 @@ async def test_a_generated_default_runs_as_the_reviewer_saw_it(parking):
     request = (await parking.run(book, {}, CALL)).request
     parking.store.decide(request.id, YES)
     assert (await parking.run(book, {}, CALL)).value == request.arguments["reference"]
+
+
+@pytest.mark.parametrize("edit", [None, {"note": "checked"}])
+async def test_what_the_reviewer_left_alone_runs_as_it_was_sent(parking, edit):
+    @tool(confirm=True)
+    def pay(
+        pin: SecretStr,
+        cents: Annotated[int, AfterValidator(lambda euros: euros * 100)],
+        reference: Annotated[str, Field(default_factory=lambda: uuid.uuid4().hex)],
+        note: str = "",
+    ) -> list:
+        return [pin.get_secret_value(), cents, reference]
+
+    request = (await parking.run(pay, {"pin": "1234", "cents": 2})).request
+    parking.store.decide(request.id, ApprovalDecision.approve(edit and request.arguments | edit))
+    assert (await parking.resume([pay], request.id)).value == ["1234", 200, request.arguments["reference"]]
 
 
 async def test_a_crash_in_mid_call_is_never_run_again_unasked(refund, ran, parking):

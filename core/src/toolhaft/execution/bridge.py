@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+from collections.abc import AsyncIterator
 from typing import Any
 
 from toolhaft.approval import ApprovalPort
@@ -12,7 +14,7 @@ from toolhaft.execution.call import Call
 from toolhaft.execution.executor import Executor, default_executor
 from toolhaft.execution.gate import Verdict
 from toolhaft.plugins import bind_context
-from toolhaft.tools import ToolContext, ToolLike, ToolResult, as_spec
+from toolhaft.tools import Progress, ToolContext, ToolLike, ToolResult, as_spec
 from toolhaft.tools.context import NO_CONTEXT, ambient
 
 
@@ -60,6 +62,30 @@ class Bridge:
     def run_sync(self, arguments: Any, native: Any = None) -> ToolResult:
         call = self._call(arguments, native, BLOCKING)
         return call.executor.execute_sync(call)
+
+    async def stream(self, arguments: Any, native: Any = None) -> AsyncIterator[Progress | ToolResult]:
+        """`run`, giving each `ctx.progress` as it is reported, and last the result."""
+        call, injected = self._call(arguments, native, ASYNC), self.spec.wiring.injected
+        if not (injected.context or injected.dependencies):  # it cannot report, so it needs no task
+            yield await call.executor.execute(call)
+            return
+        loop, reports = asyncio.get_running_loop(), asyncio.Queue[Progress | None]()
+        listener = call.ctx.on_progress
+
+        def report(progress: Progress) -> None:
+            loop.call_soon_threadsafe(reports.put_nowait, progress)
+            if listener:
+                listener(progress)
+
+        call.ctx.on_progress = report
+        task = loop.create_task(call.executor.execute(call))
+        task.add_done_callback(lambda _: reports.put_nowait(None))
+        try:
+            while progress := await reports.get():
+                yield progress
+        finally:
+            task.cancel()
+        yield task.result()
 
     async def review(self, arguments: Any, native: Any = None, port: ApprovalPort | None = None) -> Verdict:
         """Ask ahead of the call, for a framework's own gate. See `Executor.review`."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 Proceed: TypeAlias = Callable[["Call"], Coroutine[Any, Any, ToolResult]]
 
 DEFAULT_RECURSION_LIMIT = 25
+_MASK = "**********"  # how pydantic shows a secret
 
 
 def mint_id() -> str:
@@ -143,6 +144,16 @@ class Call:
         except Exception as error:
             return hide(error, self.name, "tool_error", "The tool failed while reading its arguments.")
         return None
+
+    def accept_shown(self, shown: Mapping[str, Any]) -> ToolResult | None:
+        """`accept`, for arguments in the form that reviewers see: validators applied, and secrets masked.
+
+        Each that is unchanged is taken as it was sent, so that no mask is run and no validator applied twice.
+        """
+        current, sent = self.parsed.dump(), json.loads(self.parsed.source)
+        unchanged = {name for name, value in shown.items() if name in current and current[name] == value}
+        raw = {name: value for name, value in shown.items() if not (name in unchanged and value == _MASK)}
+        return self.accept(raw | {name: sent[name] for name in unchanged & sent.keys()})
 
     def _with_bound_arguments(self) -> Parsed:
         merged = json.loads(self.parsed.source)

@@ -151,13 +151,13 @@ async def redeem(proceed: Proceed, call: Call, ticket: Ticket) -> ToolResult:
 def _adopt_approved_arguments(call: Call, request: ApprovalRequest) -> ToolResult | None:
     if request.decision and request.decision.edited_args is not None:
         call.guarded = False
-        return call.accept(request.decision.edited_args)
+        return call.accept_shown(request.decision.edited_args)
     approved = request.arguments
     if call.parsed.dump() == approved:
         return None
     # A default that is made afresh on each call, such as a time, must be the one that the reviewer saw.
     call.guarded = False
-    if call.accept(approved) or call.parsed.dump() != approved:
+    if call.accept_shown(approved) or call.parsed.dump() != approved:
         return ToolResult.failure("blocked", "The tool no longer reads these arguments as they were approved.")
     return None
 

@@ -28,7 +28,7 @@ def _start_afresh(call: Call, arguments: dict[str, Any]) -> None:
     if call.nested:
         call.nested.restart()
     if call.accept(call.parsed.source) or call.parsed.dump() != arguments:
-        call.accept(arguments)
+        call.accept_shown(arguments)
 
 
 def _may_retry(spec: ToolSpec, policy: Retry, error: Failure) -> bool:
