@@ -141,6 +141,11 @@ def test_inlining_is_finite_and_bounded():
     assert len(json.dumps(inline_refs(schema))) < 150_000
 
 
+def test_definitions_in_openapi_components_are_inlined_and_dropped():
+    schema = holding({"$ref": "#/components/schemas/name"}, components={"schemas": {"name": {"type": "string"}}})
+    assert inline_refs(schema) == holding({"type": "string"})
+
+
 def test_data_that_looks_like_a_keyword_is_left_alone():
     schema = {"properties": {"$ref": {"const": {"$ref": "#/x"}}, "definitions": {}, "nullable": {}}}
     assert inline_refs(schema) == schema

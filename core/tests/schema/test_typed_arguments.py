@@ -39,6 +39,10 @@ class Level(enum.IntEnum):
     LOW = 1
 
 
+class Side(enum.StrEnum):
+    BUY = "buy"
+
+
 class Tree(BaseModel):
     size: int
     kids: list["Tree"] = []
@@ -138,6 +142,7 @@ def test_two_models_of_one_name_stay_apart():
         (list[int], '[1, "2"]', [1, 2]),
         (Iterable[int], [1], [1]),
         (Level, "1", Level.LOW),
+        (Literal[Side.BUY], "buy", Side.BUY),
         (Level, Level.LOW, Level.LOW),
         (Tree, '{"size": 1, "kids": "[{\\"size\\": 2}]"}', Tree(size=1, kids=[Tree(size=2)])),
         (Pet, {"kind": "cat", "id": "7"}, Cat(kind="cat", id=7)),

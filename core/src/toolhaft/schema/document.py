@@ -19,7 +19,8 @@ SINGLE = frozenset(
     ["additionalItems", "additionalProperties", "contains", "else", "if", "items", "not", "propertyNames", "then"]
 ) | {"unevaluatedItems", "unevaluatedProperties"}
 _NESTING = NAMED | LISTED | SINGLE
-_IDENTITY = frozenset(["$schema", "$id", "$anchor", "$dynamicAnchor", *DEFINITIONS])
+# "components" is where a schema that was cut from an OpenAPI document keeps its definitions.
+_IDENTITY = frozenset(["$schema", "$id", "$anchor", "$dynamicAnchor", "components", *DEFINITIONS])
 
 
 def children(node: Schema) -> Iterator[tuple[str, Node]]:
