@@ -58,6 +58,10 @@ def leave_out(document: Json, pointer: str) -> None:
         raise InvalidDefinition(f"exclude has {pointer!r}, and the definition has nothing there") from None
 
 
+def first_fault(value: Any) -> Unwritable | None:
+    return next((fault for _, fault in _faults(value)), None)
+
+
 def require_writable(document: Json) -> None:
     for path, fault in _faults(document):
         pointer = "".join(step(shown(str(part))) for part in path)

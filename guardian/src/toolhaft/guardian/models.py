@@ -1,13 +1,13 @@
 """A model as a definition records it."""
 
+from functools import lru_cache
 from typing import Any
 
 from toolhaft.guardian import providers, wire
-from toolhaft.guardian.canonical import Json
+from toolhaft.guardian.canonical import Json, first_fault, plain
 from toolhaft.guardian.credentials import redacted
 from toolhaft.guardian.errors import CannotRoute
 from toolhaft.guardian.inspection.settings import Settings
-from toolhaft.guardian.inspection.types import is_a
 
 # How a model connects and what it does locally. Every other field shapes its requests, and is recorded.
 _NOT_RECORDED = frozenset(
@@ -21,14 +21,19 @@ _NOT_RECORDED = frozenset(
 _NOT_RECORDED_PREFIXES = ("_", "openai_", "anthropic_", "http_", "tiktoken_", "retry_")
 
 
+@lru_cache(maxsize=64)
+def _recorded_fields(cls: Any) -> list[tuple[str, object]]:
+    return [
+        (name, field.default)
+        for name, field in cls.model_fields.items()
+        if name not in _NOT_RECORDED and not name.startswith(_NOT_RECORDED_PREFIXES)
+    ]
+
+
 def settings_of(model: Any) -> dict[str, Any]:
-    """The settings of a LangChain model, as it holds them."""
+    """The settings of a LangChain model, less those left at their defaults."""
     held = vars(model)
-    settings = {
-        name: held[name]
-        for name in type(model).model_fields
-        if held.get(name) is not None and name not in _NOT_RECORDED and not name.startswith(_NOT_RECORDED_PREFIXES)
-    }
+    settings = {name: held[name] for name, default in _recorded_fields(type(model)) if held.get(name) is not default}
     settings.update(model.model_kwargs)
     for name, value in (model.default_headers or {}).items():
         if name.lower() == "anthropic-beta":
@@ -56,11 +61,10 @@ def describe_model(model: Any) -> Json:
             f"a {type(model).__name__} cannot be described or routed. Use ChatOpenAI, ChatAnthropic, "
             'OpenAIEmbeddings, or a name such as "openai:gpt-4.1"'
         )
-    settings = {**settings_of(model), **arguments}
-    write = Settings().of
-    written = {
-        name: write(value) for name, value in redacted(settings).items() if not is_a(value, "pydantic._SecretBase")
-    }
+    written = {}
+    for name, value in redacted({**settings_of(model), **arguments}).items():
+        # JSON is recorded as it is sent, since the proxy compares some of it.
+        written[name] = Settings().of(value) if first_fault(as_sent := plain(value)) else as_sent
     if "betas" in written:
         written["betas"] = sorted(set(written["betas"]))
     return {"provider": named[0], "model": named[1], "settings": written}

@@ -19,7 +19,15 @@ from toolhaft.guardian.inspection.holdings import WRAPT, Step, Unreadable, attri
 from toolhaft.guardian.inspection.mcp import mcp_call
 from toolhaft.guardian.inspection.origin import Origin, Owner
 from toolhaft.guardian.inspection.trail import Reach, Trail
-from toolhaft.guardian.inspection.types import bases, class_name, is_a, is_scalar, lineage, members, module_name
+from toolhaft.guardian.inspection.types import (
+    bases,
+    class_name,
+    is_a,
+    is_description,
+    is_scalar,
+    lineage,
+    members,
+)
 
 MAX_VALUES = 100_000
 MAX_DEPTH = 16
@@ -31,7 +39,6 @@ _DEAD_ENDS = frozenset(
     | {"toolhaft.Agent", "toolhaft.SigningTransport", "toolhaft.Arguments", "toolhaft.CallChecker"}
     | {"pydantic_core.SchemaValidator", "pydantic_core.SchemaSerializer", "_abc._abc_data"}
 )
-_DESCRIPTIONS = tuple(f"toolhaft.openapi.{part}" for part in ("document", "schemas", "search"))
 _ALWAYS_CALLED = frozenset({"__init__", "__call__", "__enter__", "__aenter__"})
 _NO_STEP: Step = ("", None)
 
@@ -122,8 +129,7 @@ class Search:
             return
         self._seen[key] = value
         kinds = lineage(cls)
-        is_dead_end = not kinds.isdisjoint(_DEAD_ENDS) or module_name(cls).startswith(_DESCRIPTIONS)
-        if is_dead_end or self._ends_at_caller(trail, kinds):
+        if not kinds.isdisjoint(_DEAD_ENDS) or is_description(value) or self._ends_at_caller(trail, kinds):
             return
         if trail.depth > MAX_DEPTH:
             raise self._too_much(trail, f"values more than {MAX_DEPTH} levels deep")

@@ -10,16 +10,24 @@ from types import BuiltinFunctionType, FunctionType, MappingProxyType, MethodTyp
 from typing import Any
 
 from toolhaft.guardian import providers
-from toolhaft.guardian.canonical import Json, Unwritable, digest, plain
+from toolhaft.guardian.canonical import Json, Unwritable, digest, first_fault, plain
 from toolhaft.guardian.credentials import SECRET, named_like_credential
 from toolhaft.guardian.inspection import origin
-from toolhaft.guardian.inspection.fingerprint import fingerprint, fingerprint_of, is_method, own_classes, stock_name
+from toolhaft.guardian.inspection.fingerprint import (
+    code_of,
+    fingerprint,
+    fingerprint_of,
+    is_method,
+    own_classes,
+    stock_name,
+)
 from toolhaft.guardian.inspection.holdings import SEQUENCES, WRAPT, Unreadable, attributes, captured
-from toolhaft.guardian.inspection.types import bases, class_name, is_a, lineage, members, module_name
+from toolhaft.guardian.inspection.types import bases, class_name, is_a, is_description, lineage, members, module_name
 
 MAX_VALUES = 100_000
 MAX_DEPTH = 32
 
+_CONTAINERS = (dict, list, tuple, set, frozenset, MappingProxyType)
 _SECRETS = ("pydantic._SecretBase", "pydantic.SecretField")
 _BY_TYPE = (
     *("_thread.lock", "_thread.RLock", "concurrent.Executor", "multiprocessing.SemLock"),
@@ -83,6 +91,8 @@ class Settings:
             return {"@cycle": len(self._open) - self._open.index(id(value))}
         self._open.append(id(value))
         try:
+            if any(cls is each for each in _CONTAINERS):
+                return self._contents(value, cls)
             return self._reference(value, lineage(cls)) or self._code(value, cls) or self._data(value, cls)
         except Unreadable as error:
             return Unwritable(str(error))
@@ -106,7 +116,7 @@ class Settings:
             return {"@module": origin.namespace(value).get("__name__")}
         if not kinds.isdisjoint(("logging.Logger", "logging.LoggerAdapter")):
             return {"@type": name, "name": value.name}
-        return None if kinds.isdisjoint(_BY_TYPE) else {"@type": name}
+        return {"@type": name} if is_description(value) or not kinds.isdisjoint(_BY_TYPE) else None
 
     def _model(self, model: Any) -> Any:
         if (place := self._place_of(model)) is not None:
@@ -171,8 +181,6 @@ class Settings:
         if is_a(value, providers.BINDING):
             self.bound_tools += value.kwargs.get("tools") or ()
         contents = self._contents(value, cls)
-        if cls in (dict, list, tuple, set, frozenset, MappingProxyType):
-            return contents
         if contents is None and _is_compiled(cls):
             return Unwritable(f"a {name} is built on compiled code, and may keep state where it cannot be read")
         record = {"@type": name, **self._named(_state(value), self._write)}
@@ -180,10 +188,10 @@ class Settings:
             record["@contents"] = contents
         if issubclass(cls, collections.defaultdict):
             record["default_factory"] = self._write(value.default_factory)
-        if any(is_method(member) for base in own_classes(cls) for member in members(base).values()):
+        if code_of(cls):
             record["@code"] = fingerprint_of(cls)
         # A library's object is one setting: its insides mean nothing to the user who must exclude it.
-        if origin.of_class(cls).owner is origin.Owner.INSTALLED and (inner := _first_fault(record)):
+        if origin.of_class(cls).owner is origin.Owner.INSTALLED and (inner := first_fault(record)):
             return Unwritable(f"it is a {name}, which holds what cannot be written as JSON", inner.secret)
         return record
 
@@ -220,18 +228,11 @@ def _order(written: Any) -> str:
     return json.dumps(written, sort_keys=True, default=repr)
 
 
-def _first_fault(written: Any) -> Unwritable | None:
-    if isinstance(written, dict | list):
-        inner = written.values() if isinstance(written, dict) else written
-        return next(filter(None, map(_first_fault, inner)), None)
-    return written if isinstance(written, Unwritable) else None
-
-
 def _class_state(cls: type) -> dict[str, Any]:
     """What the user's classes hold: their data, and the methods that have captured something."""
     held = {}
     for base in reversed(own_classes(cls)):
-        if origin.of_class(base).owner is origin.Owner.INSTALLED and not is_a_middleware(base):
+        if origin.of_class(base).owner is origin.Owner.INSTALLED and not _is_middleware(base):
             continue
         for name, member in members(base).items():
             function = member.__func__ if type(member) in (staticmethod, classmethod) else member
@@ -246,7 +247,7 @@ def _class_state(cls: type) -> dict[str, Any]:
     return held
 
 
-def is_a_middleware(cls: type) -> bool:
+def _is_middleware(cls: type) -> bool:
     return "langchain.AgentMiddleware" in lineage(cls)
 
 

@@ -8,6 +8,7 @@ _DICT = vars(type)["__dict__"].__get__
 _MODULE = vars(type)["__module__"].__get__
 _QUALNAME = vars(type)["__qualname__"].__get__
 _SCALARS = frozenset(map(id, (type(None), bool, int, float, complex, str, bytes, bytearray, range)))
+_DESCRIPTIONS = tuple(f"toolhaft.openapi.{part}" for part in ("document", "schemas", "search"))
 _MOST_REMEMBERED = 4096
 
 # By id, since hashing a class can run its metaclass. An entry holds its class, so the id stays its own.
@@ -53,6 +54,11 @@ def lineage(cls: type) -> frozenset[str]:
 
 def is_a(value: object, *kinds: str) -> bool:
     return not lineage(type(value)).isdisjoint(kinds)
+
+
+def is_description(value: object) -> bool:
+    """Whether it is part of a parsed OpenAPI document, which can be huge and holds no code."""
+    return module_name(type(value)).startswith(_DESCRIPTIONS)
 
 
 def is_scalar(value: object) -> bool:

@@ -25,6 +25,10 @@ _CLAUDE_FILE_TOOLS = (
     "langchain_anthropic._StateClaudeFileToolMiddleware",
     "langchain_anthropic._FilesystemClaudeFileToolMiddleware",
 )
+_ANTHROPIC_CACHING = (
+    "langchain_anthropic.AnthropicPromptCachingMiddleware",
+    "deepagents._LazyAnthropicPromptCachingMiddleware",
+)
 _REWORDED = ("grep", "glob", "execute")
 
 
@@ -42,7 +46,7 @@ class Additions:
     """With Deep Agents' skills: the tools that reading a skill brings into the conversation."""
 
     def include(self, middleware: Any, model: Any, provider: str) -> None:
-        if is_a(middleware, "langchain_anthropic.AnthropicPromptCachingMiddleware") and provider == "anthropic":
+        if is_a(middleware, *_ANTHROPIC_CACHING) and provider == "anthropic":
             self.call_settings.add("cache_control")
         if is_a(middleware, "langchain_openai.OpenAIPromptCachingMiddleware") and provider == "openai":
             self.call_settings.add("prompt_cache_key")

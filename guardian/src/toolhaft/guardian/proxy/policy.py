@@ -65,7 +65,7 @@ class Policy:
     def _check_tool(self, tool: Any) -> None:
         if not isinstance(tool, dict):
             raise ProxyRefused("bad_request", "a tool is not a JSON object", 400)
-        key = str(tool.get("name") or (tool.get("function") or {}).get("name") or tool.get("type"))
+        key = repr(tool.get("name") or (tool.get("function") or {}).get("name"))
         if self._passed.get(key) == tool:  # an agent sends the same tools on every call
             return
         if (sent := wire.read_tool(tool)) is None:
@@ -76,14 +76,15 @@ class Policy:
                 )
             return
         name = str(sent["name"])
+        if key != repr(name):
+            raise ProxyRefused("tool_not_in_definition", f"the tool {name!r:.200} does not have exactly one name")
         if any(name == each or (each.endswith("*") and name.startswith(each[:-1])) for each in self._output_tools):
             return
         if name not in self._tools:
             raise ProxyRefused("tool_not_in_definition", f"the definition has no tool {name!r:.200}")
         if self._exact and not any(_matches(sent, recorded) for recorded in self._tools[name]):
             raise ProxyRefused("tool_not_in_definition", f"the tool {name!r} is not as the definition describes it")
-        if key == name:
-            self._passed[key] = tool
+        self._passed[key] = tool
 
 
 def _tools_in(body: Json) -> Iterator[Any]:
