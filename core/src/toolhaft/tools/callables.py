@@ -4,7 +4,12 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from typing import Any
+from functools import wraps
+from types import FunctionType, MethodType
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+T = TypeVar("T")
 
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
@@ -14,15 +19,35 @@ def is_async(function: Callable[..., Any]) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 
 
+def once_per_method(read: Callable[[Callable[..., Any]], T]) -> Callable[[Callable[..., Any]], T]:
+    """Remember what `read` finds in a method's signature: generated tools bind one method thousands of times."""
+    known: WeakKeyDictionary[FunctionType, T] = WeakKeyDictionary()
+
+    @wraps(read)
+    def remembering(function: Callable[..., Any]) -> T:
+        if not (isinstance(function, MethodType) and isinstance(shared := function.__func__, FunctionType)):
+            return read(function)
+        if shared not in known:
+            known[shared] = read(function)
+        return known[shared]
+
+    return remembering
+
+
 def with_context(function: Callable[..., Any]) -> Callable[[Any, Any], Any]:
     """A function of `(value)` or `(value, ctx)`, as one of `(value, ctx)`. TypeError if it is neither."""
+    return function if _takes_context(function) else lambda value, ctx: function(value)
+
+
+@once_per_method
+def _takes_context(function: Callable[..., Any]) -> bool:
     try:
         signature = inspect.signature(function)
     except ValueError:  # built-in types such as str have none
-        return lambda value, ctx: function(value)
+        return False
     second = [parameter for parameter in signature.parameters.values() if parameter.kind in _POSITIONAL][1:2]
     if second and (second[0].default is second[0].empty or second[0].name in ("ctx", "context")):
         signature.bind(None, None)
-        return function
+        return True
     signature.bind(None)
-    return lambda value, ctx: function(value)
+    return False

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from toolhaft import schema as schemas
 from toolhaft.errors import ToolDefinitionError
+from toolhaft.tools.callables import once_per_method
 from toolhaft.tools.context import ToolContext
 from toolhaft.tools.injection import Injected, annotated_parameters, find_injected, is_required
 
@@ -70,15 +71,22 @@ def wire_model(
 
 def wire_dict(name: str, function: Callable[..., Any], arguments: schemas.Arguments) -> Wiring:
     """The wiring of `function(arguments)`, which may go on to take the context and dependencies."""
+    try:
+        injected, positional = _dict_parameters(function)
+    except ToolDefinitionError as error:
+        raise ToolDefinitionError(f"tool {name!r}: {error}") from None
+    return Wiring(arguments, injected, (positional[0], "values"), positional)
+
+
+@once_per_method
+def _dict_parameters(function: Callable[..., Any]) -> tuple[Injected, tuple[str, ...]]:
     parameters = annotated_parameters(function)
     if not parameters or parameters[0].kind > inspect.Parameter.VAR_POSITIONAL:
-        raise ToolDefinitionError(f"tool {name!r}: func must take the arguments as its first parameter")
+        raise ToolDefinitionError("func must take the arguments as its first parameter")
     injected = find_injected(parameters[1:])
     if missing := [each.name for each in parameters[1:] if each.name not in injected.names and is_required(each)]:
         raise ToolDefinitionError(
-            f"tool {name!r}: nothing can fill the parameter {missing[0]!r}; "
-            "func takes (arguments) or (arguments, ctx: ToolContext)"
+            f"nothing can fill the parameter {missing[0]!r}; func takes (arguments) or (arguments, ctx: ToolContext)"
         )
-    first = parameters[0].name
     rest = [each.name for each in parameters[1:] if each.kind is each.POSITIONAL_ONLY and is_required(each)]
-    return Wiring(arguments, injected, (first, "values"), (first, *rest))
+    return injected, (parameters[0].name, *rest)
