@@ -1,0 +1,68 @@
+"""A call's identity in Strands, and its pause."""
+
+from __future__ import annotations
+
+from itertools import count
+from typing import Any
+
+from strands.types.tools import ToolContext as NativeContext
+from toolhaft import ApprovalRequest, ToolContext
+from toolhaft.tools import Place
+
+TARGET = "strands"
+QUESTION = "toolhaft.approval/1"
+# In the agent's state, which sessions and snapshots keep.
+_PAUSED_RUN = "toolhaft_paused_run"
+
+
+def context_of(native: Any) -> ToolContext:
+    """The context for Strands' `ToolContext` or `BeforeToolCallEvent`."""
+    agent, call_id = native.agent, native.tool_use["toolUseId"]
+    if agent is None:
+        return ToolContext(call_id=call_id, configurable=native.invocation_state, extras={TARGET: native})
+    place = _place(native)
+    return ToolContext(
+        run_id=_run_id(agent, place),
+        call_id=call_id,
+        thread_id=agent.session_id,
+        place=place,
+        configurable=native.invocation_state,
+        state=agent.state,
+        extras={TARGET: native},
+    )
+
+
+def pause(native: Any, request: ApprovalRequest) -> None:
+    """Interrupt the agent. It returns only for a call that the host made directly, which cannot pause."""
+    if native.agent is None or (place := _place(native)) is None:
+        return
+    native.agent.state.set(_PAUSED_RUN, [place[0], _run_id(native.agent, place)])
+    shown = ("tool", "arguments", "summary", "description", "call_id", "expires_at")
+    reason = {"type": QUESTION, "request_id": request.id} | {name: getattr(request, name) for name in shown}
+    # A response only wakes the run. With the request still open, the next interrupt takes over.
+    interruptible = NativeContext(native.tool_use, native.agent, native.invocation_state)
+    for attempt in count():
+        interruptible.interrupt(f"{request.id}:{attempt}", reason)
+
+
+def _place(native: Any) -> Place | None:
+    message = native.agent.messages[-1] if native.agent.messages else {"content": ()}
+    use, found = native.tool_use, []
+    for index, block in enumerate(message["content"]):
+        if (other := block.get("toolUse")) and other["toolUseId"] == use["toolUseId"]:
+            # Strands copies a call but not its input, which tells apart two calls that share an id.
+            found.append((other["input"] is not use["input"], other["input"] != use["input"], index))
+    return (message["tracking_id"], min(found)[2]) if found else None
+
+
+def _run_id(agent: Any, place: Place | None) -> str | None:
+    """Strands has none, so a run is named after its prompt. A pause saves the name, as it may trim the prompt."""
+    if place is None:
+        return None
+    paused = agent.state.get(_PAUSED_RUN)
+    if paused and paused[0] == place[0]:
+        return str(paused[1])
+    for message in reversed(agent.messages):
+        if message["role"] == "user" and not any("toolResult" in block for block in message["content"]):
+            return str(message["tracking_id"])
+    return str(paused[1] if paused else agent.messages[0]["tracking_id"])

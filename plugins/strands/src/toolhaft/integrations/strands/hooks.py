@@ -1,0 +1,62 @@
+"""Strands' own gate, and the answers to its interrupts."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterable
+
+from strands.agent import AgentResult
+from strands.hooks import BeforeToolCallEvent
+from strands.types.interrupt import InterruptResponseContent
+from toolhaft import ApprovalPort, ToolRegistry, ToolResult
+from toolhaft.execution import HeldCall, resolve_calls
+from toolhaft.integrations.strands.context import QUESTION, pause
+from toolhaft.integrations.strands.tools import ToolhaftTool
+from toolhaft.tools import ToolLike
+
+
+def strands_approval_hook(
+    port: ApprovalPort, registry: Iterable[ToolLike] | None = None
+) -> Callable[[BeforeToolCallEvent], Awaitable[None]]:
+    """A `BeforeToolCallEvent` callback that asks `port`, in place of the executor's own.
+
+    It covers the agent's Toolhaft tools, or only those in `registry`. A denial cancels the call.
+    """
+    chosen = None if registry is None else ToolRegistry(registry)
+
+    async def ask(event: BeforeToolCallEvent) -> None:
+        tool = event.selected_tool
+        if event.cancel_tool or not isinstance(tool, ToolhaftTool) or not tool.spec.confirm:
+            return
+        if chosen is not None and tool.tool_name not in chosen:
+            return
+        if refusal := (await tool.bridge.review(event.tool_use["input"], event, port)).result:
+            if refusal.pause and refusal.request:
+                pause(event, refusal.request)
+            event.cancel_tool = refusal.text
+
+    return ask
+
+
+def unknown_tool_hook(event: BeforeToolCallEvent) -> None:
+    """A callback that answers an invented name with `unknown_tool`, as other frameworks do."""
+    if event.selected_tool is None:
+        names = ", ".join(event.agent.tool_names)
+        message = f"there is no tool named {event.tool_use['name']!r}; the tools are: {names}"
+        event.cancel_tool = ToolResult.failure("unknown_tool", message).text
+
+
+async def resolve_interrupts(result: AgentResult, port: ApprovalPort) -> list[InterruptResponseContent]:
+    """Get from `port` each decision that the run waits for, and give the prompt that resumes it.
+
+    Raises:
+        ApprovalPending: A decision is still open.
+    """
+    ours = [
+        each
+        for each in result.interrupts or ()
+        if isinstance(each.reason, dict) and each.reason.get("type") == QUESTION
+    ]
+    await resolve_calls(
+        port, [HeldCall(name=each.reason["tool"], request_id=each.reason["request_id"]) for each in ours]
+    )
+    return [{"interruptResponse": {"interruptId": each.id, "response": "decided"}} for each in ours]

@@ -1,0 +1,97 @@
+"""The plugin's hooks, and its compression entry point."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+from strands import Agent
+from strands.agent.conversation_manager import NullConversationManager
+from strands.hooks import BeforeToolCallEvent
+from strands.middleware import InvokeModelContext, InvokeModelStage
+from toolhaft import (
+    AgentRun,
+    ApprovalPending,
+    ApprovalPort,
+    Executor,
+    IntegrationBase,
+    ToolContext,
+    ToolSpec,
+    current_context,
+    default_executor,
+)
+from toolhaft.execution import in_thread
+from toolhaft.integrations.strands.context import context_of
+from toolhaft.integrations.strands.hooks import strands_approval_hook, unknown_tool_hook
+from toolhaft.integrations.strands.tools import strands_tool, strands_tools
+from toolhaft.plugins import require
+
+if TYPE_CHECKING:
+    from toolhaft.compression import CompressionPolicy
+
+_COMPRESSION = "toolhaft-strands[compression]"
+
+
+class StrandsIntegration(IntegrationBase):
+    """Exports `AgentTool`s. Its gate is a `BeforeToolCallEvent` callback."""
+
+    def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> Any:
+        return strands_tool(spec, executor=executor)
+
+    def bind_context(self, native: Any) -> ToolContext:
+        return context_of(native)
+
+    def bind_approval(self, port: ApprovalPort) -> Any:
+        return strands_approval_hook(port)
+
+    def message_format(self) -> Any:
+        return require("toolhaft.integrations.strands.format", _COMPRESSION).StrandsFormat()
+
+    async def run_agent(self, run: AgentRun) -> str:
+        agent = build_agent(run)
+        if run.sync:
+            result = await in_thread(agent, run.prompt, limits={"turns": run.max_turns})
+        else:
+            result = await agent.invoke_async(run.prompt, limits={"turns": run.max_turns})
+        if result.stop_reason == "limit_turns":
+            raise run.out_of_turns()
+        for interrupt in result.interrupts or ():
+            raise ApprovalPending(await (run.executor or default_executor()).store.aget(interrupt.reason["request_id"]))
+        return "".join(block.get("text", "") for block in result.message["content"])
+
+
+INTEGRATION = StrandsIntegration()
+
+
+def build_agent(run: AgentRun) -> Agent:
+    """The agent that `toolhaft run` drives."""
+    model = require("strands.models.openai", "toolhaft-strands[run]").OpenAIModel(
+        client_args={"base_url": run.model_url, "api_key": run.api_key}, model_id=run.model, stream=run.stream
+    )
+    agent = Agent(
+        model=model,
+        tools=[*strands_tools(run.registry, executor=run.executor)],
+        system_prompt=run.system,
+        conversation_manager=NullConversationManager(),
+        callback_handler=None,
+    )
+    agent.hooks.add_callback(BeforeToolCallEvent, unknown_tool_hook)
+    if run.compression:
+        agent.add_middleware(InvokeModelStage.Input, strands_compress_middleware(run.compression))
+    return agent
+
+
+def strands_compress_middleware(
+    policy: CompressionPolicy, *, pinned: Callable[[Any], bool] | None = None, model_max_tokens: int | None = None
+) -> Callable[[InvokeModelContext], Awaitable[InvokeModelContext]]:
+    """A handler for `agent.add_middleware(InvokeModelStage.Input, ...)`. It leaves `agent.messages` alone."""
+    compressor = require("toolhaft.compression", _COMPRESSION).Compressor(
+        policy, INTEGRATION.message_format(), pinned=pinned, model_max_tokens=model_max_tokens
+    )
+
+    async def compress(call: InvokeModelContext) -> InvokeModelContext:
+        ctx = current_context().over(ToolContext(thread_id=call.agent.session_id))
+        messages = await compressor(call.messages, ctx, system=call.system_prompt, tools=call.tool_specs)
+        return call.replace(messages=messages)
+
+    return compress

@@ -1,0 +1,103 @@
+"""Toolhaft tools as Strands' `AgentTool`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from hashlib import sha256
+from typing import Any
+
+from strands.interrupt import InterruptException
+from strands.types import tools as native
+from toolhaft import Executor, File, Image, ToolRegistry, ToolResult
+from toolhaft.execution import Bridge, register_pause_signal
+from toolhaft.integrations.strands.context import TARGET, pause
+from toolhaft.tools import ToolLike
+
+register_pause_signal(InterruptException)
+
+_IMAGES = {f"image/{each}": each for each in ("png", "jpeg", "gif", "webp")}
+_DOCUMENTS = {
+    "application/pdf": "pdf",
+    "application/json": "json",
+    "application/xml": "xml",
+    "text/csv": "csv",
+    "text/html": "html",
+    "text/markdown": "md",
+    "text/plain": "txt",
+}
+_ANY_VALUE = [{"type": each} for each in ("string", "number", "boolean", "object", "array", "null")]
+
+
+class ToolhaftTool(native.AgentTool):
+    """Streams each progress report, and any artifact, before its result."""
+
+    def __init__(self, spec: ToolLike, executor: Executor | None) -> None:
+        super().__init__()
+        self.bridge = Bridge(TARGET, spec, executor)
+        self.spec = self.bridge.spec
+
+    @property
+    def tool_name(self) -> str:
+        return self.spec.name
+
+    @property
+    def tool_type(self) -> str:
+        return "python"
+
+    @cached_property
+    def tool_spec(self) -> native.ToolSpec:
+        schema = {"json": _typed(self.spec.schema)}
+        return {"name": self.spec.name, "description": self.spec.description, "inputSchema": schema}
+
+    async def stream(
+        self, tool_use: native.ToolUse, invocation_state: dict[str, Any], **kwargs: Any
+    ) -> native.ToolGenerator:
+        call = kwargs.get("_tool_context") or native.ToolContext(
+            tool_use, invocation_state.get("agent"), invocation_state
+        )
+        async for step in self.bridge.stream(tool_use["input"], call):
+            if not isinstance(step, ToolResult):
+                yield {"progress": step._asdict()}
+                continue
+            if step.pause and step.request:
+                pause(call, step.request)
+            if step.artifact is not None:
+                yield {"artifact": step.artifact}
+            if step.return_direct and call.agent:
+                call.agent.cancel(message=step.text, after_current_tools=True)
+            content = [{"text": step.text}, *filter(None, (_block(part, tool_use) for part in step.parts))]
+            yield {"toolUseId": tool_use["toolUseId"], "status": "success" if step.ok else "error", "content": content}
+
+
+def strands_tool(spec: ToolLike, *, executor: Executor | None = None) -> ToolhaftTool:
+    """An `AgentTool` that runs `spec` through the executor. A pending approval interrupts the agent."""
+    return ToolhaftTool(spec, executor)
+
+
+def strands_tools(registry: Iterable[ToolLike], *, executor: Executor | None = None) -> list[ToolhaftTool]:
+    """`strands_tool` for each tool whose targets allow it."""
+    return [ToolhaftTool(spec, executor) for spec in ToolRegistry(registry).for_target(TARGET)]
+
+
+def _block(part: File, tool_use: native.ToolUse) -> dict[str, Any] | None:
+    """The native block, or None for a media type that is left to its placeholder."""
+    if isinstance(part, Image) and part.media_type in _IMAGES:
+        return {"image": {"format": _IMAGES[part.media_type], "source": {"bytes": part.data}}}
+    if part.media_type not in _DOCUMENTS:
+        return None
+    # Bedrock wants each document's name to be unique, and free of punctuation.
+    name = "file-" + sha256(tool_use["toolUseId"].encode() + part.data).hexdigest()[:12]
+    return {"document": {"format": _DOCUMENTS[part.media_type], "name": name, "source": {"bytes": part.data}}}
+
+
+def _typed(schema: Any) -> Any:
+    """Strands calls a property with no type a string, so one that takes any value must say so."""
+    schema = schema if isinstance(schema, dict) else {}
+    if "properties" in schema:
+        return {
+            "type": "object",
+            **schema,
+            "properties": {name: _typed(each) for name, each in schema["properties"].items()},
+        }
+    return schema if schema.keys() & {"type", "$ref", "anyOf", "oneOf", "allOf"} else {**schema, "anyOf": _ANY_VALUE}
