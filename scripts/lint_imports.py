@@ -32,10 +32,20 @@ class CoreAlone(Contract):
             output.print_error(f"{module} -> {imported}")
 
 
+def unpack(folder: Path) -> None:
+    for each in distributions().values():
+        with ZipFile(each.build_wheel(folder)) as wheel:
+            wheel.extractall(folder)
+    # import-linter passes over a folder that has no __init__.py.
+    (folder / "toolhaft" / "integrations" / "__init__.py").touch()
+
+
+def lint(folder: str) -> int:
+    sys.path.insert(0, folder)
+    return lint_imports(config_filename=str(ROOT / ".importlinter"), no_cache=True, no_logo=True)
+
+
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        for each in distributions().values():
-            with ZipFile(each.build_wheel(Path(folder))) as wheel:
-                wheel.extractall(folder)
-        sys.path.insert(0, folder)
-        sys.exit(lint_imports(config_filename=str(ROOT / ".importlinter"), no_cache=True, no_logo=True))
+    with tempfile.TemporaryDirectory() as scratch:
+        unpack(Path(scratch))
+        sys.exit(lint(scratch))

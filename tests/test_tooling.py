@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import lint_imports
 import pytest
 import release
 from projects import ROOT, Project
@@ -27,6 +28,20 @@ def test_a_failing_block_is_reported_at_its_line(tmp_path):
     done = run_page(tmp_path, "import asyncio", "await asyncio.sleep(0)\nassert False")
     assert done.returncode == 1
     assert 'page.md", line 14' in done.stdout
+
+
+def test_each_import_rule_can_be_broken(tmp_path):
+    lint_imports.unpack(tmp_path)
+    (tmp_path / "toolhaft/tools/stray.py").write_text("import toolhaft.execution")
+    (tmp_path / "toolhaft/integrations/stray.py").write_text("import toolhaft.execution.gate")
+    with (tmp_path / "toolhaft/errors.py").open("a") as module:
+        module.write("import some_framework")
+    command = [sys.executable, "-c", "import sys, lint_imports; sys.exit(lint_imports.lint(sys.argv[1]))", tmp_path]
+    done = subprocess.run(command, cwd=ROOT / "scripts", capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "toolhaft.tools.stray -> toolhaft.execution" in done.stdout
+    assert "toolhaft.integrations.stray -> toolhaft.execution.gate" in done.stdout
+    assert "toolhaft.errors -> some_framework" in done.stdout
 
 
 def test_the_workflows_pass_actionlint():
