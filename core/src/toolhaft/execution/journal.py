@@ -36,7 +36,7 @@ class Journal:
         self._space = f"journal:{key}"
         self._occurrences: Counter[tuple[str, str]] = Counter()
         self._earlier: dict[Store, Future[dict[str, str]]] = {}
-        self._unsaved: list[tuple[Store, bytes, ToolResult]] = []
+        self._unsaved: list[tuple[Call, ToolResult]] = []
         self._paused = False
 
     def restart(self) -> None:
@@ -47,8 +47,11 @@ class Journal:
         """Write the finished calls to the store, and from now on each one as it finishes."""
         self._paused = True
         unsaved, self._unsaved = self._unsaved, []
-        for store in {store for store, _, _ in unsaved}:
-            records = {store.sign(key): json.dumps(result.to_record()) for its, key, result in unsaved if its is store}
+        by_store: dict[Store, dict[str, str]] = {}
+        for call, result in unsaved:
+            store = call.executor.store_for(call.port)
+            by_store.setdefault(store, {})[store.sign(call.keys.call)] = json.dumps(result.to_record())
+        for store, records in by_store.items():
             store.records.put(self._space, records)
 
     async def asave(self) -> None:
@@ -73,13 +76,10 @@ class Journal:
             what = (call.name, call.arguments_text)
             self._occurrences[what] += 1
             call.rename(sha256(repr((self.key, what, self._occurrences[what])).encode()).hexdigest()[:24])
-        store, key = call.executor.store_for(call.port), call.keys.call
-        try:
-            earlier = await self._load(store, call)
-        except StoreError as error:
-            return hide(error, call.name, "blocked", "The store is unavailable, so the tool was not run.")
-        if earlier and (record := earlier.get(store.sign(key))):
-            return retyped(ToolResult.from_record(json.loads(record)), call.spec)
+        # Most work never pauses, so a first start leaves a call's identity until it is saved. Hidden arguments
+        # are the host's own objects, and may have changed by then.
+        if (not self._fresh or call.hidden) and (replay := await self._replay(call)):
+            return replay
         try:
             result = await proceed(call)
         except BaseException as error:
@@ -87,10 +87,19 @@ class Journal:
                 await call.driver.offload(self.save)
             raise
         if not (result.error and result.error.kind in ("pending", "outcome_unknown")):
-            self._unsaved.append((store, key, result))
+            self._unsaved.append((call, result))
             if self._paused:
                 await call.driver.offload(self.save)
         return result
+
+    async def _replay(self, call: Call) -> ToolResult | None:
+        store, key = call.executor.store_for(call.port), call.keys.call
+        try:
+            earlier = await self._load(store, call)
+        except StoreError as error:
+            return hide(error, call.name, "blocked", "The store is unavailable, so the tool was not run.")
+        record = earlier and earlier.get(store.sign(key))
+        return retyped(ToolResult.from_record(json.loads(record)), call.spec) if record else None
 
     async def _load(self, store: Store, call: Call) -> dict[str, str]:
         """What an earlier start saved. Parallel calls share one read."""
