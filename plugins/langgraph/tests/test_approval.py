@@ -10,9 +10,10 @@ from langchain.agents import create_agent
 from langchain_core.runnables import RunnableConfig
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode as PrebuiltToolNode
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, RetryPolicy, interrupt
 
 from toolhaft import ApprovalDecision, Executor, StoreApproval, bind_approval, open_store, tool, use_context
 from toolhaft.errors import ApprovalAlreadyDecided, SelfApproval, ToolUsageError
@@ -279,3 +280,49 @@ def test_misuse_is_named(shop):
         LangGraphApproval().resume_value("text", YES)
     with pytest.raises(ToolUsageError, match="ApprovalDecision"):
         LangGraphApproval().resume_value(question(graph_of(tool_node(shop.tools)).invoke(asking(200), THREAD)), True)
+
+
+def test_a_graph_that_is_resumed_from_inside_another_graphs_first_run_repeats_nothing(shop):
+    inner, config = graph_of(tool_node(shop.tools)), {"configurable": {"thread_id": "inner"}}
+    command = answer(question(inner.invoke(asking("A1", 200), config)))
+    outer = graph_of(lambda state: {"notes": results(inner.invoke(command, config))}, Notes)
+    assert outer.invoke({"notes": []}, THREAD)["notes"] == ["A1 shipped", "refunded 200"]
+    assert shop.ran == ["lookup A1", "refund 200"]
+
+
+def test_a_pause_in_a_later_turn_repeats_nothing(shop):
+    graph = graph_of(tool_node(shop.tools))
+    for order in ("A1", "B2"):
+        graph.invoke(answer(question(graph.invoke(asking(order, 200), THREAD))), THREAD)
+    assert shop.ran == ["lookup A1", "refund 200", "lookup B2", "refund 200"]
+
+
+def test_a_node_that_is_retried_after_its_approved_call_is_not_asked_again(shop):
+    executor, failures = Executor(LangGraphApproval()), [ConnectionError()]
+
+    @one_use
+    def node(state):
+        result = executor.run_sync(shop.refund, {"amount": 200})
+        if failures:
+            raise failures.pop()
+        return {"notes": [result.value]}
+
+    builder = StateGraph(Notes).add_node(node, retry_policy=RetryPolicy(initial_interval=0, jitter=False))
+    graph = builder.add_edge(START, "node").compile(InMemorySaver())
+    assert graph.invoke(answer(question(graph.invoke({"notes": []}, THREAD))), THREAD)["notes"] == ["refunded 200"]
+    assert shop.ran == ["refund 200"]
+
+
+def test_the_functional_api_gets_the_same_approval(shop):
+    [refund] = langchain_tools([shop.refund], executor=Executor(LangGraphApproval()))
+
+    @task
+    def pay(amount):
+        return refund.invoke({"amount": amount})
+
+    @entrypoint(checkpointer=InMemorySaver())
+    def work(amount):
+        return pay(amount).result()
+
+    assert work.invoke(answer(question(work.invoke(200, THREAD))), THREAD) == "refunded 200"
+    assert shop.ran == ["refund 200"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from langchain_core.callbacks import dispatch_custom_event
 from langchain_core.messages import AIMessage, HumanMessage
@@ -102,7 +102,7 @@ def context_of(target: str, native: Any) -> ToolContext:
         config: Any = getattr(native, "config", native or {})
         if not isinstance(config, Mapping):
             raise ToolUsageError(f"a context is read from a RunnableConfig, not from a {type(native).__name__}")
-        native = NativeCall(Scope(target, RunnableConfig(**config)), id=getattr(native, "tool_call_id", None))
+        native = NativeCall(Scope(target, cast(RunnableConfig, config)), id=getattr(native, "tool_call_id", None))
     scope = native.scope
     config = scope.config
     limit = config.get("recursion_limit")

@@ -40,6 +40,8 @@ class GraphTask:
         except (KeyError, AttributeError) as error:
             raise IntegrationError(f"this LangGraph has no {error}; langgraph>=1.3,<2 is supported") from None
         self._can_resume = bool(values.get("__pregel_checkpointer"))
+        # The flag is set for the first step of a resumed run. A subgraph may be resumed without it.
+        self._first_start = not values.get("__pregel_resuming") and "|" not in self.key
         path = config.get("metadata", {}).get("langgraph_path", ())
         self.send_index: int | None = path[1] if len(path) > 1 and isinstance(path[1], int) else None
         """Which `Send` of its step started the task, if one did."""
@@ -55,8 +57,10 @@ class GraphTask:
     @property
     def journal(self) -> Journal | None:
         """Shared by all the calls of this start. A graph with no checkpointer never resumes, and needs none."""
+        if not self._can_resume:
+            return None
         # LangGraph makes the reader anew for each start, so the journal lives exactly that long.
-        return _journals.setdefault(self._reader, Journal(self.key)) if self._can_resume else None
+        return _journals.setdefault(self._reader, Journal(self.key, fresh=self._first_start))
 
     def resume_values(self) -> list[Any]:
         """What `Command(resume=...)` has sent to this task."""

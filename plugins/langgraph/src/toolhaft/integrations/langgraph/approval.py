@@ -128,7 +128,8 @@ def _one_start() -> Iterator[None]:
     scope = Scope(TARGET, ensure_config())
     if scope.task is None:
         raise ToolUsageError("a one_use node runs only inside a graph")
-    journal = scope.task.journal
+    if journal := scope.task.journal:
+        journal.restart()  # A retry policy starts the node again with the same journal.
     token = _answered.set(set())
     try:
         with use_context(run_id=scope.run_id, thread_id=scope.thread_id, journal=journal), journal or nullcontext():

@@ -78,7 +78,7 @@ class ToolNode(_Node):
         if scope.message is None:
             raise ToolUsageError(f"the tool node found no AIMessage under {self.messages_key!r} in the state")
         calls = [*scope.message.tool_calls, *scope.message.invalid_tool_calls]
-        journal = scope.task and scope.task.journal
+        journal = scope.task.journal if scope.task else None
         natives = [
             NativeCall(scope, call["name"] or "", call["id"], (scope.turn or "", index), journal)
             for index, call in enumerate(calls)
@@ -180,7 +180,7 @@ def fan_out(target: str, over: str | Callable[[Any], Iterable[Mapping[str, Any]]
 
     def send_each(state: Any) -> list[Send]:
         if callable(over):
-            items = over(state)
+            items: Any = over(state)
         else:
             items = state.get(over) if isinstance(state, Mapping) else getattr(state, over, None)
         if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
