@@ -33,11 +33,17 @@ def defining(make_tools):
     return lambda: [convert_to_openai_tool(each) for each in make_tools(functions(100, is_async=True))]
 
 
-compare("LangChain", dispatching(our_tools), dispatching(native_tools), text=lambda message: message.content)
+compare(
+    "LangChain",
+    dispatching(our_tools),
+    dispatching(native_tools),
+    text=lambda message: message.content,
+    slow_native=True,
+)
 
 listening = {"callbacks": [AsyncCallbackHandler()]}
 traced = [dispatching(each, listening)(functions(1, is_async=True)) for each in (our_tools, native_tools)]
-report("LangChain: async tool, with a callback", *medians(*traced, calls=500), "native")
+report("LangChain: async tool, with a callback", *medians(*traced, calls=500), "native", faster=2)
 
 defined = medians(defining(our_tools), defining(native_tools))
 report("LangChain: define 100 tools and export their schemas", *defined, "@tool", faster=2)
