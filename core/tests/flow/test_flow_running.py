@@ -258,7 +258,15 @@ def test_events(trace_state):
 
     heard = []
     events = list(FlowRunner(Executor(listeners=[heard.append]), trace_state=trace_state).stream_sync(single(node)))
-    kinds = ["flow.started", "node.started", "node.progress", "call.started", "call.finished", "node.finished", "flow.finished"]
+    kinds = [
+        "flow.started",
+        "node.started",
+        "node.progress",
+        "call.started",
+        "call.finished",
+        "node.finished",
+        "flow.finished",
+    ]
     assert [event.type for event in events] == [event.type for event in heard] == kinds
     finished = events[-2]
     assert (finished.name, finished.parent_id, finished.data["changed"]) == ("a", events[0].id, ["text", "count"])

@@ -76,6 +76,13 @@ class StateField:
         kind = _JSON_TYPES.get(get_origin(self.annotation) or self.annotation)
         return {"type": kind} if kind and self._info.default is not None else {}
 
+    def coerce(self, value: Any) -> Any:
+        """A value or a write that came by another way than a node, as the field's type."""
+        try:
+            return value if value is None else self.adapter.validator.validate_python((value,), strict=False)[0]
+        except ValidationError as error:
+            raise FlowError(f"a wrong value was written to {self.name!r}: {explain(error, 1)}") from error
+
     def dump(self, value: Any) -> Any:
         """A value or a write, as JSON values."""
         try:

@@ -229,8 +229,7 @@ class Run(Generic[S]):
 
     def result(self, pending: Sequence[ApprovalRequest] = (), checkpoint: str | None = None) -> FlowResult[S]:
         """The run as its host sees it. `pending` are the requests whose ids are in `self.pending`."""
-        if (status := self.status) == "running":
-            raise FlowError(f"flow {self.plan.name!r} is still running")
+        status = "paused" if self.status == "running" else self.status
         state, visits = self.plan.state.result(self.values), dict(self.position.visits)
         return FlowResult(status, state, visits, self.origin.run_id, list(pending), checkpoint, self.position.denial)
 

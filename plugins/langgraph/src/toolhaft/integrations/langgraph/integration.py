@@ -11,6 +11,7 @@ from toolhaft.integrations.langchain.agent import final_answer
 from toolhaft.integrations.langchain.context import context_of
 from toolhaft.integrations.langgraph.agent import build_agent
 from toolhaft.integrations.langgraph.approval import TARGET, InterruptingPort
+from toolhaft.integrations.langgraph.compile import FlowGraph, compile_flow
 from toolhaft.integrations.langgraph.tools import ToolNode, tool_node
 from toolhaft.plugins import AgentRun, IntegrationBase
 from toolhaft.tools import ToolContext, ToolSpec
@@ -30,6 +31,10 @@ class LangGraphIntegration(IntegrationBase):
     def bind_approval(self, port: ApprovalPort) -> ApprovalPort:
         """`port` as a port that interrupts the graph while it has no decision, for any code inside a node."""
         return InterruptingPort(port)
+
+    def compile_flow(self, flow: Any, *, executor: Executor | None = None, **options: Any) -> FlowGraph:
+        """`flow` as a `StateGraph`. The options are those of this package's `compile_flow`."""
+        return compile_flow(flow, executor=executor, **options)
 
     async def run_agent(self, run: AgentRun) -> str:
         return await final_answer(build_agent(run), run)
