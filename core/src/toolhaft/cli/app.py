@@ -9,7 +9,7 @@ from toolhaft.cli.failures import reported
 from toolhaft.cli.output import one_line
 from toolhaft.errors import PluginError
 
-_BUILT_IN = ("run", "call", "tools", "approvals", "plugins", "doctor", "new-plugin")
+_BUILT_IN = ("run", "call", "tools", "approvals", "flow", "plugins", "doctor", "new-plugin")
 _COMMANDS = "toolhaft.commands"
 
 
@@ -37,6 +37,11 @@ class _LazyGroup(click.Group):
         if cmd_name not in added.commands:
             raise PluginError(f"the plugin that lists the command {cmd_name!r} did not register it")
         return added.commands[cmd_name]
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in _BUILT_IN and args[0] not in (names := self.list_commands(ctx)) and not ctx.resilient_parsing:
+            ctx.fail(f"No such command {args[0]!r}. There are {', '.join(names)}; installed plugins add theirs.")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         built_in = (self.get_command(ctx, name) for name in _BUILT_IN)

@@ -23,18 +23,24 @@ _SOURCE = re.compile(r"(?:(?P<file>.+\.py)|(?P<module>[^\W\d][\w.]*)(?=:))(?::(?
 
 @hookimpl
 def load_tools(source: Any, options: Mapping[str, Any]) -> ToolRegistry | None:
+    if (found := import_source(source)) is None:
+        return None
+    if not (registry := _tools_in(found)):
+        raise ToolUsageError(f"{source} has no tools; decorate a function with @tool")
+    return registry
+
+
+def import_source(source: Any) -> Any:
+    """The module or the object that `source` names, or None if it is no Python source."""
     match = _SOURCE.fullmatch(source) if isinstance(source, str) and "://" not in source else None
     # "python server.py" is a command line, which is another plugin's to read.
     if match is None or (" " in source and not os.path.exists(match["file"])):
         return None
     module = _import_file(Path(match["file"])) if match["file"] else _import_module(match["module"])
     try:
-        found = attrgetter(match["name"])(module) if match["name"] else module
+        return attrgetter(match["name"])(module) if match["name"] else module
     except AttributeError:
         raise ToolUsageError(f"{match['file'] or match['module']} has no {match['name']!r}") from None
-    if not (registry := _tools_in(found)):
-        raise ToolUsageError(f"{source} has no tools; decorate a function with @tool")
-    return registry
 
 
 def _tools_in(found: Any) -> ToolRegistry:
