@@ -16,7 +16,6 @@ import harness  # noqa: E402
 from toolhaft.testing import switch_off_telemetry  # noqa: E402
 
 ROWS_FILE = "TOOLHAFT_BENCH_ROWS"
-_SLOW_NATIVE_SECONDS = 200e-6
 _rows = []
 
 switch_off_telemetry()
@@ -43,7 +42,7 @@ def report(work, ours, peer, peer_name, faster=None):
     _rows.append([work, ours, peer, peer_name, faster])
 
 
-def compare(name, ours, native, text=str, calls=500):
+def compare(name, ours, native, text=str, calls=500, slow_native=False):
     for is_async in (True, False):
         for count in (1, 100):
             contenders = [build(functions(count, is_async)) for build in (ours, native)]
@@ -52,7 +51,7 @@ def compare(name, ours, native, text=str, calls=500):
                 assert "3" in str(said) and "error" not in str(said), said
             mine, its = harness.medians(*contenders, calls=calls)
             work = f"{name}: {'async' if is_async else 'sync'} tool, 1 of {count}"
-            report(work, mine, its, "native", 2 if its > _SLOW_NATIVE_SECONDS else None)
+            report(work, mine, its, "native", 2 if slow_native else None)
 
 
 async def _settled(awaitable):

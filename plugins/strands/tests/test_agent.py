@@ -2,7 +2,6 @@ import asyncio
 
 import pytest
 from strands import Agent
-from strands.agent.conversation_manager import SlidingWindowConversationManager
 from strands.hooks import BeforeToolCallEvent
 from strands.models.openai import OpenAIModel
 
@@ -73,8 +72,7 @@ def test_a_pause_outlives_the_trimming_of_its_prompt(refund, ran, tmp_path, by_h
 
     port = StoreApproval(tmp_path / "own.db")
     with ScriptedModel([*[ToolUse("look")] * 4, REFUND, "{results}"]) as model:
-        window = SlidingWindowConversationManager(window_size=4)
-        agent = agent_on(model, [refund, look], None if by_hook else Executor(port), conversation_manager=window)
+        agent = agent_on(model, [refund, look], None if by_hook else Executor(port))
         if by_hook:
             agent.hooks.add_callback(BeforeToolCallEvent, strands_approval_hook(port))
         paused = agent("Refund me.")
@@ -93,13 +91,14 @@ def test_progress_and_the_artifact_are_streamed(refund, toolhaft_approver):
         return [event["tool_stream_event"]["data"] async for event in events if "tool_stream_event" in event]
 
     with ScriptedModel([REFUND, "Done."]) as model:
-        progress, artifact, _ = asyncio.run(streamed(agent_on(model, [refund], Executor(toolhaft_approver))))
+        progress, artifact = asyncio.run(streamed(agent_on(model, [refund], Executor(toolhaft_approver))))
     assert progress["progress"]["message"] == "paying" and artifact == {"artifact": {"receipt": "north"}}
 
 
 def test_a_direct_call_is_gated_too(refund, ran):
     with ScriptedModel([]) as model:
-        result = agent_on(model, [refund], Executor(StoreApproval())).tool.refund(amount=1)
+        agent = agent_on(model, [refund], Executor(StoreApproval()))
+        result = agent.tool.refund(amount=1)
     assert "pending" in result["content"][0]["text"] and not ran
 
 

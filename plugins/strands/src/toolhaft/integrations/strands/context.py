@@ -46,7 +46,7 @@ def pause(native: Any, request: ApprovalRequest) -> None:
 
 
 def _place(native: Any) -> Place | None:
-    message = native.agent.messages[-1] if native.agent.messages else {"content": ()}
+    message: Any = native.agent.messages[-1] if native.agent.messages else {"content": ()}
     use, found = native.tool_use, []
     for index, block in enumerate(message["content"]):
         if (other := block.get("toolUse")) and other["toolUseId"] == use["toolUseId"]:

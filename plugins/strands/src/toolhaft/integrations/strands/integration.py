@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
 from strands import Agent
-from strands.agent.conversation_manager import NullConversationManager
 from strands.hooks import BeforeToolCallEvent
 from strands.middleware import InvokeModelContext, InvokeModelStage
 from toolhaft import (
@@ -72,7 +71,7 @@ def build_agent(run: AgentRun) -> Agent:
         model=model,
         tools=[*strands_tools(run.registry, executor=run.executor)],
         system_prompt=run.system,
-        conversation_manager=NullConversationManager(),
+        context_manager=False,
         callback_handler=None,
     )
     agent.hooks.add_callback(BeforeToolCallEvent, unknown_tool_hook)

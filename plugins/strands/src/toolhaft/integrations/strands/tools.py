@@ -8,6 +8,7 @@ from hashlib import sha256
 from typing import Any
 
 from strands.interrupt import InterruptException
+from strands.middleware import ToolResultEvent
 from strands.types import tools as native
 from toolhaft import Executor, File, Image, ToolRegistry, ToolResult
 from toolhaft.execution import Bridge, register_pause_signal
@@ -66,8 +67,9 @@ class ToolhaftTool(native.AgentTool):
                 yield {"artifact": step.artifact}
             if step.return_direct and call.agent:
                 call.agent.cancel(message=step.text, after_current_tools=True)
-            content = [{"text": step.text}, *filter(None, (_block(part, tool_use) for part in step.parts))]
-            yield {"toolUseId": tool_use["toolUseId"], "status": "success" if step.ok else "error", "content": content}
+            content: list[Any] = [{"text": step.text}, *filter(None, (_block(part, tool_use) for part in step.parts))]
+            status: Any = "success" if step.ok else "error"
+            yield ToolResultEvent({"toolUseId": tool_use["toolUseId"], "status": status, "content": content})
 
 
 def strands_tool(spec: ToolLike, *, executor: Executor | None = None) -> ToolhaftTool:
