@@ -17,9 +17,6 @@ if TYPE_CHECKING:
 Json: TypeAlias = dict[str, Any]
 Answered: TypeAlias = Sequence[tuple[ToolCall, ToolResult]]
 
-# What all three APIs take. Any other part would fail the whole request, so only its placeholder is sent.
-_MEDIA_TYPES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"})
-
 
 class _Dialect(NamedTuple):
     expects: str
@@ -106,7 +103,7 @@ def _read_anthropic(reply: Any) -> list[ToolCall] | None:
 
 
 def _media(result: ToolResult) -> list[File]:
-    return [part for part in result.parts if part.media_type in _MEDIA_TYPES]
+    return [part for part in result.parts if part.widely_accepted]
 
 
 def _is_image(part: File) -> bool:

@@ -6,6 +6,8 @@ import base64
 import os
 from typing import Self
 
+_WIDELY_ACCEPTED = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"})
+
 
 class File:
     """A file for the model. Return it alone, or anywhere inside a list or a dict."""
@@ -35,6 +37,11 @@ class File:
     @property
     def data_url(self) -> str:
         return f"data:{self.media_type};base64,{self.base64}"
+
+    @property
+    def widely_accepted(self) -> bool:
+        """Whether OpenAI and Anthropic both take this type. Another may fail the request: send just its placeholder."""
+        return self.media_type in _WIDELY_ACCEPTED
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and all(getattr(self, key) == getattr(other, key) for key in File.__slots__)

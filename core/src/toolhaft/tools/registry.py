@@ -7,9 +7,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 from toolhaft.errors import ToolDefinitionError, UnknownTool
+from toolhaft.tools.results import no_such_tool
 from toolhaft.tools.spec import ToolLike, ToolSpec, as_spec
-
-_NAMES_SHOWN = 50
 
 
 class ToolRegistry:
@@ -76,8 +75,7 @@ class ToolRegistry:
     def __getitem__(self, name: str) -> ToolSpec:
         if name in self._specs:
             return self._specs[name]
-        shown = ", ".join(self.names[:_NAMES_SHOWN]) + (", ..." if len(self) > _NAMES_SHOWN else "")
-        raise UnknownTool(f"there is no tool named {str(name)[:100]!r}; the tools are: {shown or 'none'}")
+        raise UnknownTool(no_such_tool(name, self.names))
 
     def __or__(self, other: Iterable[ToolLike]) -> ToolRegistry:
         return self.merge(other)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
@@ -14,6 +14,8 @@ from toolhaft.tools.media import File, Image
 
 if TYPE_CHECKING:
     from toolhaft.store import ApprovalRequest
+
+_NAMES_SHOWN = 50
 
 ErrorKind: TypeAlias = Literal[
     "invalid_arguments",
@@ -83,6 +85,11 @@ class ToolResult:
         text = json.dumps({"error": {"kind": kind, "message": message}}, ensure_ascii=False)
         return cls(text=text, error=Failure(kind, message, exception))
 
+    @classmethod
+    def unknown_tool(cls, name: str, offered: Sequence[str]) -> ToolResult:
+        """The failure for a name that the model invented, where a framework holds the tools."""
+        return cls.failure("unknown_tool", no_such_tool(name, offered))
+
     def noted(self, note: str) -> ToolResult:
         """A copy that also tells the model `note`."""
         if self.error is None:
@@ -111,6 +118,11 @@ class ToolResult:
         )
         error = record["error"] and Failure(**record["error"])
         return cls(**{**record, "error": error, "parts": parts}, replayed=True)
+
+
+def no_such_tool(name: str, offered: Sequence[str]) -> str:
+    shown = ", ".join(offered[:_NAMES_SHOWN]) + (", ..." if len(offered) > _NAMES_SHOWN else "")
+    return f"there is no tool named {str(name)[:100]!r}; the tools are: {shown or 'none'}"
 
 
 def sendable(text: str) -> str:
