@@ -274,13 +274,15 @@ async def test_a_restarted_tool_repeats_no_finished_nested_call(run, refund, ran
 
     @tool
     def close_case(ctx: ToolContext) -> str:
-        return f"{ctx.call_sync(look_up).value.id}: {ctx.call_sync(refund, LARGE).text}"
+        order = ctx.call_sync(look_up).value
+        order.id += 1
+        return f"{order.id}: {ctx.call_sync(refund, LARGE).text}"
 
     reviewer.answer = PauseSignal()
     with pytest.raises(PauseSignal):
         await run(Executor(reviewer), close_case, {}, CALL)
     reviewer.answer = YES
-    assert (await run(Executor(reviewer), close_case, {}, CALL)).text == "7: refunded 250"
+    assert (await run(Executor(reviewer), close_case, {}, CALL)).text == "8: refunded 250"
     assert ran == ["look_up", 250]
 
 

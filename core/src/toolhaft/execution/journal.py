@@ -72,7 +72,7 @@ class Journal:
             await self.asave()
 
     async def step(self, proceed: Proceed, call: Call) -> ToolResult:
-        if not call.has_own_id:
+        if from_code := not call.has_own_id:
             what = (call.name, call.arguments_text)
             self._occurrences[what] += 1
             call.rename(sha256(repr((self.key, what, self._occurrences[what])).encode()).hexdigest()[:24])
@@ -87,7 +87,8 @@ class Journal:
                 await call.driver.offload(self.save)
             raise
         if not (result.error and result.error.kind in ("pending", "outcome_unknown")):
-            self._unsaved.append((call, result))
+            # Code that holds the value may change it before the pause.
+            self._unsaved.append((call, ToolResult.from_record(result.to_record()) if from_code else result))
             if self._paused:
                 await call.driver.offload(self.save)
         return result
