@@ -15,9 +15,10 @@ from toolhaft.compression.draft import Plan
 from toolhaft.compression.history import History, Recall, read_messages
 from toolhaft.compression.view import MessageFormat
 
-CAPACITY = 64_000_000
+CAPACITY = 128_000_000
 """Roughly, in bytes."""
 _BYTES_PER_MESSAGE = 1000
+_BYTES_PER_OUTLINED = 20
 _OPENING = 4
 
 
@@ -32,7 +33,12 @@ class Conversation:
 
     def weight(self) -> int:
         history = self.history
-        return self.copied_bytes + 2 * history.characters + _BYTES_PER_MESSAGE * (len(history.views) + 10)
+        return (
+            self.copied_bytes
+            + 2 * history.characters
+            + _BYTES_PER_OUTLINED * history.outlined
+            + _BYTES_PER_MESSAGE * (len(history.views) + 10)
+        )
 
     def catch_up(self, format: MessageFormat, messages: list[Any], recall: Recall | None) -> None:
         known = len(self.history.views)
@@ -72,6 +78,8 @@ def borrow(scope: Hashable, format: MessageFormat, messages: Sequence[Any], empt
     if conversation is None or conversation.history.count != empty.count:
         conversation = Conversation(empty)
     yield conversation
+    if conversation.weight() > CAPACITY // 2:
+        conversation.history.memo, conversation.history.outlined = {}, 0
     if conversation.weight() <= CAPACITY:
         with _lock:
             _conversations[key] = conversation

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar, cast
@@ -78,7 +79,8 @@ class Draft:
         self.size = history.size(0, end)
         self._outputs: dict[int, list[Output]] = {}
         self._stand_ins: dict[int, str] = {}
-        self._earlier, history.memo = history.memo, {}
+        self._saved: Counter[int] = Counter()
+        self._earlier, history.memo, history.outlined = history.memo, {}, 0
 
     @property
     def excess(self) -> int:
@@ -90,6 +92,7 @@ class Draft:
         key, memo = (function, *arguments), self.history.memo
         if key not in memo:
             memo[key] = self._earlier[key] if key in self._earlier else function(*arguments)
+            self.history.outlined += sum(len(part) for part in arguments if isinstance(part, str))
         return cast(T, memo[key])
 
     def texts(self, position: int) -> list[str]:
@@ -119,23 +122,28 @@ class Draft:
 
     def rewrite(self, output: Output, text: str) -> None:
         """Give a result new text, if that is shorter."""
-        if text and (tokens := self.count(text)) < output.tokens:
-            self.size -= output.tokens - tokens
+        folded = output.position < self.boundary
+        if (
+            text
+            and not (folded and any(output.position in gap for gap in self.gaps(self.boundary)))
+            and (tokens := self.count(text)) < output.tokens
+        ):
+            self._save(output.position, output.tokens - tokens)
             output.text, output.tokens = text, tokens
 
     def stand_in(self, position: int, text: str) -> None:
         """Send only this text in place of a message that has no calls or results, if that is shorter."""
         if (saved := self.tokens(position) - FRAMING - self.count(text)) > 0:
             self._stand_ins[position] = text
-            self.size -= saved
+            self._save(position, saved)
+
+    def _save(self, position: int, tokens: int) -> None:
+        self._saved[position] += tokens
+        self.size -= tokens
 
     def tokens(self, position: int) -> int:
         """The size of one message as it now stands."""
-        if position in self._stand_ins:
-            return FRAMING + self.count(self._stand_ins[position])
-        changed = (output for output in self._outputs.get(position, ()) if output.text is not output.original)
-        saved = sum(self.count(output.original) - output.tokens for output in changed)
-        return self.history.size(position, position + 1) - saved
+        return self.history.size(position, position + 1) - self._saved[position]
 
     def gaps(self, boundary: int) -> list[range]:
         """The runs of messages that go if turns are folded up to `boundary`, which must start a turn."""

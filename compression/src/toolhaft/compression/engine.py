@@ -66,6 +66,8 @@ class Compressor:
         self.budget = policy.budget(model_max_tokens)
         self._pins = [rule for rule in (policy.pinned, pinned) if rule is not None]
         self._count = policy.count_tokens or estimate_tokens
+        if not isinstance(counted := self._count("text"), int):
+            raise ConfigError(f"count_tokens must return a whole number, not {type(counted).__name__}")
 
     async def __call__(
         self, messages: Iterable[M], ctx: ToolContext | None = None, *, system: object = None, tools: object = None

@@ -11,6 +11,8 @@ from toolhaft.compression.note import omitted
 
 _SHORTEST_MARK = "[…]"
 _NEWEST_SHARE = 0.55
+_LEAST_REQUEST = 40
+"""In characters."""
 
 
 def shorten_message(draft: Draft, position: int, tokens: int) -> None:
@@ -50,9 +52,17 @@ def shrink_newest(draft: Draft) -> None:
     staying = {i for position in draft.protected for i in history.turn(position)} - {*newest}
     room = draft.limit - sum(draft.tokens(i) for i in staying if i in draft.protected or not draft.outputs(i))
     size = history.size(newest.start, newest.stop)
+    if newest.start not in draft.requests:
+        # Some words of the user's must remain, and a mark for what goes.
+        asked = max((draft.tokens(position) for position in draft.requests if position not in staying), default=0)
+        mark = (FRAMING + draft.count(_SHORTEST_MARK)) * bool(draft.gaps(newest.start))
+        room -= min(asked, FRAMING + history.about(_LEAST_REQUEST)) + mark
     if size > room:
-        allowed = max(int(_NEWEST_SHARE * room), draft.goal - (draft.size - size))
+        allowed = min(room, max(int(_NEWEST_SHARE * room), draft.goal - (draft.size - size)))
         shorten_evenly(draft, newest, size - allowed)
+        if sum(map(draft.tokens, newest)) > room and history.views[newest.start].role != "user":
+            # Its calls, reasoning or attachments are too large, and cannot be edited. It is folded like an old turn.
+            draft.newest = range(draft.end, draft.end)
 
 
 def fit_budget(draft: Draft) -> None:
@@ -67,15 +77,14 @@ def fit_budget(draft: Draft) -> None:
     for boundary in (newest.start, draft.end):
         _mark(draft, boundary)
         shorten_evenly(draft, held, draft.size - draft.limit)
-        shorten_evenly(draft, requests, draft.size - draft.limit)
         if draft.size > draft.limit:
             draft.fold(boundary, [_SHORTEST_MARK] * len(draft.notes))
+        shorten_evenly(draft, requests, draft.size - draft.limit)
+        if draft.size > draft.limit and len(draft.requests) > 1:
+            draft.requests, requests = draft.requests[1:], requests[1:]
+            draft.fold(boundary, [_SHORTEST_MARK] * len(draft.gaps(boundary)))
         if draft.size > draft.limit:
             draft.fold(boundary, [""] * len(draft.notes))
-        if draft.size > draft.limit and newest[0] in draft.requests:
-            # The newest turn is the user's own, so the opening message is not needed for one to remain.
-            draft.requests, requests = [newest[0]], []
-            draft.fold(boundary, [""] * len(draft.gaps(boundary)))
         if draft.size > draft.limit and boundary < draft.end:
             shorten_evenly(draft, newest, draft.size - draft.limit)
         if draft.size <= draft.limit:

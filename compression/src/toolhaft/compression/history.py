@@ -51,6 +51,8 @@ class History:
         self.memo: dict[Any, Any] = {}
         """Work on single messages that the next cut can use again."""
         self.characters = 0
+        self.outlined = 0
+        """The characters behind `memo`."""
         self._open: dict[str | None, list[tuple[int, Call]]] = {}
 
     def about(self, characters: int) -> int:

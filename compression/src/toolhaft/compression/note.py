@@ -19,7 +19,7 @@ _REACH = 12
 _USER_SHARE = 0.25
 _ALL_OF_THE_USER = 0.5
 _USER = 2.0
-_SHORT_ARGUMENTS = 100
+_SHORT_ARGUMENTS = 110
 _SHORT_RESULT = 60
 _AN_ACTION = 2.0
 _A_CALL = 1.3
@@ -46,26 +46,25 @@ class Speech:
 class Exchange:
     """A call and its result. No part of the result is ever shown without the call."""
 
-    def __init__(self, name: str, arguments: Outline, result: Outline, attachments: int) -> None:
+    def __init__(self, name: str, argument_text: str, result_text: str, attachments: int) -> None:
+        arguments, result = outline_output(argument_text), outline_output(result_text)
         self._name, self._arguments, self._result = name, arguments, result
         self._attachments = " [attachment omitted]" * bool(attachments)
         self._first_result = 1 + len(arguments.pieces)
         # A call is always shown with the arguments that say the most, or with all of them if they are short.
         self._leading, length = set[int](), 0
-        short = sum(piece.length for piece in arguments.pieces) <= _SHORT_ARGUMENTS
+        short = len(argument_text) <= _SHORT_ARGUMENTS
         for index in sorted(range(len(arguments.pieces)), key=lambda n: -arguments.pieces[n].weight):
             length += arguments.pieces[index].length
             if short or not self._leading or length <= _SHORT_ARGUMENTS / 2:
                 self._leading.add(index)
         leading = [arguments.pieces[index] for index in sorted(self._leading)]
         # And never without its outcome, if that is a few words or a failure: it must not pass for a success.
-        brief = sum(piece.length for piece in result.pieces) <= _SHORT_RESULT
+        brief = len(result_text) <= _SHORT_RESULT
         failures = [index for index, piece in enumerate(result.pieces) if piece.weight == FAILURE]
         self._outcome = set(range(len(result.pieces)) if brief else failures[-1:])
-        length = len(name) + sum(piece.length for piece in leading + [result.pieces[n] for n in self._outcome])
-        self.pieces = [
-            Piece(_AN_ACTION if self._outcome or not result.pieces else _A_CALL, length + 8, (self.render(()),))
-        ]
+        bare = self.render(())
+        self.pieces = [Piece(_AN_ACTION if self._outcome or not result.pieces else _A_CALL, len(bare), (bare,))]
         given = {key for piece in leading for key in piece.keys}
         for offset, outline in ((1, arguments), (self._first_result, result)):
             for weight, length, keys, needs, topics in outline.pieces:
@@ -85,10 +84,6 @@ class Exchange:
 
 def _unbraced(text: str) -> str:
     return text[1:-1] if text.startswith("{") and text.endswith("}") else text
-
-
-def _exchange(name: str, arguments: str, result: str, attachments: int) -> Exchange:
-    return Exchange(name, outline_output(arguments), outline_output(result), attachments)
 
 
 def _worth_carrying(text: str) -> bool:
@@ -140,7 +135,7 @@ class Note:
                 last_reply = last_reply and bool(view.calls)
             for call, text in zip(history.answered.get(position, ()), history.result_texts(position), strict=True):
                 call = call or Call(None, "tool")
-                exchange = draft.cached(_exchange, call.name, json_text(call.arguments), text, view.attachments)
+                exchange = draft.cached(Exchange, call.name, json_text(call.arguments), text, view.attachments)
                 lines.append(Excerpt(exchange, scale))
             self._others += lines
             if view.role == "user" and view.text and view.text not in said:

@@ -17,7 +17,8 @@ from toolhaft.compression.history import History
 LEAST_FOR_THE_PAST = 2200
 """In characters, what a cut leaves to older turns if it can, however large the newest is or small the budget."""
 _SHARE_FOR_THE_PAST = 0.5
-_MOST_FOR_THE_PAST = 0.65
+_MOST_FOR_THE_PAST = 0.7
+_SHORT_PAST = 8
 
 
 class Schedule:
@@ -39,7 +40,10 @@ class Schedule:
             if position < newest and position not in self._is_protected:
                 held += history.size(position, position + 1)
         usual = self._keep * room
-        past = max(min(self._least_for_the_past, _MOST_FOR_THE_PAST * room), _SHARE_FOR_THE_PAST * usual)
+        past = _SHARE_FOR_THE_PAST * usual
+        if history.size(0, end) - protected <= _SHORT_PAST * room:
+            # A small budget is cut more often for as long as that lets a note cover the whole past.
+            past = max(past, min(self._least_for_the_past, _MOST_FOR_THE_PAST * room))
         return protected + int(min(room, max(usual, held + past)))
 
     def last_cut(self) -> int:

@@ -30,7 +30,7 @@ class _Kind(IntEnum):
 
 _BY_FIRST_BYTE = (
     (0xF0, _Kind.EMOJI, 200),
-    (0xEA, _Kind.HANGUL, 71),
+    (0xEA, _Kind.HANGUL, 76),
     (0xE4, _Kind.HAN, 89),
     (0xE2, _Kind.KANA_OR_SYMBOL, 66),
     (0xE0, _Kind.INDIC, 40),
@@ -74,7 +74,7 @@ def _cost(before: int, kind: int) -> int:
         case _, _Kind.NEWLINE:
             return {_Kind.PUNCTUATION: 0, _Kind.NEWLINE: 7}.get(_Kind(before), 160)
         case _, _Kind.SPACE:
-            return {_Kind.NEWLINE: 58, _Kind.SPACE: 1}.get(_Kind(before), 0)
+            return {_Kind.NEWLINE: 68, _Kind.SPACE: 1}.get(_Kind(before), 0)
     return next(cost for _, its_kind, cost in _BY_FIRST_BYTE if its_kind == kind)
 
 
@@ -88,4 +88,4 @@ def estimate_tokens(text: str) -> int:
     # One shift of a big integer puts each byte's kind beside that of the next, with no loop in Python.
     packed = int.from_bytes(kinds, "little")
     pairs = (packed | packed << 12).to_bytes(len(kinds) + 1, "little")
-    return (sum(pairs.translate(_COSTS)) + 99) // 100
+    return (sum(pairs.translate(_COSTS)) + 98) // 100

@@ -99,7 +99,7 @@ def fill(
 
     Values in `mentioned` count for more, by the amount given, and those in `visible` for less.
     """
-    ranking, winners, lengths = _ranked(excerpts, mentioned or {}, visible), [], [0]
+    ranking, winners, lengths = _ranked(excerpts, mentioned or {}, visible), list[tuple[Excerpt, int]](), [0]
 
     def show(number: int) -> int:
         for excerpt in excerpts:

@@ -15,7 +15,7 @@ USEFUL = 0.45
 PLAIN = 0.2
 FILLER = 0.08
 
-_TOKEN = re.compile(r"[\w#@/][\w#@/.\\+-]*\w", re.ASCII)
+_TOKEN = re.compile(r"[\w#@/][\w#@/.\\+-]{0,300}\w", re.ASCII)
 _PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{3,}")
 _NUMBER = re.compile(r"\d{5,}")
 _IDENTIFYING = re.compile(r"[_@]|\w[/\\]\w.*[/.]|^/\w|\w\w\.[a-z]|[a-z][A-Z]|\d.*[A-Z]|[A-Za-z].*\d|\d{4}|^[A-Z]{5,8}$")

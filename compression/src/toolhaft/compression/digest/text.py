@@ -11,7 +11,7 @@ from toolhaft.compression.digest.outline import CUT, FAILURE, FILLER, PLAIN, USE
 _LONG = 240
 _DECORATION = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|===+(?====)|---+(?=---)|___+(?=___)")
 _NUMBERED = re.compile(r"\s*\d+(?:[\t→|]|:(?!\d)|$)|\S+\.\w+[:-]\d+[:-]")
-_LINE = re.compile(r"[^\r\n]*\S")
+_LINE = re.compile(r"(?<![^\r\n])[^\r\n]*\S")
 # A sentence with no end in sight is taken in parts.
 _SENTENCE = re.compile(r"\S(?:[^\n.!?。！？]|[.!?](?=\S)|(?<=\b\d)\.){0,240}[^\s.!?。！？]{0,200}[.!?。！？]*")
 _LABEL = re.compile(r"(?:(?<!\S)\S+ +){0,4}\S*$")

@@ -49,7 +49,7 @@ def read_content(content: Any) -> tuple[str, int, str]:
         raise TypeError(f"content must be a string or a list of blocks, not {type(content).__name__}")
     texts, attachments, opaque = [], 0, []
     for item in content:
-        block = {"type": "text", "text": item} if isinstance(item, str) else fields(item)
+        block = fields({"type": "text", "text": item} if isinstance(item, str) else item)
         kind = block.get("type")
         if kind in _TEXT:
             texts.append(block["text"])

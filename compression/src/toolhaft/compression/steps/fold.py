@@ -10,6 +10,7 @@ from toolhaft.compression.note import Note
 from toolhaft.compression.schedule import LEAST_FOR_THE_PAST
 
 _REQUEST_SHARE = 0.6
+_SHORT_REQUEST = 100
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,9 @@ def make_room(draft: Draft, recent: float) -> tuple[int, int]:
     requests = [position for position in draft.requests if position < boundary]
     asked = sum(map(draft.tokens, requests))
     # A request that filled the budget would leave the agent no memory of its own work.
-    if draft.gaps(boundary) and asked > _REQUEST_SHARE * (free + asked):
-        shorten_evenly(draft, requests, asked - int(_REQUEST_SHARE * (free + asked)))
+    allowed = max(int(_REQUEST_SHARE * (free + asked)), history.about(_SHORT_REQUEST))
+    if draft.gaps(boundary) and asked > allowed:
+        shorten_evenly(draft, requests, asked - allowed)
         free = draft.room_for_notes(boundary)
     room = min(recent * free, free - history.about(LEAST_FOR_THE_PAST))
     while boundary:
