@@ -1,0 +1,96 @@
+"""The one place that changes Semantic Kernel: a wrapper around `Kernel.invoke_function_call`.
+
+The kernel answers wrong arguments and invented names before any filter sees them, and tells a function neither its
+call nor its conversation.
+"""
+
+from __future__ import annotations
+
+from functools import cache, wraps
+from typing import Any
+
+from semantic_kernel import Kernel
+from semantic_kernel.contents import (
+    ChatHistory,
+    FunctionCallContent,
+    FunctionResultContent,
+    StreamingChatMessageContent,
+)
+from semantic_kernel.exceptions import KernelFunctionNotFoundError, KernelPluginNotFoundError
+from semantic_kernel.filters import AutoFunctionInvocationContext
+from semantic_kernel.functions import KernelArguments, KernelFunction
+from toolhaft.errors import IntegrationError
+from toolhaft.integrations.semantic_kernel.calls import ModelCall, current_call, locate
+from toolhaft.tools import ToolResult
+
+
+class _Admitted(FunctionCallContent):
+    """The model's call, with arguments that the kernel lets through to the executor."""
+
+    shown: dict[str, Any]
+
+    def to_kernel_arguments(self) -> KernelArguments:
+        arguments = KernelArguments()
+        arguments.update(self.shown)
+        return arguments
+
+
+def require_members(owner: type, *names: str) -> None:
+    """Fail clearly if private members that a subclass overrides are gone."""
+    if missing := [name for name in names if not hasattr(owner, name)]:
+        raise IntegrationError(f"{owner.__name__} has no {missing[0]}; install semantic-kernel>=1.45,<2")
+
+
+@cache
+def hand_calls_to(function_class: type[KernelFunction]) -> None:
+    """Let every call of a function of this class reach it. A kernel that has no such function sees no change."""
+    require_members(KernelFunction, "_invoke_internal", "_invoke_internal_stream")
+    invoke: Any = Kernel.invoke_function_call
+
+    @wraps(invoke)
+    async def invoke_function_call(
+        kernel: Kernel, function_call: FunctionCallContent, chat_history: ChatHistory, **options: Any
+    ) -> Any:
+        try:
+            function = kernel.get_function(function_call.plugin_name, function_call.function_name)
+        except (KernelFunctionNotFoundError, KernelPluginNotFoundError):
+            if any(isinstance(each, function_class) for plugin in kernel.plugins.values() for each in plugin):
+                return _refuse(kernel, function_call, chat_history, options.get("function_behavior"))
+            function = None
+        if not isinstance(function, function_class):
+            return await invoke(kernel, function_call, chat_history, **options)
+
+        call = ModelCall(function, function_call, chat_history, options.get("arguments"))
+        if not call.passes_kernel:
+            function_call = _Admitted.model_construct(**vars(function_call), shown=call.shown)
+        token = current_call.set(call)
+        try:
+            ending = await invoke(kernel, function_call, chat_history, **options)
+        finally:
+            current_call.reset(token)
+        if call.host_error:
+            raise call.host_error
+        if ending is None and call.result and call.result.return_direct and call.result.ok:
+            return AutoFunctionInvocationContext(
+                function=function,
+                kernel=kernel,
+                arguments=KernelArguments(),
+                chat_history=chat_history,
+                function_call_content=call.content,
+                function_result=chat_history.messages[-1].items[0].inner_content,
+                terminate=True,
+            )
+        return ending
+
+    Kernel.invoke_function_call = invoke_function_call  # type: ignore[method-assign,assignment]
+
+
+def _refuse(kernel: Kernel, call: FunctionCallContent, history: ChatHistory, behavior: Any) -> None:
+    locate(call, history)
+    offered = (
+        behavior.get_config(kernel).available_functions if behavior else kernel.get_full_list_of_function_metadata()
+    )
+    text = ToolResult.unknown_tool(call.name or "", [each.fully_qualified_name for each in offered or ()]).text
+    answer = FunctionResultContent.from_function_call_content_and_result(call, text)
+    streamed = any(isinstance(message, StreamingChatMessageContent) for message in history.messages)
+    history.add_message(answer.to_streaming_chat_message_content() if streamed else answer.to_chat_message_content())
