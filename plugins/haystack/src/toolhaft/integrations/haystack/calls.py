@@ -1,0 +1,85 @@
+"""The calls that an Agent is about to run, and their identity."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+from haystack.components.agents import State
+from haystack.dataclasses import StreamingChunk, ToolCall
+from toolhaft.tools import Place, Progress, ToolContext, ToolResult
+
+TARGET = "haystack"
+_RUN = "_toolhaft_run"
+
+
+@dataclass(slots=True)
+class PendingCall:
+    """One call in the model's last message."""
+
+    call: ToolCall
+    place: Place
+    dispatched: bool = False
+    result: ToolResult | None = None
+
+
+@dataclass(slots=True)
+class Run:
+    """What Haystack's `State` lacks: an id, and the calls of the current step."""
+
+    id: str
+    began_at: int
+    step: int = -1
+    calls: list[PendingCall] = field(default_factory=list)
+
+
+def run_of(state: State) -> Run:
+    """An Agent makes one `State` for each run. The record is an attribute of it, so that the two are freed together."""
+    run: Run | None = getattr(state, _RUN, None)
+    if run is None:
+        run = vars(state)[_RUN] = Run(os.urandom(12).hex(), len(state.data.get("messages") or ()))
+    return run
+
+
+def pending_calls(state: State) -> list[PendingCall]:
+    """The calls in the last message. Each gets an id if it has none, as its result cannot be sent without one."""
+    run, messages, step = run_of(state), state.data.get("messages"), state.data.get("step_count", 0)
+    calls = messages[-1].tool_calls if messages else []
+    unchanged = step == run.step and len(calls) == len(run.calls)
+    if not (unchanged and all(each.call is call for each, call in zip(run.calls, calls, strict=True))):
+        run.step = step
+        run.calls = [PendingCall(call, (f"{run.began_at}+{step}", index)) for index, call in enumerate(calls)]
+        for call in calls:
+            if not call.id:
+                vars(call)["id"] = f"call_{os.urandom(12).hex()}"
+    return run.calls
+
+
+@dataclass(slots=True)
+class AgentCall:
+    """A pending call, with the state and the streaming callback of its run."""
+
+    state: State
+    pending: PendingCall | None = None
+    callback: Any = None
+    loop: asyncio.AbstractEventLoop | None = None
+
+    def context(self) -> ToolContext:
+        return ToolContext(
+            run_id=run_of(self.state).id,
+            call_id=self.pending.call.id if self.pending else None,
+            place=self.pending.place if self.pending else None,
+            configurable=self.state.data.get("hook_context") or {},
+            state=self.state,
+            extras={TARGET: self.state},
+            on_progress=self._report if self.callback else None,
+        )
+
+    def _report(self, progress: Progress) -> None:
+        meta = {"tool_progress": progress._asdict(), "tool_call": self.pending and self.pending.call}
+        sending = self.callback(StreamingChunk(content="", meta=meta))
+        if inspect.iscoroutine(sending) and self.loop:
+            asyncio.run_coroutine_threadsafe(sending, self.loop)

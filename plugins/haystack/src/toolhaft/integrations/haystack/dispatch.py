@@ -1,0 +1,37 @@
+"""The one place that touches Haystack's private API.
+
+Haystack tells a tool nothing about its call. A `State` parameter makes a step's calls run one at a time, and
+`inputs_from_state` copies the history for each call and can be overridden by the model.
+"""
+
+from __future__ import annotations
+
+import inspect
+from functools import cache, wraps
+from typing import Any
+
+from haystack.components.agents import State, tool_calling
+from toolhaft.errors import IntegrationError
+from toolhaft.integrations.haystack.calls import AgentCall, pending_calls
+
+AGENT_CALL = "toolhaft_call"
+_NEEDED = {"tool", "tool_call_arguments", "state", "streaming_callback"}
+
+
+@cache
+def hand_calls_to(tool_class: type) -> None:
+    """Have every Agent give tools of this class one `AgentCall` in place of their arguments. Others see no change."""
+    prepare: Any = getattr(tool_calling, "_prepare_tool_args", None)
+    if prepare is None or not inspect.signature(prepare).parameters.keys() >= _NEEDED:
+        raise IntegrationError("this Haystack runs tools in a way that is not supported; install haystack-ai>=3.4,<4")
+
+    @wraps(prepare)
+    def prepare_with_call(*, tool: Any, tool_call_arguments: Any, state: State, **options: Any) -> Any:
+        if isinstance(tool, tool_class):
+            for pending in pending_calls(state):
+                if pending.call.arguments is tool_call_arguments and not pending.dispatched:
+                    pending.dispatched = True
+                    return {AGENT_CALL: AgentCall(state, pending, options.get("streaming_callback"))}
+        return prepare(tool=tool, tool_call_arguments=tool_call_arguments, state=state, **options)
+
+    tool_calling._prepare_tool_args = prepare_with_call

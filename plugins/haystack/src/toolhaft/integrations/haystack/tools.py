@@ -1,0 +1,89 @@
+"""A `ToolSpec` as a Haystack `Tool`."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from haystack.core.errors import SerializationError
+from haystack.tools import Tool
+from haystack.tools.errors import ToolInvocationError
+from toolhaft.execution import Bridge, Executor
+from toolhaft.integrations.haystack.calls import TARGET, AgentCall, PendingCall
+from toolhaft.integrations.haystack.dispatch import AGENT_CALL, hand_calls_to
+from toolhaft.tools import ToolLike, ToolRegistry, ToolResult, ToolSpec
+
+
+@dataclass
+class ToolhaftTool(Tool):
+    """A `Tool` whose calls go through an executor."""
+
+    bridge: Bridge = field(kw_only=True, repr=False)
+
+    def __post_init__(self) -> None:
+        # Haystack would check the schema against the meta-schema again, which takes a millisecond for each tool.
+        hand_calls_to(ToolhaftTool)
+
+    @property
+    def spec(self) -> ToolSpec:
+        return self.bridge.spec
+
+    # Haystack's own `invoke` would show the model the text of a host's error, with all the arguments.
+    def invoke(self, /, **kwargs: Any) -> str:
+        native = kwargs.get(AGENT_CALL)
+        if not (isinstance(native, AgentCall) and (pending := native.pending)):
+            return self.bridge.run_sync(kwargs).text
+        pending.result = pending.result or self.bridge.run_sync(arguments_of(pending), native)
+        return self._answer(pending.result, native)
+
+    async def invoke_async(self, /, **kwargs: Any) -> str:
+        native = kwargs.get(AGENT_CALL)
+        if not (isinstance(native, AgentCall) and (pending := native.pending)):
+            return (await self.bridge.run(kwargs)).text
+        native.loop = asyncio.get_running_loop()
+        pending.result = pending.result or await self.bridge.run(arguments_of(pending), native)
+        return self._answer(pending.result, native)
+
+    def _answer(self, result: ToolResult, native: AgentCall) -> str:
+        if not result.ok:
+            # The Agent makes this a tool message with the same text, marked as an error.
+            raise ToolInvocationError(result.text, tool_name=self.name)
+        if result.return_direct and "stop_run" in native.state.schema:
+            native.state.set("stop_run", self.name)
+        return result.text
+
+    def to_dict(self) -> dict[str, Any]:
+        raise SerializationError(f"tool {self.name!r} holds a live executor; export it again where it is to run")
+
+    def _to_trace_dict(self) -> dict[str, Any]:
+        return self.tool_spec
+
+
+def arguments_of(pending: PendingCall) -> Any:
+    """What the model sent. Haystack has already decoded it, and it need not be an object."""
+    arguments: Any = pending.call.arguments
+    return json.dumps(arguments) if isinstance(arguments, str) else arguments
+
+
+def haystack_tool(spec: ToolLike, *, executor: Executor | None = None) -> ToolhaftTool:
+    """A `Tool` for `spec`, with both `function` and `async_function`."""
+    bridge = Bridge(TARGET, spec, executor)
+
+    def function(**arguments: Any) -> str:
+        return bridge.run_sync(arguments).text
+
+    async def async_function(**arguments: Any) -> str:
+        return (await bridge.run(arguments)).text
+
+    spec = bridge.spec
+    return ToolhaftTool(
+        spec.name, spec.description, spec.schema, function=function, async_function=async_function, bridge=bridge
+    )
+
+
+def haystack_tools(registry: Iterable[ToolLike], *, executor: Executor | None = None) -> list[Tool]:
+    """A `Tool` for each tool whose `targets` allow Haystack."""
+    return [haystack_tool(spec, executor=executor) for spec in ToolRegistry(registry).for_target(TARGET)]
