@@ -180,12 +180,15 @@ def bench_agents(table, upstream):
 
     model, small = (ChatOpenAI(model=name, base_url=f"{upstream}/v1") for name in ("gpt-4.1", "gpt-4.1-mini"))
     makers = (create_agent, agents.create_agent)
-    for number in (1, 20):
-        built = [make(model, fresh_tools(number), name="bench") for make in makers]
-        for style in ("invoke", "ainvoke"):
-            runs = [partial(getattr(each, style), {"messages": ["Hello"]}) for each in built]
-            work = f"one {style}, {number} tool{'s' * (number > 1)}"
-            table.row(work, *medians(*runs, calls=40), "create_agent", at_most(1.5))
+    cases = [(style, number) for number in (1, 20) for style in ("invoke", "ainvoke")]
+    runs = [
+        partial(getattr(make(model, fresh_tools(number), name="bench"), style), {"messages": ["Hello"]})
+        for style, number in cases
+        for make in makers
+    ]
+    times = medians(*runs, calls=30)  # all at once, since LangChain's own client cannot change event loops
+    for (style, number), ours, peer in zip(cases, times[::2], times[1::2], strict=True):
+        table.row(f"one {style}, {number} tool{'s' * (number > 1)}", ours, peer, "create_agent", at_most(1.5))
 
     middleware = [
         stock.SummarizationMiddleware(small, trigger=("tokens", 4000)),

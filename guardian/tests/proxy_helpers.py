@@ -25,7 +25,9 @@ def registered(name="researcher", url=None, **fields):
 def signed(agent, body=BODY, path=CHAT, headers=None, method="POST"):
     content = body if isinstance(body, bytes) else json.dumps(body).encode()
     headers = {"content-type": "application/json", **(headers or {})}
-    return agent._link._signed(httpx2.Request(method, agent.guardian.url + path, content=content, headers=headers))
+    request = agent._link._signed(httpx2.Request(method, agent.guardian.url + path, content=content, headers=headers))
+    request.read()
+    return request
 
 
 def altered(request, url=None, content=None, headers=None, without=()):

@@ -24,6 +24,7 @@ from toolhaft.guardian import definition
 from toolhaft.guardian.canonical import canonical, plain
 from toolhaft.guardian.changes import changes
 from toolhaft.guardian.langchain import agent_of
+from toolhaft.openapi import OpenAPIToolkit
 from toolhaft.plugins import plugin_hooks
 
 
@@ -119,6 +120,7 @@ TOOLS = {
     "runnable": "def f(q: str):\n    return VALUE\nlookup = RunnableLambda(f).as_tool(name='lookup')\n",
     "toolhaft": "@toolhaft.tool\ndef lookup(q: str):\n    'Look.'\n    return VALUE\n",
     "no source": "exec('def lookup(q: str):\\n    \"Look.\"\\n    return VALUE')\n",
+    "misplaced source": "exec(compile('def lookup(q: str):\\n    \"Look.\"\\n    return VALUE', __file__, 'exec'))\n",
     "base class": (
         "class Base(BaseTool):\n    def _run(self, q: str):\n        return VALUE\n"
         "class Lookup(Base):\n    name: str = 'lookup'\n    description: str = 'Look.'\nlookup = Lookup()\n"
@@ -163,8 +165,11 @@ def test_tools_from_a_large_api_description_are_described(tmp_path, decoy):
     (path := tmp_path / "api.json").write_text(
         json.dumps({**api, "paths": {"/a": {"get": operation, "post": operation}}})
     )
+    kits = [OpenAPIToolkit.from_file(path, base_url=decoy.url, confirm=rule) for rule in (True, lambda args: True)]
+    for mode in ("typed", "generic"):
+        assert len({identity(tools=kit.get_tools(mode=mode)) for kit in kits}) == 2
     recorded = describe(tools=load_tools(path, base_url=decoy.url))["tools"]
-    assert [(each["operation"]["method"].upper(), each["approval"] is not False) for each in recorded] == [
+    assert [(each["operation"]["method"].upper(), each["approval"]) for each in recorded] == [
         ("GET", False),
         ("POST", True),
     ]

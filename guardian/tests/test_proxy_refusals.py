@@ -112,6 +112,7 @@ def test_a_pinned_agent_may_use_only_the_named_definitions(world, agent):
 def test_a_definition_must_be_registered_and_the_signers_own(agent):
     other = ga.Guardian().agent("helper", model="gpt-4.1")
     assert refusal(signed(other)) == "unknown_definition"
+    other = ga.Guardian().agent("helper", model="gpt-4.1")
     other.id = agent.id
     assert refusal(signed(other)) == "bad_definition"
     assert refusal(signed(other, agent.definition.canonical("researcher"), wire.REGISTER_PATH)) == "bad_definition"

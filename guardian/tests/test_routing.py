@@ -18,8 +18,9 @@ from langgraph.types import Command
 import toolhaft.guardian as ga
 from toolhaft import ApprovalDecision, CallbackApproval, ConfigError, Executor, ToolRegistry, export_tools, tool
 from toolhaft.guardian import wire
-from toolhaft.guardian.langchain import agent_of
+from toolhaft.guardian.langchain import agent_of, create_agent
 from toolhaft.guardian.proxy import temporary_proxy
+from toolhaft.guardian.proxy.upstream import Upstream
 from toolhaft.testing import ScriptedModel, ToolUse
 
 WIRES = {
@@ -129,8 +130,6 @@ def test_agent_of_finds_the_agent_on_copies():
 
 
 def test_name_is_required():
-    from toolhaft.guardian.langchain import create_agent
-
     with pytest.raises(TypeError, match="name"):
         create_agent(gpt())
     with pytest.raises(ValueError, match="ASCII letters"):
@@ -199,13 +198,13 @@ def test_a_client_aimed_at_another_service_is_refused_by_bind_or_at_its_first_ca
     assert not world.calls()
 
 
-def test_a_call_meant_for_a_local_model_is_not_sent_to_a_cloud_provider(world, monkeypatch):
-    from toolhaft.guardian.proxy.upstream import Upstream
-
+def test_a_call_meant_for_a_local_model_is_not_sent_to_a_cloud_provider(world, decoy, monkeypatch):
     monkeypatch.setattr(Upstream, "is_local", False)
     with pytest.raises(ga.ProxyRefused, match="local_model"):
         answer(make())
     assert answer(make(gpt(base_url=f"{world.url}/v1"))) == "done"
+    monkeypatch.setitem(wire.API_HOSTS, "openai", "localhost")  # the decoy now stands for the provider's API
+    assert answer(make(gpt(base_url=decoy.url.replace("127.0.0.1", "localhost")))) == "done"
 
 
 @pytest.mark.parametrize("model", [gpt, claude])
@@ -254,3 +253,11 @@ def test_a_toolhaft_tool_keeps_its_approval(world, approved):
     world.turns.append(ToolUse("pay", {"amount": 5}))
     answer(make(tools=tools))
     assert paid == ([5] if approved else [])
+
+
+def test_a_forked_worker_opens_its_own_connection(world, monkeypatch):
+    agent = agent_of(make())
+    agent.register()
+    parents = agent._link._pool
+    monkeypatch.setattr("os.getpid", lambda: 0)
+    assert agent._link._pool is not parents

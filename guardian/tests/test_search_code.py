@@ -4,6 +4,8 @@ import pytest
 from helpers import describe, gpt, make
 from langchain.agents.middleware import SummarizationMiddleware
 
+import toolhaft.guardian as ga
+
 MODELS = """
 from langchain_openai import ChatOpenAI
 llm = model = ChatOpenAI(model="gpt-4.1")
@@ -211,8 +213,6 @@ def test_middleware_must_not_read_even_the_agents_own_model_from_a_global(app):
 
 
 def test_middleware_may_read_a_bound_model_or_an_agent_from_a_global(app):
-    import toolhaft.guardian as ga
-
     code = app("pass", SUBCLASSES)
     helper = ga.Guardian().agent("helper", model=code.llm)
     for allowed in (helper.bind(code.llm), helper, make(name="helper")):
@@ -226,3 +226,10 @@ def test_an_installed_handler_is_searched_for_what_it_holds_and_for_your_code(ap
         with pytest.raises(TypeError, match="the callbacks of"):
             make(gpt(callbacks=[library.Tracer(held)]))
     assert make(gpt(callbacks=[library.Tracer(library.Session(code.llm))]))
+
+
+def test_a_librarys_own_nesting_is_searched_and_is_not_too_deep(app, library):
+    deep = "import library\nclient = library.Session(functools.reduce(lambda a, _: [a], range(40), {}))"
+    assert make(tools=[app("return client", deep.format(1)).lookup])
+    with pytest.raises(TypeError, match="is not routed"):
+        make(tools=[app("return client", deep.format("llm")).lookup])

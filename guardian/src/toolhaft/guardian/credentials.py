@@ -43,7 +43,7 @@ def redacted(value: Any) -> Any:
         return [redacted(item) for item in value]
     if not isinstance(value, dict):
         return value
-    kept = {}
+    kept: dict[Any, Any] = {}
     for key, item in value.items():
         if key in ("headers", "extra_headers") and isinstance(item, dict):
             kept[key] = dict.fromkeys(item, SECRET)

@@ -80,7 +80,8 @@ def unswallowable(error: _Error) -> _Error:
     """`error` in a form that retry and fallback layers hand straight to the caller."""
     bases = [getattr(sys.modules.get(module), name, None) for module, name in _PASSED_ON]
     missing = tuple(base for base in bases if base and not isinstance(error, base))
-    passed_on: _Error = _mixed(type(error), *missing)(*error.args)
+    kind: type = type(error)
+    passed_on: _Error = _mixed(kind, *missing)(*error.args)
     return passed_on
 
 

@@ -32,10 +32,10 @@ def _recorded_fields(cls: Any) -> list[tuple[str, object]]:
 
 def settings_of(model: Any) -> dict[str, Any]:
     """The settings of a LangChain model, less those left at their defaults."""
-    held = vars(model)
-    settings = {name: held[name] for name, default in _recorded_fields(type(model)) if held.get(name) is not default}
+    held, cls = vars(model), model.__class__
+    settings = {name: held[name] for name, default in _recorded_fields(cls) if held.get(name) is not default}
     settings.update(model.model_kwargs)
-    for name, value in (model.default_headers or {}).items():
+    for name, value in {**(model.default_headers or {}), **(settings.get("extra_headers") or {})}.items():
         if name.lower() == "anthropic-beta":
             settings["betas"] = [*settings.get("betas", ()), *value.replace(" ", "").split(",")]
     return settings

@@ -1,11 +1,12 @@
 """RFC 9421 signatures: what is covered, and how a request is signed."""
 
+import base64
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from http_message_signatures import HTTPMessageSigner, MappingKeyResolver, algorithms
+from http_message_signatures import HTTPMessageSigner, algorithms
 
 TAG = "toolhaft-guardian"
 DERIVED_COMPONENTS = ("@method", "@path", "@query")
@@ -33,19 +34,23 @@ class Message:
 class Signer:
     def __init__(self, name: str, key: Ed25519PrivateKey) -> None:
         self._name = name
-        self._signer = HTTPMessageSigner(
-            signature_algorithm=algorithms.ED25519,
-            key_resolver=MappingKeyResolver(public_keys={}, private_keys={name: key}),
-        )
+        self._key = key
+        self._signer = HTTPMessageSigner(signature_algorithm=algorithms.ED25519)
 
-    def sign(self, message: Message, body: bytes) -> None:
-        """Add Content-Digest, Signature-Input and Signature, which cover all of `message` and `body`."""
-        self._signer.sign(
+    def headers_for(self, message: Message, body: bytes) -> dict[str, str]:
+        """Content-Digest, Signature-Input and Signature, which cover all of `message` and `body`."""
+        # The library's own `sign` builds the signature base twice, and would double the cost.
+        prepared = self._signer.prepare(
             message,
             key_id=self._name,
             nonce=secrets.token_urlsafe(16),
-            label="guardian",
             tag=TAG,
             covered_component_ids=(*DERIVED_COMPONENTS, *message.headers),
             body=body,
         )
+        signature = base64.b64encode(self._key.sign(prepared.signature_base)).decode()
+        return {
+            "content-digest": message.headers["Content-Digest"],
+            "signature-input": f"guardian={prepared.signature_params}",
+            "signature": f"guardian=:{signature}:",
+        }

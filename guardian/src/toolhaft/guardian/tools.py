@@ -4,12 +4,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import wraps
 from importlib import import_module
+from types import FunctionType
 from typing import Any
 
 from toolhaft.guardian import providers, wire
 from toolhaft.guardian.canonical import Json, plain
 from toolhaft.guardian.credentials import looks_like_credential
 from toolhaft.guardian.inspection.fingerprint import fingerprint_of
+from toolhaft.guardian.inspection.holdings import captured
 from toolhaft.guardian.inspection.mcp import mcp_call, mcp_server
 from toolhaft.guardian.inspection.search import Search
 from toolhaft.guardian.inspection.settings import Settings
@@ -48,13 +50,22 @@ def spec_of(tool: Any) -> ToolSpec | None:
     return as_spec(tool) if is_ours else None
 
 
+def _rule(spec: ToolSpec) -> object:
+    """The approval rule. An OpenAPI tool's own only words the question, around the rule that the user chose."""
+    rule = spec.confirm
+    if is_a(owner := getattr(rule, "__self__", None), "toolhaft.BoundOperation"):
+        return owner.rule  # type: ignore[union-attr]
+    factory = getattr(dict(captured(rule)).get("self"), "_factory", None) if type(rule) is FunctionType else None
+    return {"byOperation": factory.confirm} if factory and is_a(factory, "toolhaft.ToolFactory") else rule
+
+
 def code_record(tool: Any) -> Json:
     """What a definition says of a tool beyond what the model is shown."""
     if isinstance(tool, Mapping):
         return {}
     if (spec := spec_of(tool)) is not None:
         write = Settings().of
-        record = {"fingerprint": fingerprint_of(spec.func), "approval": write(spec.confirm)}
+        record = {"fingerprint": fingerprint_of(spec.func), "approval": write(_rule(spec))}
         if spec.guards:
             record["guards"] = [fingerprint_of(guard) for guard in spec.guards]
         if operation := {key: spec.metadata[key] for key in ("method", "path") if key in spec.metadata}:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import ssl
 from collections.abc import Generator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 import httpx2
@@ -40,6 +41,8 @@ class Link:
         self.agent = agent
         self.proxy = httpx2.URL(agent.guardian.url)
         self._registered = False
+        self._destinations = lru_cache(maxsize=32)(self._destination)
+        self._pools: dict[int, httpx2.HTTPTransport] = {}
         self._async_pools: dict[asyncio.AbstractEventLoop, httpx2.AsyncHTTPTransport] = {}
 
     @cached_property
@@ -52,9 +55,12 @@ class Link:
             return self.agent.guardian.tls or httpx2.create_ssl_context()
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # never used, and loads no certificates
 
-    @cached_property
+    @property
     def _pool(self) -> httpx2.HTTPTransport:
-        return httpx2.HTTPTransport(verify=self._tls, limits=_LIMITS)
+        """Workers that fork after `register()` must not share its connection."""
+        if (pool := self._pools.get(process := os.getpid())) is None:
+            pool = self._pools[process] = httpx2.HTTPTransport(verify=self._tls, limits=_LIMITS)
+        return pool
 
     def _async_pool(self) -> httpx2.AsyncHTTPTransport:
         """A connection belongs to the event loop that opened it."""
@@ -82,7 +88,7 @@ class Link:
 
     def call(self, request: httpx2.Request) -> _Exchange:
         """The requests that one call takes: the definition goes first, once, or again if the proxy lacks it."""
-        require_routable(request.url, self.proxy)
+        self._destinations(request.url)  # refuses a client that is aimed elsewhere, before anything is sent
         if self._registered:
             response = yield self._signed(request)
             if response.headers.get(wire.REFUSAL_HEADER) != "unknown_definition":
@@ -90,24 +96,23 @@ class Link:
         response = yield from self.registration()
         return response if wire.REFUSAL_HEADER in response.headers else (yield self._signed(request))
 
-    def _signed(self, request: httpx2.Request) -> httpx2.Request:
-        url = request.url
+    def _destination(self, url: httpx2.URL) -> tuple[httpx2.URL, str, dict[str, str]]:
+        """For where a client is aimed: the proxy's URL, its path and query, and the guardian's headers."""
+        require_routable(url, self.proxy)
         path, mark, query = url.raw_path.decode("ascii").partition("?")
         path = next((each for each in wire.ENDPOINTS if path.endswith(each.removeprefix("/v1"))), path)
-        headers = {name: value for name, value in request.headers.items() if name not in _NOT_SENT}
-        headers[wire.DEFINITION_HEADER] = self.agent.id
+        headers = {wire.DEFINITION_HEADER: self.agent.id}
         if url.host not in wire.API_HOSTS.values() and url.netloc != self.proxy.netloc:
             headers[wire.LOCAL_HEADER] = "1"
-        message = Message.of(request.method, path + mark + query, headers.items())
-        self._signer.sign(message, request.content)
-        headers.update((name.lower(), value) for name, value in message.headers.items())
-        return httpx2.Request(
-            request.method,
-            self.agent.guardian.url + path + mark + query,
-            headers=headers,
-            content=request.content,
-            extensions=request.extensions,
-        )
+        return httpx2.URL(self.agent.guardian.url + path + mark + query), path + mark + query, headers
+
+    def _signed(self, request: httpx2.Request) -> httpx2.Request:
+        url, target, ours = self._destinations(request.url)
+        headers = {name: value for name, value in request.headers.items() if name not in _NOT_SENT} | ours
+        headers |= self._signer.headers_for(Message.of(request.method, target, headers.items()), request.content)
+        headers |= {"host": url.netloc.decode(), "content-length": str(len(request.content))}
+        stream = httpx2.ByteStream(request.content)
+        return httpx2.Request(request.method, url, headers=headers, stream=stream, extensions=request.extensions)
 
     def run(self, exchange: _Exchange) -> httpx2.Response:
         try:

@@ -4,7 +4,9 @@ import inspect
 import linecache
 import textwrap
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property, lru_cache, partial, partialmethod
+from tokenize import TokenError
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
@@ -48,13 +50,15 @@ def _source(code: CodeType, identity: int) -> str:
     file = code.co_filename
     linecache.checkcache(file)
     lines = linecache.getlines(file)[code.co_firstlineno - 1 :]
-    if not lines or (file.startswith("<") and code.co_name not in "".join(lines[:20])):
-        return _compiled(code)
     if code.co_name != "<lambda>":
-        return textwrap.dedent("".join(inspect.getblock(lines))).rstrip()
+        # The file may be gone or changed, or the code may have been compiled under its name from other text.
+        with suppress(TokenError, SyntaxError):
+            if f"def {code.co_name}" in (block := "".join(inspect.getblock(lines) if lines else ())):
+                return textwrap.dedent(block).rstrip()
+        return _compiled(code)
     # A lambda shares its lines with other code, so it is cut out by the positions of its instructions.
     spans: list[Any] = [each for each in code.co_positions() if each[3]]
-    if not spans:
+    if not spans or "lambda" not in "".join(lines[:1]):
         return _compiled(code)
     first, start = min((each[0], each[2]) for each in spans)
     last, end = max((each[1], each[3]) for each in spans)

@@ -23,6 +23,9 @@ _NOT_STATE = ("__weakref__", "__dict__", "__pydantic_fields_set__", "__orig_clas
 Step = tuple[str, Any]
 """A format and its argument, such as `(".{}", "client")`. It becomes text only for an error."""
 
+# A scalar counts toward the search's limit, and no path ever leads through one.
+_SCALAR: tuple[Step, Any] = (("", None), None)
+
 
 class Unreadable(Exception):
     pass
@@ -30,7 +33,9 @@ class Unreadable(Exception):
 
 def step_text(step: Step) -> str:
     form, key = step
-    return form.format(shown(str(key))[:80] if is_scalar(key) else "...")
+    if not is_scalar(key):
+        return form.replace("!r", "").format("...")
+    return form.format(key if isinstance(key, int) else shown(str(key))[:80])
 
 
 def captured(function: FunctionType) -> Iterator[tuple[str, Any]]:
@@ -75,11 +80,12 @@ def items(value: Any) -> list[tuple[Step, Any]] | None:
     cls = type(value)
     if issubclass(cls, dict):
         pairs = list(dict.items(value))
-        keys: list[tuple[Step, Any]] = [((" (a key)", None), key) for key, _ in pairs if not is_scalar(key)]
-        return [(("[{!r}]" if type(key) is str else "[{}]", key), item) for key, item in pairs] + keys
+        held = [_SCALAR if is_scalar(item) else (("[{!r}]", key), item) for key, item in pairs]
+        return held + [((" (a key)", None), key) for key, _ in pairs if not is_scalar(key)]
     for kind in SEQUENCES:
         if issubclass(cls, kind):
-            return [(("[{}]", place), item) for place, item in enumerate(list(kind.__iter__(value)))]  # type: ignore[arg-type]
+            every = enumerate(list(kind.__iter__(value)))
+            return [_SCALAR if is_scalar(item) else (("[{}]", place), item) for place, item in every]
     return None
 
 

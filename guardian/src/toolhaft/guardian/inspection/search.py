@@ -110,6 +110,8 @@ class Search:
         names: frozenset[str] | None = None,
         deeper: int = 1,
     ) -> None:
+        # How deep a library nests its own objects is not the user's doing; only the count bounds that.
+        deeper = deeper if direct else 0
         for step, value in found:
             scalar = is_scalar(value)
             self._count += not (scalar and reach is Reach.LIBRARY_GLOBAL)
@@ -124,16 +126,20 @@ class Search:
         value, cls = trail.value, type(trail.value)
         if issubclass(cls, ModuleType):
             self._module(trail)
+            return
         key = (id(value), trail.reach, trail.direct)
-        if key in self._seen or id(value) in self._trusted or issubclass(cls, ModuleType):
+        if key in self._seen or id(value) in self._trusted:
             return
         self._seen[key] = value
         kinds = lineage(cls)
-        if not kinds.isdisjoint(_DEAD_ENDS) or is_description(value) or self._ends_at_caller(trail, kinds):
+        is_plain = cls is dict or cls is list or cls is tuple
+        if not is_plain and (kinds & _DEAD_ENDS or is_description(value) or self._ends_at_caller(trail, kinds)):
             return
         if trail.depth > MAX_DEPTH:
             raise self._too_much(trail, f"values more than {MAX_DEPTH} levels deep")
-        if trail.reach is not Reach.FULL and not self._widens(trail):
+        if is_plain:
+            self._follow(trail, items(value) or (), trail.reach, trail.direct)
+        elif trail.reach is not Reach.FULL and not self._widens(trail):
             self._narrowly(trail, kinds)
         elif cls is FunctionType:
             self._function(trail)
@@ -160,7 +166,7 @@ class Search:
         """The user's code that a model runs on each call."""
         hook = vars(model.value).get(field)
         if is_a(hook, "langchain_core.BaseCallbackManager"):
-            hook = [*hook.handlers, *hook.inheritable_handlers]  # type: ignore[union-attr]
+            hook = [*hook.handlers, *hook.inheritable_handlers]
         starts = []
         for step, each in items(hook) or [(_NO_STEP, hook)]:
             trail = Trail(each, Trail(hook, model, (".{}", field)), step, model.depth + 1)
@@ -247,9 +253,6 @@ class Search:
 
     def _object(self, trail: Trail, kinds: frozenset[str]) -> None:
         value, cls = trail.value, type(trail.value)
-        if cls is dict or cls is list or cls is tuple:
-            self._follow(trail, holdings(value), Reach.FULL, trail.direct)
-            return
         whose = origin.of_class(cls)
         held = holdings(value)
         if "logging.Logger" in kinds:

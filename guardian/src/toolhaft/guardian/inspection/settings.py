@@ -207,11 +207,11 @@ class Settings:
             return {"@items": sorted(([self._write(key), self._write(item)] for key, item in pairs), key=_order)}
         for kind in SEQUENCES:
             if issubclass(cls, kind):
-                written = [self._write(item) for item in list(kind.__iter__(value))]  # type: ignore[arg-type]
+                written = [self._write(item) for item in list(kind.__iter__(value))]
                 return sorted(written, key=_order) if kind in (set, frozenset) else written
         for scalar, read in ((str, str.__str__), (int, int.__int__), (float, float.__float__)):
             if issubclass(cls, scalar):
-                return plain(read(value))  # type: ignore[operator]
+                return plain(read(value))
         return None
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from toolhaft.guardian.inspection.holdings import Step, step_text
 
 
-class Reach(enum.Enum):
+class Reach(enum.IntEnum):
     """How much is followed from a value."""
 
     FULL = enum.auto()

@@ -19,7 +19,7 @@ from toolhaft.guardian.inspection.fingerprint import fingerprint_of, own_classes
 from toolhaft.guardian.inspection.holdings import attributes
 from toolhaft.guardian.inspection.search import Search
 from toolhaft.guardian.inspection.settings import Settings
-from toolhaft.guardian.inspection.types import class_name, is_a, lineage
+from toolhaft.guardian.inspection.types import bases, class_name, is_a, lineage
 from toolhaft.guardian.langchain import offers, stock
 from toolhaft.guardian.langchain.checker import CallChecker
 from toolhaft.guardian.langchain.copies import is_stock_tool, with_models_replaced
@@ -223,7 +223,11 @@ class Assembly:
     def _describe_middleware(self, middleware: Any) -> Json:
         cls = type(middleware)
         is_nesting = is_a(middleware, "deepagents.SubAgentMiddleware", "deepagents.RubricMiddleware")
-        record = {"name": middleware.name, "config": self.settings.config(middleware, _NESTED if is_nesting else ())}
+        record = {
+            "name": middleware.name,
+            "class": next(class_name(base) for base in bases(cls) if base not in own_classes(cls)),
+            "config": self.settings.config(middleware, _NESTED if is_nesting else ()),
+        }
         return {**record, "fingerprint": fingerprint_of(cls)} if own_classes(cls) else record
 
 

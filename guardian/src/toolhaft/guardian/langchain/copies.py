@@ -53,13 +53,14 @@ def with_models_replaced(middleware: Any, replace: Callable[[Any], Any]) -> Any:
             new = _assembled(value, [rebuilt(part) for part in parts.values()])
             return copies.setdefault(id(value), new)
         # It is noted before it is filled, as a middleware's tool refers back to the middleware.
-        new = copies[id(value)] = CellType() if cls is CellType else copy.copy(value)
+        shell: Any = CellType() if cls is CellType else copy.copy(value)
+        copies[id(value)] = shell
         for key, part in parts.items():
             if cls is CellType:
-                new.cell_contents = rebuilt(part)
+                shell.cell_contents = rebuilt(part)
             else:
-                (new if cls in (list, dict) else vars(new))[key] = rebuilt(part)
-        return new
+                (shell if cls in (list, dict) else vars(shell))[key] = rebuilt(part)
+        return shell
 
     return rebuilt(middleware)
 

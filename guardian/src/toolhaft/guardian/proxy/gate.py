@@ -11,6 +11,7 @@ from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from http_message_signatures import (
+    ContentDigest,
     HTTPMessageSignaturesException,
     HTTPMessageVerifier,
     HTTPSignatureKeyResolver,
@@ -97,12 +98,12 @@ class Gate:
             raise ProxyRefused("bad_signature", f"the signature does not cover {missing[0]:.100}", 401)
         if not 16 <= len(signature.nonce or "") <= 128:
             raise ProxyRefused("bad_signature", "the signature needs a nonce of 16 to 128 characters", 401)
-        return Caller(signature.parameters["keyid"], str(self._keys.key), message, signature)
+        return Caller(str(self._keys.name), str(self._keys.key), message, signature)
 
     def require_current(self, caller: Caller) -> None:
         self._require_live(caller)
         now, times = time.time(), caller.signature.parameters
-        if abs(now - times.get("created", 0)) > MAX_AGE or times.get("expires", now) < now:
+        if abs(now - int(times.get("created", 0))) > MAX_AGE or float(times.get("expires", now)) < now:
             raise ProxyRefused("stale", f"the signature was not made within {MAX_AGE} seconds of the proxy's time", 401)
 
     def _require_live(self, caller: Caller) -> None:
@@ -110,10 +111,8 @@ class Gate:
             raise ProxyRefused("revoked", f"agent {caller.agent!r} is revoked")
 
     def parse(self, caller: Caller, body: bytes) -> Json:
-        try:
-            self._verifier.verify_body(caller.message, [caller.signature], body)
-        except HTTPMessageSignaturesException:
-            raise ProxyRefused("bad_signature", "the body does not match its signed digest", 401) from None
+        if caller.message.headers["content-digest"] != ContentDigest.create(body):
+            raise ProxyRefused("bad_signature", "the body does not match its signed sha-256 digest", 401)
         try:
             parsed = json.loads(body.decode(), object_pairs_hook=_each_key_once)
         except _MALFORMED as error:

@@ -138,7 +138,8 @@ class Proxy:
     async def _read(self, request: web.BaseRequest) -> bytes:
         if request.headers.get("content-encoding", "identity") != "identity":
             raise ProxyRefused("bad_request", "the proxy takes no compressed bodies", 415)
-        chunks, size = [], 0
+        chunks: list[bytes] = []
+        size = 0
         try:
             async with asyncio.timeout(_BODY_SECONDS):
                 while max(size, request.content_length or 0) <= self._max_body:
