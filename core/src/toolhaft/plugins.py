@@ -202,8 +202,16 @@ def export_tools(registry: Iterable[ToolLike], target: str, *, executor: Executo
 
 def bind_context(target: str, native: Any) -> ToolContext:
     """The context of a call, from the framework's own objects."""
-    ctx: ToolContext | None = plugin_hooks(target).bind_context(native=native)
-    return ctx or import_module("toolhaft.tools").ToolContext()
+    hook = plugin_hooks(target).bind_context
+    ctx: Any
+    match hook.get_hookimpls():
+        # This runs for every tool call, and pluggy's loop costs more than the usual lone implementation.
+        case [only] if only.argnames == ("native",) and not (only.wrapper or only.hookwrapper):
+            ctx = only.function(native)
+        case _:
+            ctx = hook(native=native)
+    bound: ToolContext = ctx or import_module("toolhaft.tools").ToolContext()
+    return bound
 
 
 def bind_approval(target: str, port: ApprovalPort) -> Any:
