@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -34,9 +35,7 @@ def load_tools(source: Any, options: Mapping[str, Any]) -> ToolRegistry | None:
     if mode is None and max_tools and count > max_tools:
         mode = "generic"
         if notify := options.get("notify"):
-            notify(
-                f"{count} operations are more than the {max_tools} tools that providers accept: using the generic toolkit."
-            )
+            notify(f"Providers accept {max_tools} tools, and there are {count}: using the generic toolkit.")
     return toolkit.get_tools(mode, **typed)
 
 
@@ -65,4 +64,5 @@ def _is_document(source: Any) -> bool:
     if not os.path.isfile(source) or not os.access(source, os.R_OK):
         return False
     with open(source, "rb") as file:
-        return bool(re.search(rb"\b(openapi|swagger)\W*:", file.read(65536)))
+        head = file.read(65536)
+    return bool(re.search(r"\b(openapi|swagger)\W*:", head.decode(json.detect_encoding(head), "ignore")))

@@ -16,6 +16,7 @@ from toolhaft.openapi.document.shapes import (
     sequence,
     texts,
 )
+from toolhaft.openapi.errors import InvalidSpecError
 
 _FORM, _MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
 _STYLES = {"ssv": "spaceDelimited", "pipes": "pipeDelimited", "tsv": "tabDelimited"}
@@ -130,6 +131,9 @@ def _style(parameter: dict[str, Any]) -> dict[str, Any]:
 
 
 def _form(fields: list[dict[str, Any]], consumes: list[str]) -> dict[str, Any]:
+    if any(each.get("name") in (None, "") for each in fields):
+        raise InvalidSpecError("a parameter has no name")
+    fields = [{**each, "name": str(each["name"])} for each in fields]
     has_file = any(each.get("type") == "file" for each in fields)
     kind = _MULTIPART if has_file or (_MULTIPART in consumes and _FORM not in consumes) else _FORM
     required = [each["name"] for each in fields if flag(each.get("required"))]

@@ -40,13 +40,19 @@ class Exchange:
         signed = resent(request)
         signed = await self.driver.settle(self.provider.apply(signed)) or signed
         # Covers providers that declare no secrets.
-        for name, value in set(signed.headers.raw) - set(request.headers.raw):
-            if SENSITIVE_NAME.search(name.decode()):
-                self.secrets.add(value.decode(errors="replace").rpartition(" ")[2])
+        for name, value in _headers(signed) - _headers(request):
+            if SENSITIVE_NAME.search(name):
+                self.secrets.add(value.partition("=")[2] if name == "cookie" else value.rpartition(" ")[2])
         if signed.url is not request.url:
             added = set(signed.url.params.multi_items()) - set(request.url.params.multi_items())
             self.secrets.update(value for name, value in added if SENSITIVE_NAME.search(name))
         return signed
+
+
+def _headers(request: httpx.Request) -> set[tuple[str, str]]:
+    """With each cookie as a header of its own."""
+    pairs = ((name.decode().lower(), value.decode(errors="replace")) for name, value in request.headers.raw)
+    return {(name, part) for name, value in pairs for part in (value.split("; ") if name == "cookie" else [value])}
 
 
 def exchange_of(request: httpx.Request) -> Exchange:

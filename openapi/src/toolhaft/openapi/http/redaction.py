@@ -15,7 +15,9 @@ import httpx
 from toolhaft.openapi.urls import without_secrets
 
 REDACTED = b"[redacted]"
-SENSITIVE_NAME = re.compile(r"auth|key|token|secret|passw|cookie|session|signature|credential|jwt", re.IGNORECASE)
+SENSITIVE_NAME = re.compile(
+    r"(?i)(auth|key|token|secret|passw|cookie|session|signature|credential|jwt)(?!.*(email|user|name|type|version)$)"
+)
 # A shorter value is likely to occur in real data by chance, which replacing it would corrupt.
 _MIN_IN_DATA, _MIN_IN_ERROR = 8, 4
 

@@ -8,7 +8,7 @@ import warnings
 from functools import lru_cache
 from typing import Any
 
-from toolhaft.openapi.document.shapes import flag
+from toolhaft.openapi.document.shapes import flag, texts
 from toolhaft.openapi.document.yaml_reader import Numeral
 
 _TYPES = {name: name for name in ("string", "integer", "number", "boolean", "array", "object", "null")}
@@ -59,12 +59,13 @@ def copy_enum(out: dict[str, Any], key: str, value: Any, raw: dict[str, Any]) ->
         return
     if raw.get("type") == "array" and not any(isinstance(each, list) for each in value):
         return  # meant for the items; as written, nothing would be valid
-    out[key] = [_literal(each, raw.get("type")) for each in value]
+    declared = _declared(raw)
+    out[key] = [_literal(each, declared) for each in value]
 
 
 def copy_literal(out: dict[str, Any], key: str, value: Any, raw: dict[str, Any]) -> None:
     if value is not None or key == "const":
-        out[key] = _literal(value, raw.get("type"))
+        out[key] = _literal(value, _declared(raw))
 
 
 def copy_example(out: dict[str, Any], key: str, value: Any, raw: dict[str, Any]) -> None:
@@ -105,7 +106,13 @@ def _number(value: Any) -> int | float | None:
     return value if type(value) is int or (type(value) is float and math.isfinite(value)) else None
 
 
-def _literal(value: Any, declared: Any) -> Any:
+def _declared(raw: dict[str, Any]) -> str | None:
+    """The schema's one type, null aside."""
+    names = [name for name in texts(raw.get("type")) if name not in ("null", "None")]
+    return _TYPES.get(names[0].lower()) if len(names) == 1 else None
+
+
+def _literal(value: Any, declared: str | None) -> Any:
     """`value` as the declared type: authors leave `1` unquoted in a list of strings, and the reverse."""
     kind = type(value)
     if kind is str:
@@ -118,8 +125,4 @@ def _literal(value: Any, declared: Any) -> Any:
         return {key: _literal(each, None) for key, each in value.items()}
     if value is None or kind is bool:
         return str(value).lower() if declared == "string" and kind is bool else value
-    return (
-        str(value)
-        if declared == "string" or (type(declared) is list and set(declared) <= {"string", "null"})
-        else _number(value)
-    )
+    return str(value) if declared == "string" else _number(value)

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from operator import mul
 from typing import NamedTuple
 
 from toolhaft.openapi.document.models import Operation
 from toolhaft.openapi.search.ranking import Ranker
 from toolhaft.openapi.search.suppliers import Supplier, Suppliers
+from toolhaft.openapi.search.words import read_query
+
+_SPARE_CANDIDATES = 70
+_FADING = 0.25
 
 
 class SearchResult(NamedTuple):
@@ -54,28 +59,54 @@ class OperationIndex:
         self, query: str, limit: int = 10, method: str | None = None, tag: str | None = None
     ) -> list[SearchResult]:
         """The best matches, each followed by what supplies its ids. The filters apply to both."""
-        scores, names_something = self._ranker.rank(query)
-        top = max(scores.values(), default=1)
-        if exact := self.get(query):
-            scores[self.operations.index(exact)] = top = 2 * top
-        if tag or method:
-            scores = {at: score for at, score in scores.items() if _passes(self.operations[at], tag, method)}
+        asked = read_query(query)
+        allowed = (lambda at: _passes(self.operations[at], tag, method)) if tag or method else None
+        totals, hits = self._ranker.rank(asked, max(limit, 0) + _SPARE_CANDIDATES, allowed)
+        by_name = self._ranker.names_something(asked)
+        top = max(totals.values(), default=1)
 
         def merit(supplier: Supplier) -> float:
-            return supplier.fit + scores.get(supplier.position, 0) / top + (supplier.by_name and names_something)
+            return supplier.fit + totals.get(supplier.position, 0) / top + (supplier.by_name and by_name)
 
         results: dict[int, SearchResult] = {}
-        for position in heapq.nsmallest(limit, scores, key=lambda at: (-scores[at], at)):
+
+        def add(position: int, score: float) -> None:
             hit = self.operations[position]
-            results.setdefault(position, SearchResult(hit, scores[position]))
+            results.setdefault(position, SearchResult(hit, score))
             for name, suppliers in self._suppliers.of(position):
-                usable = [each for each in suppliers if _passes(self.operations[each.position], tag, method)]
-                if usable:
+                if usable := [each for each in suppliers if not allowed or allowed(each.position)]:
                     at = max(usable, key=merit).position
-                    results.setdefault(
-                        at, SearchResult(self.operations[at], scores.get(at, 0), f"{name} for {hit.name}")
-                    )
-        return list(results.values())[:limit]
+                    found = SearchResult(self.operations[at], totals.get(at, 0), f"{name} for {hit.name}")
+                    results.setdefault(at, found)
+
+        if (exact := self.get(query)) and _passes(exact, tag, method):
+            add(self.operations.index(exact), 2 * top)
+        for position, score in _varied(hits):
+            if len(results) >= limit:
+                break
+            add(position, score)
+        for position in self._suppliers.searches if by_name else ():
+            if len(results) < limit and (not allowed or allowed(position)):
+                add(position, 0)
+        return list(results.values())[: max(limit, 0)]
+
+
+def _varied(hits: dict[int, list[float]]) -> Iterator[tuple[int, float]]:
+    """Best first. A word counts for less once a result has answered it, as a request often takes several calls."""
+    columns = list(zip(*hits.values(), strict=True))
+    peaks = [max(column) or 1 for column in columns]
+    weights = [1.0] * len(peaks)
+    waiting = [(-sum(parts), position) for position, parts in hits.items()]
+    heapq.heapify(waiting)
+    while waiting:
+        _, position = heapq.heappop(waiting)
+        score = sum(map(mul, hits[position], weights))
+        if waiting and (-score, position) > waiting[0]:
+            heapq.heappush(waiting, (-score, position))
+            continue
+        yield position, score
+        shares = (part / peak for part, peak in zip(hits[position], peaks, strict=True))
+        weights = [weight * (1 - _FADING * share) for weight, share in zip(weights, shares, strict=True)]
 
 
 def _passes(operation: Operation, tag: str | None, method: str | None) -> bool:

@@ -37,6 +37,7 @@ class Suppliers:
 
     def __init__(self, operations: Sequence[Operation]) -> None:
         self._operations = operations
+        self.searches = [position for position, each in enumerate(operations) if is_search(each)]
         self._by_shape: dict[str, int] = {}
         self._by_thing: defaultdict[str, list[Supplier]] = defaultdict(list)
         self._linked: defaultdict[str | None, list[Supplier]] = defaultdict(list)

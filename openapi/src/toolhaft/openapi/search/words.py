@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
 import Stemmer
 
@@ -28,6 +29,9 @@ _SYNONYMS = """
     message text sms, email mail, price cost, buy purchase order, permission access role, setting configuration config,
     status state, log history, child children, rename name, today day daily, address location, error failure
 """
+_ADDRESS = re.compile(r"\b(give|tell|show|get|find|make|send|recommend) me\b", re.IGNORECASE)
+_SOMEONE = re.compile(r"\b(?:by [A-Z][a-z]+ [A-Z]|[A-Z][a-z]+ [A-Z][A-Za-z]+['’]s)")
+_MAX_QUERY, _MAX_WORDS = 1000, 48
 _METHOD_VERBS = {
     "POST": "create add new make register send post submit upload start",
     "PUT": "update edit change modify set replace rename save",
@@ -55,13 +59,36 @@ def terms(text: str) -> tuple[str, ...]:
     return tuple(stem(word) for word in split(text) if word not in _STOP)
 
 
-def is_stop_word(word: str) -> bool:
-    return word in _STOP
-
-
 SYNONYMS: dict[str, set[str]] = {}
 for _group in map(terms, _SYNONYMS.split(",")):
     for _term in _group:
         SYNONYMS.setdefault(_term, set()).update(other for other in _group if other != _term)
 
-METHOD_VERBS = {method: frozenset(terms(verbs)) for method, verbs in _METHOD_VERBS.items()}
+_METHOD_TERMS = {method: frozenset(terms(verbs)) for method, verbs in _METHOD_VERBS.items()}
+
+
+def related(term: str) -> set[str]:
+    """Synonyms, and the doer for a deed or the deed for a doer, which the stemmer keeps apart."""
+    kin = {term[:-2]} if term.endswith(("or", "er")) else {term + "or", term + "er"}
+    return SYNONYMS.get(term, set()) | (kin if len(term) > 4 else set())
+
+
+class Query(NamedTuple):
+    words: list[str]
+    capitalised: set[str]
+    """Those that start with a capital in mid-sentence."""
+    quotes: bool
+    methods: set[str]
+    """Those that its verbs suggest."""
+
+
+def read_query(text: str) -> Query:
+    text = _ADDRESS.sub(r"\1", text[:_MAX_QUERY])
+    spoken = split(text) + (["person"] if _SOMEONE.search(text) else [])
+    words = [word for word in dict.fromkeys(spoken) if word not in _STOP][:_MAX_WORDS]
+    capitalised = {word for each in text.split()[1:] if each.lstrip("\"'")[:1].isupper() for word in split(each)}
+    stems = set(map(stem, words))
+    methods = {method for method, verbs in _METHOD_TERMS.items() if verbs & stems}
+    if not methods:  # a question reads; an order may do anything
+        methods = {"GET"} if not spoken or spoken[0] in _STOP or len(spoken) < 3 else set(_METHOD_TERMS)
+    return Query(words, capitalised.intersection(words), '"' in text, methods)
