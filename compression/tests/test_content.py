@@ -39,10 +39,17 @@ def test_what_the_user_said_outranks_old_tool_output(turns):
     assert "Never pay with the gift card." in text_of(squeeze([*messages, user("Carry on.")], 1200))
 
 
-def test_a_folded_call_that_failed_does_not_pass_for_a_success():
-    failure = exchange("pay", "Error: card declined", "pay", order_id="W00001")
-    messages = [*tool_run(8), *failure, *tool_run(14)[18:]]
-    assert "pay(order_id: W00001) → Error: card declined" in text_of(squeeze(messages, 2500))
+@pytest.mark.parametrize(
+    "failure", ["Error: card declined", {"error": {"kind": "tool_error", "message": "the card was declined"}}]
+)
+def test_a_folded_call_that_failed_does_not_pass_for_a_success(failure):
+    messages = [*tool_run(8), *exchange("pay", failure, "pay", order_id="W00001"), *tool_run(14)[18:]]
+    assert re.search(r"pay\(order_id: W00001\) → .*declined", text_of(squeeze(messages, 1800)))
+
+
+def test_a_huge_new_result_keeps_the_record_that_was_asked_for():
+    rows = [{"id": f"R{n:05}", "owner": f"Owner {n}"} for n in range(3000)]
+    assert "R02718|Owner 2718" in text_of(squeeze([user("Who owns R02718?"), *exchange("c", rows)], 900))
 
 
 @pytest.mark.parametrize("line_break", ["\n", "\r", "\u2028"])

@@ -27,6 +27,8 @@ class Conversation:
     history: History
     copies: list[Any] | None = field(default_factory=list)
     """Copies of plain dict messages: comparing with these is much quicker than reading each again."""
+    packed: bytes = b""
+    """The latest of them, which are unpacked only if the conversation comes back."""
     copied_bytes: int = 0
     plan: tuple[object, Plan] | None = None
     """The latest cut, and all that it depended on."""
@@ -42,6 +44,9 @@ class Conversation:
 
     def catch_up(self, format: MessageFormat, messages: list[Any], recall: Recall | None) -> None:
         known = len(self.history.views)
+        if self.copies is not None and self.packed:
+            self.copies += marshal.loads(self.packed)
+        self.packed = b""
         if self.copies is not None and messages[:known] == self.copies:
             fresh = read_messages(format, messages, known)
         else:
@@ -56,12 +61,10 @@ class Conversation:
             self.history.append(view, recall)
         if self.copies is not None:
             try:
-                data = marshal.dumps(messages[known:])
+                self.packed = marshal.dumps(messages[known:])
             except ValueError:  # not plain data
                 self.copies = None
-            else:
-                self.copies += marshal.loads(data)
-                self.copied_bytes += len(data)
+            self.copied_bytes += len(self.packed)
 
 
 _conversations: LRUCache[Hashable, Conversation] = LRUCache(CAPACITY, Conversation.weight)

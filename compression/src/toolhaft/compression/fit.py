@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from toolhaft.compression.context import mentioned
 from toolhaft.compression.digest import shorten
-from toolhaft.compression.draft import Draft
+from toolhaft.compression.draft import Draft, Output
 from toolhaft.compression.history import FRAMING
 from toolhaft.compression.note import omitted
 
@@ -28,19 +29,23 @@ def shorten_message(draft: Draft, position: int, tokens: int) -> None:
 
 def shorten_evenly(draft: Draft, positions: Iterable[int], saving: int) -> None:
     """Save tokens in these messages' results and words. The longest lose first, so short ones stay whole."""
-    parts = []
+    if saving <= 0:
+        return
+    parts: list[tuple[int, int, Output | None]] = []
     for position in positions:
         view = draft.history.views[position]
         parts += [(output.tokens, position, output) for output in draft.outputs(position) if output.text]
         if not (view.calls or view.results or position in draft.protected):
-            parts.append((draft.tokens(position), position, None))  # type: ignore[arg-type]
+            parts.append((draft.tokens(position), position, None))
     parts.sort(key=lambda part: part[:2])
     room = sum(part[0] for part in parts) - saving
     for done, (tokens, position, output) in enumerate(parts):
         share, before = room // (len(parts) - done), draft.size
         if tokens > share and output:
             where = position if draft.recall else None
-            draft.rewrite(output, shorten(output.original, share, draft.count, recall=where))
+            draft.rewrite(
+                output, shorten(output.original, share, draft.count, recall=where, mentioned=mentioned(draft))
+            )
         elif tokens > share:
             shorten_message(draft, position, share)
         room -= tokens - (before - draft.size)

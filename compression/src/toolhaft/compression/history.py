@@ -86,7 +86,9 @@ class History:
         elif role == "user" and not attached:
             self.users.append(index)
         if calls:
-            view = view._replace(calls=type(calls)(map(_detached, calls)))  # type: ignore[call-arg]
+            if not all(type(call.arguments) is str for call in calls):
+                detached = map(_detached, calls)
+                view = view._replace(calls=tuple(detached) if isinstance(calls, tuple) else list(detached))
             for call in view.calls:
                 self._open.setdefault(call.id, []).append((index, call))
                 texts += (call.name, json_text(call.arguments))
@@ -117,8 +119,9 @@ class History:
         if not waiting:
             return None
         # Where ids are reused, an older call that was never answered must not claim this result.
-        newest_turn = self.turn(waiting[-1][0]).start if len(waiting) > 1 else 0
-        waiting[:] = [entry for entry in waiting if entry[0] >= newest_turn]
+        if len(waiting) > 1:
+            newest_turn = self.turn(waiting[-1][0]).start
+            waiting[:] = [entry for entry in waiting if entry[0] >= newest_turn]
         index, call = waiting.pop(0)
         if not waiting:
             del self._open[call_id]

@@ -7,6 +7,7 @@ cost. The costs are a least-squares fit to o200k on prose, JSON, code and ten ot
 from __future__ import annotations
 
 from enum import IntEnum, auto
+from zlib import adler32
 
 
 class _Kind(IntEnum):
@@ -80,6 +81,7 @@ def _cost(before: int, kind: int) -> int:
 
 _KINDS = bytes(map(_kind, range(256)))
 _COSTS = bytes(_cost(pair >> 4, pair & 15) if max(divmod(pair, 16)) < len(_Kind) else 0 for pair in range(256))
+_CHUNK = 65520 // max(_COSTS)
 
 
 def estimate_tokens(text: str) -> int:
@@ -88,4 +90,8 @@ def estimate_tokens(text: str) -> int:
     # One shift of a big integer puts each byte's kind beside that of the next, with no loop in Python.
     packed = int.from_bytes(kinds, "little")
     pairs = (packed | packed << 12).to_bytes(len(kinds) + 1, "little")
-    return (sum(pairs.translate(_COSTS)) + 98) // 100
+    costs, total = pairs.translate(_COSTS), 0
+    # The low half of an Adler checksum is the sum of the bytes, and far quicker than sum(), while it cannot wrap.
+    for start in range(0, len(costs), _CHUNK):
+        total += adler32(costs[start : start + _CHUNK], 0) & 0xFFFF
+    return (total + 98) // 100

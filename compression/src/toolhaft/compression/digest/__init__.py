@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from toolhaft.compression.digest.choice import Excerpt, fill
 from toolhaft.compression.digest.json_data import compact, parse
@@ -28,7 +28,13 @@ def shortened(body: str, recall: int | None = None) -> str:
 
 
 def shorten(
-    text: str, tokens: int, count: Callable[[str], int], *, prose: bool = False, recall: int | None = None
+    text: str,
+    tokens: int,
+    count: Callable[[str], int],
+    *,
+    prose: bool = False,
+    recall: int | None = None,
+    mentioned: Mapping[str, float] | None = None,
 ) -> str:
     """The text within `tokens`, with its cuts marked; at the least, a mark."""
     for whole in (text, text if prose else compact(text)):
@@ -39,7 +45,7 @@ def shorten(
     def written() -> str:
         return excerpt.text() if prose else shortened(excerpt.text(), recall)
 
-    fill([excerpt], tokens, lambda: count(written()))
+    fill([excerpt], tokens, lambda: count(written()), mentioned)
     if excerpt.shown:
         return written()
     # Not even one piece fits, so keep the opening words.

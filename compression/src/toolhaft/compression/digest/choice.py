@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from operator import itemgetter
 
-from toolhaft.compression.digest.outline import Outline
+from toolhaft.compression.digest.outline import Outline, is_identifier
 
 _ALREADY_SHOWN = 0.12
+_NAMED = 0.7
+"""The weight of an id that the conversation names, however deep in a list or a log it lies."""
 _MENTIONED = 0.7
 _ON_TOPIC = 0.7
 _WITH_ITS_RECORD = 0.5
 _BREVITY = 0.5
-_NEAR_ENOUGH = 0.96
+_NEAR_ENOUGH = 0.98
+_PASSES = 3
+_SHORTEST = 10
 
 
 class Excerpt:
@@ -32,7 +37,7 @@ class Excerpt:
 
     def show_all(self) -> None:
         self.won = dict.fromkeys(range(len(self.outline.pieces)))
-        self.shown = len(self.won)
+        self.shown = self.secured = len(self.won)
 
     def text(self) -> str:
         if self.shown not in self._rendered:
@@ -46,18 +51,22 @@ def _worths(
     """Each piece on its own: its worth (negated, to sort first), its excerpt's place, its index, its keys."""
     worths = []
     for place, excerpt in enumerate(excerpts):
-        scale, boosts = -excerpt.scale, list[float]()
+        scale, boosts, named = -excerpt.scale, list[float](), None
         for index, (weight, length, keys, needs, topics) in enumerate(excerpt.outline.pieces):
             boost = topical = 0.0
             for key in keys:
                 if key in mentioned and mentioned[key] > boost:
                     boost = mentioned[key]
+                    if weight < _NAMED / 4 and is_identifier(key) and not key.replace("_", "").isalpha():
+                        weight, named = _NAMED, index
             for topic in topics:
                 if topic in mentioned and mentioned[topic] > topical:
                     topical = mentioned[topic]
             boosts.append(boost)
             if needs >= 0 and boosts[needs] * _WITH_ITS_RECORD > boost:
                 boost = boosts[needs] * _WITH_ITS_RECORD
+            if needs == named:
+                weight = max(weight, _NAMED / 2)
             # That a plain word came up says little; that an identifier did says much.
             boost = (boost * _MENTIONED + topical * _ON_TOPIC) * (weight if weight < 1 else 1)
             worth = weight * (1 + boost) * (40 / (40 + length)) ** _BREVITY
@@ -66,7 +75,7 @@ def _worths(
 
 
 def _ranked(
-    excerpts: Sequence[Excerpt], mentioned: Mapping[str, float], visible: Collection[str]
+    excerpts: Sequence[Excerpt], mentioned: Mapping[str, float], visible: Collection[str], longest: float
 ) -> Iterator[tuple[Excerpt, int, int]]:
     """Each winner in turn: its excerpt, how many pieces that excerpt then has, and the characters added."""
     shown, ranking = set(visible), []
@@ -79,12 +88,13 @@ def _ranked(
     for _, place, index in sorted(ranking, key=itemgetter(0)):
         excerpt = excerpts[place]
         pieces, won = excerpt.outline.pieces, excerpt.won
-        if index not in won:
-            length = 0 if won else excerpt.overhead
-            while index >= 0 and index not in won:
-                won[index] = None
-                length += pieces[index].length
-                index = pieces[index].needs
+        added, length = [], 0 if won else excerpt.overhead
+        while index >= 0 and index not in won:
+            added.append(index)
+            length += pieces[index].length
+            index = pieces[index].needs
+        if added and length <= longest:
+            won.update(dict.fromkeys(added))
             yield excerpt, len(won), length
 
 
@@ -99,7 +109,22 @@ def fill(
 
     Values in `mentioned` count for more, by the amount given, and those in `visible` for less.
     """
-    ranking, winners, lengths = _ranked(excerpts, mentioned or {}, visible), list[tuple[Excerpt, int]](), [0]
+    longest = math.inf
+    for _ in range(_PASSES):
+        size, spare = _search(excerpts, room, measure, _ranked(excerpts, mentioned or {}, visible, longest))
+        for excerpt in excerpts:
+            excerpt.secure()
+        if spare < _SHORTEST:
+            break
+        longest = spare  # a long piece was in the way of shorter ones
+    return size
+
+
+def _search(
+    excerpts: Sequence[Excerpt], room: int, measure: Callable[[], int], ranking: Iterator[tuple[Excerpt, int, int]]
+) -> tuple[int, float]:
+    """Show as many winners as fit. Returns the measure, and the characters to spare if one was in the way."""
+    winners, lengths = list[tuple[Excerpt, int]](), [0]
 
     def show(number: int) -> int:
         for excerpt in excerpts:
@@ -131,4 +156,5 @@ def fill(
             fits, size = guess, tried
         else:
             too_many = guess
-    return show(fits)
+    in_the_way = fits + 1 == too_many and size < _NEAR_ENOUGH * room
+    return show(fits), (room - size) / tokens_per_character * in_the_way

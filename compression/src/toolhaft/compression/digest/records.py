@@ -9,18 +9,30 @@ from functools import lru_cache
 from typing import Any
 
 from toolhaft.compression.digest.json_data import Literal, quote
-from toolhaft.compression.digest.outline import CUT, FILLER, PLAIN, USEFUL, VITAL, Piece, is_identifier, numbers, topics
+from toolhaft.compression.digest.outline import (
+    CUT,
+    FAILURE,
+    FILLER,
+    PLAIN,
+    USEFUL,
+    VITAL,
+    Piece,
+    is_identifier,
+    numbers,
+    topics,
+)
 from toolhaft.compression.digest.text import TextOutline
 
 Path = tuple[str | int, ...]
 
 _LONG = 120
+_ROWS = 20
 _FEW = 12
-_CROWDING = 0.35
+_CROWDING = 0.25
 _LISTED = 2.0
 """A list of bare ids is there to be followed up."""
 _ID_KEY = re.compile(r"(?:^|[\W_])(?:ids?|uuid|key|code|number|sku|ref|path|file|cursor|token|sha)$|[a-z]Ids?$|ID$")
-_NAME_KEY = re.compile(r"name|title|label|subject|status|state$|error|message|total|count$|has_?more", re.IGNORECASE)
+_NAME_KEY = re.compile(r"name|title|label|subject|status|state$|error|message|total$|count$|has_?more", re.IGNORECASE)
 _MOMENT = re.compile(r"[\d-]{8,10}[T ]\d\d:|\d\d:\d\d")
 _NEEDS_QUOTES = re.compile(r'[,;|{}\[\]"\x00-\x1f\x85\u2028\u2029…]|: |^\s|\s$|^(?:true|false|null)?$')
 
@@ -75,6 +87,11 @@ class JsonOutline:
         self.pieces: list[Piece] = []
         self._places: list[tuple[Path, int | None]] = []
         self._value = self._add(value, (), "", 1.0, -1)
+        if isinstance(value, dict) and value.get("error"):
+            # What went wrong: the message if there is one, or else the first thing said of it.
+            about = [n for n, (path, _) in enumerate(self._places) if path[:1] == ("error",)]
+            for index in ([n for n in about if self._places[n][0][-1] == "message"] or about)[:1]:
+                self.pieces[index] = self.pieces[index]._replace(weight=FAILURE)
 
     def _add(self, value: Any, path: Path, key: str, scale: float, needs: int) -> Any:
         """Add the pieces of a value. Returns it with each scalar written out, and each long text outlined."""
@@ -94,8 +111,7 @@ class JsonOutline:
             # The more items there are, the less likely that any one is needed. Earlier ones go first.
             scale /= max(1, len(value) / 6) ** _CROWDING
             return [
-                self._add(item, (*path, n), key, scale * (1 - n / len(value) / 20), needs)
-                for n, item in enumerate(value)
+                self._add(item, (*path, n), key, scale * (1 + n / _ROWS) ** -1, needs) for n, item in enumerate(value)
             ]
         if isinstance(value, str) and len(value) > _LONG:
             text = TextOutline(value, prose=self._prose)
@@ -106,7 +122,7 @@ class JsonOutline:
                 return text
         written = _scalar(value)
         weight, keys = _weight(key, value), tuple[str, ...]()
-        if isinstance(value, str) and len(value) > 2:
+        if isinstance(value, str) and len(value) > 1 and key != "status":
             keys = (str(value), *numbers(value)) if weight > USEFUL else (str(value),)
         if (
             needs >= 0 and weight < USEFUL
@@ -161,7 +177,7 @@ def _write(value: Any, kept: dict[Any, Any]) -> str:
 
 
 def _more(items: list[Any], kept: Collection[int]) -> list[str]:
-    return [f"{CUT} {len(items) - len(kept)} more"] * (len(kept) < len(items))
+    return [f"{CUT} {len(items) - len(kept)} {'more' if kept else 'items'}"] * (len(kept) < len(items))
 
 
 def _table(items: list[Any], kept: dict[Any, Any]) -> str | None:

@@ -68,7 +68,7 @@ class TextOutline:
             if (STANDING if self._prose else _FAILURE).search(words):
                 vital = VITAL if self._prose else FAILURE
                 weight = max(weight, vital / shapes[shape_of[number]] ** 0.5)
-            self._add(at, sentence.end(), weight)
+            self._add(at, sentence.end(), weight, (words,))
             for match in found:
                 label = _LABEL.search(words, max(0, match.start() - 50), match.start())
                 first = label.start() if label else match.start()

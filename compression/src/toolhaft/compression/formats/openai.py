@@ -15,7 +15,8 @@ class OpenAIChatFormat(MessageFormat):
     def read(self, message: Any) -> Message:
         message = fields(message)
         role = role_of(message)
-        text, attachments, opaque = read_content(message.get("content"))
+        content = message.get("content")
+        text, attachments, opaque = (content, 0, "") if type(content) is str else read_content(content)
         if role == "tool":
             return Message(role, "", (), [Result(message.get("tool_call_id"), text)], attachments, opaque)
         if role != "assistant":

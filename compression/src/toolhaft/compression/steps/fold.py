@@ -9,7 +9,7 @@ from toolhaft.compression.fit import shorten_evenly
 from toolhaft.compression.note import Note
 from toolhaft.compression.schedule import LEAST_FOR_THE_PAST
 
-_REQUEST_SHARE = 0.6
+_REQUEST_SHARE = 0.55
 _SHORT_REQUEST = 100
 
 
