@@ -6,15 +6,18 @@ import asyncio
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from inspect import Parameter, Signature
 from typing import Any
 
 from haystack.core.errors import SerializationError
-from haystack.tools import Tool
 from haystack.tools.errors import ToolInvocationError
+from haystack.tools.tool import Tool
 from toolhaft.execution import Bridge, Executor
 from toolhaft.integrations.haystack.calls import TARGET, AgentCall, PendingCall
 from toolhaft.integrations.haystack.dispatch import AGENT_CALL, hand_calls_to
 from toolhaft.tools import ToolLike, ToolRegistry, ToolResult, ToolSpec
+
+_SIGNATURE = Signature([Parameter("arguments", Parameter.VAR_KEYWORD)])
 
 
 @dataclass
@@ -78,6 +81,8 @@ def haystack_tool(spec: ToolLike, *, executor: Executor | None = None) -> Toolha
     async def async_function(**arguments: Any) -> str:
         return (await bridge.run(arguments)).text
 
+    # The Agent reads the signature at each call, and would evaluate the annotations each time.
+    vars(function)["__signature__"] = _SIGNATURE
     spec = bridge.spec
     return ToolhaftTool(
         spec.name, spec.description, spec.schema, function=function, async_function=async_function, bridge=bridge

@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
-import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any
 
+from pydantic_core import from_json
+
 from semantic_kernel.contents import AuthorRole, ChatHistory, ChatMessageContent, FunctionCallContent
-from semantic_kernel.functions import KernelFunction
+from semantic_kernel.functions import KernelParameterMetadata
 from toolhaft.tools import Place, ToolContext, ToolResult
 
 TARGET = "semantic_kernel"
 _IDS = "toolhaft_ids"
 _ABSENT = object()
-# `KernelArguments(**arguments)` would take these two for its own.
-_UNPASSABLE = ("self", "settings")
+
+
+class ParameterNames:
+    """The names that the kernel checks a call against."""
+
+    def __init__(self, parameters: Sequence[KernelParameterMetadata]) -> None:
+        self.declared = [each.name or "" for each in parameters]
+        self.required = {each.name for each in parameters if each.is_required}
+        # `KernelArguments(**arguments)` would take these two for its own.
+        self.passable = set(self.declared) - {"self", "settings"}
 
 
 class ModelCall:
@@ -26,38 +35,36 @@ class ModelCall:
     host_error: Exception | None = None
 
     def __init__(
-        self,
-        function: KernelFunction,
-        content: FunctionCallContent,
-        history: ChatHistory,
-        host: Mapping[str, Any] | None,
+        self, function: Any, content: FunctionCallContent, history: ChatHistory, host: Mapping[str, Any] | None
     ) -> None:
         self.function = function
         self.content = content
         self.history = history
         self.run_id, self.place = locate(content, history)
-        self._host = host or {}
-        self.sent = _decoded(content.arguments)
-        sent = self.sent or {}
-        self.shown = {
-            name: sent.get(name)
-            for each in function.parameters
-            if (name := each.name or "") in sent or each.is_required
-        }
+        self._host = host
+        self._sent = sent = _decoded(content.arguments)
+        names: ParameterNames = function.parameter_names
+        self.passes_kernel = sent is not None and names.required <= sent.keys() <= names.passable
+        self.shown = sent = sent or {}
         """The arguments in a form that the kernel accepts: none unknown, and None for each that is missing."""
-        self.passes_kernel = self.sent == self.shown and self.shown.keys().isdisjoint(_UNPASSABLE)
+        if not self.passes_kernel:
+            self.shown = {name: sent.get(name) for name in names.declared if name in sent or name in names.required}
 
     def arguments(self, current: Mapping[str, Any]) -> Any:
         """What the model sent, with whatever the kernel's filters have changed, and none of the host's variables."""
-        changed = {}
-        for each in self.function.parameters:
-            name = each.name or ""
-            now, before = current.get(name, _ABSENT), self.shown.get(name, self._host.get(name, _ABSENT))
-            if now is not before and (name not in self.shown or now != before):
-                changed[name] = now
-        if self.sent is None or (self.passes_kernel and not changed):
+        changed = {} if current == self.shown else self._changes(current)
+        if self._sent is None or (self.passes_kernel and not changed):
             return self.content.arguments or {}
-        return {name: value for name, value in {**self.sent, **changed}.items() if value is not _ABSENT}
+        return {name: value for name, value in {**self._sent, **changed}.items() if value is not _ABSENT}
+
+    def _changes(self, current: Mapping[str, Any]) -> dict[str, Any]:
+        shown, host = self.shown, self._host or {}
+        values = ((name, current.get(name, _ABSENT)) for name in self.function.parameter_names.declared)
+        return {
+            name: value
+            for name, value in values
+            if (value != shown[name] if name in shown else value is not host.get(name, _ABSENT))
+        }
 
     def context(self, extras: Mapping[str, Any]) -> ToolContext:
         return ToolContext(
@@ -76,10 +83,10 @@ def call_of(function: object) -> ModelCall | None:
 
 def _decoded(arguments: str | Mapping[str, Any] | None) -> Mapping[str, Any] | None:
     try:
-        value = json.loads(arguments) if arguments and isinstance(arguments, str) else arguments or {}
-    except (ValueError, RecursionError):
+        value = from_json(arguments) if arguments and isinstance(arguments, str) else arguments or {}
+    except (ValueError, TypeError):
         return None
-    return value if isinstance(value, dict | Mapping) else None
+    return value if isinstance(value, (dict, Mapping)) else None
 
 
 def locate(content: FunctionCallContent, history: ChatHistory) -> tuple[str, Place | None]:
@@ -90,26 +97,29 @@ def locate(content: FunctionCallContent, history: ChatHistory) -> tuple[str, Pla
     """
     if not content.id:
         content.id = f"call_{_mint()}"
-    spoken = (message for message in reversed(history.messages) if message.role is not AuthorRole.TOOL)
-    message = next(spoken, None)
-    for index, item in enumerate(message.items if message else ()):
-        if message and item is content:
-            if _IDS not in message.metadata:
-                # Streamed chunks can share one metadata dict, so this message gets its own.
-                vars(message)["metadata"] = {**message.metadata, _IDS: [_run_of(spoken), _mint()]}
-            run_id, message_id = message.metadata[_IDS]
-            return run_id, (message_id, index)
+    earlier = reversed(history.messages)
+    for message in earlier:
+        for index, item in enumerate(message.items):
+            if item is content:
+                if (ids := message.metadata.get(_IDS)) is None:
+                    minted = _mint()
+                    ids = [_run_of(earlier) or minted, minted]
+                    # Streamed chunks can share one metadata dict, so this message gets its own.
+                    vars(message)["metadata"] = {**message.metadata, _IDS: ids}
+                return ids[0], (ids[1], index)
     return _mint(), None
 
 
-def _run_of(earlier: Iterable[ChatMessageContent]) -> str:
+def _run_of(earlier: Iterable[ChatMessageContent]) -> str | None:
     """A run is a series of messages that call functions, with only their results between them."""
     for message in earlier:
         if _IDS in message.metadata:
             return str(message.metadata[_IDS][0])
-        if not any(isinstance(item, FunctionCallContent) for item in message.items):
+        if message.role is not AuthorRole.TOOL and not any(
+            isinstance(each, FunctionCallContent) for each in message.items
+        ):
             break
-    return _mint()
+    return None
 
 
 def _mint() -> str:

@@ -51,13 +51,16 @@ def hand_calls_to(function_class: type[KernelFunction]) -> None:
     async def invoke_function_call(
         kernel: Kernel, function_call: FunctionCallContent, chat_history: ChatHistory, **options: Any
     ) -> Any:
+        plugin, name = kernel.plugins.get(function_call.plugin_name or ""), function_call.function_name
         try:
-            function = kernel.get_function(function_call.plugin_name, function_call.function_name)
+            function = (plugin is not None and plugin.functions.get(name)) or kernel.get_function(
+                function_call.plugin_name, name
+            )
         except (KernelFunctionNotFoundError, KernelPluginNotFoundError):
-            if any(isinstance(each, function_class) for plugin in kernel.plugins.values() for each in plugin):
+            if any(type(each) is function_class for plugin in kernel.plugins.values() for each in plugin):
                 return _refuse(kernel, function_call, chat_history, options.get("function_behavior"))
             function = None
-        if not isinstance(function, function_class):
+        if type(function) is not function_class:
             return await invoke(kernel, function_call, chat_history, **options)
 
         call = ModelCall(function, function_call, chat_history, options.get("arguments"))

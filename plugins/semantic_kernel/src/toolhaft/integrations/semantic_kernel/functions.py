@@ -19,7 +19,7 @@ from semantic_kernel.functions import (
 from semantic_kernel.functions import kernel_function as mark_kernel_function
 from toolhaft.errors import ConfigError, ToolDefinitionError
 from toolhaft.execution import Bridge, Executor
-from toolhaft.integrations.semantic_kernel.calls import TARGET, call_of, current_call
+from toolhaft.integrations.semantic_kernel.calls import TARGET, ParameterNames, call_of, current_call
 from toolhaft.integrations.semantic_kernel.dispatch import hand_calls_to
 from toolhaft.schema import inline_refs
 from toolhaft.tools import ToolLike, ToolRegistry, ToolResult, ToolSpec
@@ -34,6 +34,17 @@ class ToolhaftFunction(KernelFunctionFromMethod):
     """A kernel function whose calls go through an executor."""
 
     bridge: Any = Field(default=None, exclude=True, repr=False)
+    parameter_names: Any = Field(default=None, exclude=True, repr=False)
+
+    def __init__(self, bridge: Bridge, name: str) -> None:
+        hand_calls_to(ToolhaftFunction)
+
+        @mark_kernel_function(name=name, description=bridge.spec.description)
+        async def method(**arguments: Any) -> str:
+            return (await bridge.run(arguments)).text
+
+        super().__init__(method, parameters=_parameters(bridge.spec))
+        self.bridge, self.parameter_names = bridge, ParameterNames(self.parameters)
 
     @property
     def spec(self) -> ToolSpec:
@@ -45,7 +56,7 @@ class ToolhaftFunction(KernelFunctionFromMethod):
             arguments = call.arguments(context.arguments)
         else:
             given = context.arguments
-            arguments = {each.name: given[each.name] for each in self.parameters if each.name in given}
+            arguments = {name: given[name] for name in self.parameter_names.declared if name in given}
         # Whatever the tool itself invokes is not the model's call.
         token = current_call.set(None)
         try:
@@ -106,18 +117,6 @@ def _parameters(spec: ToolSpec) -> list[KernelParameterMetadata]:
     return parameters
 
 
-def _function(bridge: Bridge, name: str) -> ToolhaftFunction:
-    hand_calls_to(ToolhaftFunction)
-
-    @mark_kernel_function(name=name, description=bridge.spec.description)
-    async def method(**arguments: Any) -> str:
-        return (await bridge.run(arguments)).text
-
-    function = ToolhaftFunction(method, parameters=_parameters(bridge.spec))
-    function.bridge = bridge
-    return function
-
-
 def kernel_function(spec: ToolLike, *, executor: Executor | None = None) -> ToolhaftFunction:
     """A `KernelFunctionFromMethod` for `spec`. Its result is the text that the model reads.
 
@@ -125,7 +124,7 @@ def kernel_function(spec: ToolLike, *, executor: Executor | None = None) -> Tool
         ToolDefinitionError: A parameter is named `kernel`, `service`, `execution_settings` or `arguments`.
     """
     bridge = Bridge(TARGET, spec, executor)
-    return _function(bridge, bridge.spec.name)
+    return ToolhaftFunction(bridge, bridge.spec.name)
 
 
 def kernel_plugin(
@@ -136,7 +135,9 @@ def kernel_plugin(
         raise ConfigError(f"a plugin's name is 1 to 48 letters, digits and underscores, not {name!r}")
     room = _LONGEST_NAME - len(name) - 1
     specs = ToolRegistry(registry).for_target(TARGET)
-    functions: list[Any] = [_function(Bridge(TARGET, spec, executor), _fitted(spec.name, room)) for spec in specs]
+    functions: list[Any] = [
+        ToolhaftFunction(Bridge(TARGET, spec, executor), _fitted(spec.name, room)) for spec in specs
+    ]
     return KernelPlugin(name=name, functions=functions)
 
 

@@ -58,15 +58,15 @@ class SemanticKernelIntegration(IntegrationBase):
 
     def bind_context(self, native: Any) -> ToolContext | None:
         """The context for `(spec, arguments)`: that of the model's call of that tool, if one is being invoked."""
-        match native:
-            case None:
-                return None
-            case (ToolSpec() as spec, _):
-                call = current_call.get()
-                return call.context({}) if call and getattr(call.function, "spec", None) is spec else None
-            case (call, context):
-                return call.context({TARGET: context}) if call else ToolContext(extras={TARGET: context})
-        raise ToolUsageError(f"expected (spec, arguments), got a {type(native).__name__}")
+        if native is None:
+            return None
+        if not (isinstance(native, tuple) and len(native) == 2):
+            raise ToolUsageError(f"expected (spec, arguments), got a {type(native).__name__}")
+        call, context = native
+        if isinstance(call, ToolSpec):
+            running = current_call.get()
+            return running.context({}) if running and getattr(running.function, "spec", None) is call else None
+        return call.context({TARGET: context}) if call else ToolContext(extras={TARGET: context})
 
     def bind_approval(self, port: ApprovalPort) -> Filter:
         """An auto-function-invocation filter that asks `port` about the kernel's Toolhaft functions."""
