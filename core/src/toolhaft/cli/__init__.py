@@ -4,6 +4,7 @@ A command reports a failure by raising a `ToolhaftError` or a `click.ClickExcept
 """
 
 from toolhaft.cli.app import main
+from toolhaft.cli.flow import echo_flow_result, load_flow
 from toolhaft.cli.options import (
     approval_port,
     approve_option,
@@ -18,9 +19,11 @@ __all__ = [
     "approval_port",
     "approve_option",
     "echo",
+    "echo_flow_result",
     "echo_json",
     "echo_table",
     "json_option",
+    "load_flow",
     "load_source",
     "main",
     "note",

@@ -41,7 +41,7 @@ def _runner_options(approve: str) -> Callable[[F], F]:
 @click.argument("source")
 def show(source: str) -> None:
     """Check a flow, and print it as a Mermaid flowchart."""
-    echo(_load(source).to_mermaid().rstrip())
+    echo(load_flow(source).to_mermaid().rstrip())
 
 
 @flow.command()
@@ -86,12 +86,19 @@ def _carry_out(
         elif event.type == "node.finished":
             note(f"{event.name}: changed {', '.join(event.data['changed']) or 'nothing'}")
 
-    found = _load(source)
+    found = load_flow(source)
     executor = Executor(None if approve == "pause" else approval_port(approve, store), store=store, listeners=[report])
     with redirect_stdout(sys.stderr):
         result = work(
             FlowRunner(executor, max_steps=max_steps, store=open_store(store) if is_recorded else None), found
         )
+    echo_flow_result(found, result)
+    if result.pending:
+        note(f"then: toolhaft flow resume {source} {result.run_id}")
+
+
+def echo_flow_result(found: Flow[Any], result: FlowResult[Any]) -> None:
+    """Print a run's result as JSON, and fail if it was denied."""
     echo_json(
         {
             "status": result.status,
@@ -104,13 +111,11 @@ def _carry_out(
     )
     for request in result.pending:
         note(f"{request.tool} waits for a decision: toolhaft approvals show|approve|deny {request.id}")
-    if result.pending:
-        note(f"then: toolhaft flow resume {source} {result.run_id}")
     if result.status == "denied":
         raise click.ClickException(str(result.reason))
 
 
-def _load(source: str) -> Flow[Any]:
+def load_flow(source: str) -> Flow[Any]:
     """The flow that `source` names, or else its module's only flow that is no sub-flow, or else the one called flow."""
     from toolhaft.flow import Flow, SubFlow
     from toolhaft.tools.python_source import import_source
