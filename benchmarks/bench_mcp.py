@@ -1,0 +1,107 @@
+"""`toolhaft mcp serve` beside FastMCP, both as child processes on stdio.
+
+A bare JSON-RPC client drives both, so that the figures are the servers'. A call is timed by the clock, as its caller
+waits. A start is timed in CPU seconds, from launch until the server has given its first list and exited.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from harness import Table, at_most, faster, medians
+
+TOOLS = '''
+{header}
+
+@tool
+def add(a: int, b: int) -> int:
+    """Add two numbers."""
+    return a + b
+
+@tool
+async def add_async(a: int, b: int) -> int:
+    """Add two numbers."""
+    return a + b
+
+@tool
+async def rows(count: int) -> dict:
+    """List rows."""
+    return {{"rows": [{{"id": number, "name": f"row {{number}}"}} for number in range(count)]}}
+
+{footer}
+'''
+FASTMCP_HEADER = "from fastmcp import FastMCP\nserver = FastMCP('peer')\ntool = server.tool"
+FASTMCP_RUN = "server.run(show_banner=False)"
+FASTMCP_OPENAPI = f"""
+import json, sys
+import httpx2
+from fastmcp import FastMCP
+with open(sys.argv[1], "rb") as file:
+    server = FastMCP.from_openapi(json.load(file), httpx2.AsyncClient(base_url=sys.argv[2]))
+{FASTMCP_RUN}
+"""
+SERVE = [sys.executable, "-m", "toolhaft.cli", "mcp", "serve"]
+NOWHERE = "http://127.0.0.1:9"
+HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
+
+
+@contextmanager
+def connected(command):
+    """Start a server, and give a function that sends it one request."""
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        ids = iter(range(sys.maxsize))
+
+        def send(**message):
+            server.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+            server.stdin.flush()
+
+        def request(method, params):
+            send(id=next(ids), method=method, params=params)
+            result = json.loads(server.stdout.readline())["result"]
+            assert not result.get("isError"), result
+            return result
+
+        request("initialize", HELLO)
+        send(method="notifications/initialized")
+        yield request
+        server.kill()  # how long it takes to shut down is no part of the figure
+
+
+def first_list(command):
+    with connected(command) as request:
+        return len(request("tools/list", {})["tools"])
+
+
+with Table("MCP server over stdio") as table, tempfile.TemporaryDirectory() as folder:
+    os.environ.update(TOOLHAFT_HOME=folder, FASTMCP_CHECK_FOR_UPDATES="off", FASTMCP_HOME=folder)
+    ours_file, peer_file = Path(folder, "ours.py"), Path(folder, "peer.py")
+    ours_file.write_text(TOOLS.format(header="from toolhaft import tool", footer=""))
+    peer_file.write_text(TOOLS.format(header=FASTMCP_HEADER, footer=FASTMCP_RUN))
+    commands = [*SERVE, ours_file], [sys.executable, peer_file]
+
+    with connected(commands[0]) as ours, connected(commands[1]) as peer:
+        for work, name, arguments, calls in (
+            ("a call of an async tool", "add_async", {"a": 1, "b": 2}, 100),
+            ("a call of a sync tool", "add", {"a": 1, "b": 2}, 100),
+            ("a call that returns 2,000 rows", "rows", {"count": 2000}, 10),
+        ):
+            both = [partial(server, "tools/call", {"name": name, "arguments": arguments}) for server in (ours, peer)]
+            mine, its = (json.loads(call()["content"][0]["text"]) for call in both)
+            assert mine == its
+            table.row(work, *medians(*both, calls=calls, clock=time.perf_counter), "FastMCP", at_most(1))
+
+    starts = [partial(first_list, command) for command in commands]
+    table.row("start and first list, 3 tools", *medians(*starts, rounds=3), "FastMCP")
+
+    if box := table.data("openapi/box.json", "the first list of the Box document"):
+        commands = [*SERVE, box, "--api-url", NOWHERE], [sys.executable, "-c", FASTMCP_OPENAPI, box, NOWHERE]
+        starts = [partial(first_list, command) for command in commands]
+        counts = [start() for start in starts]
+        work = "start and first list, Box ({} and {} tools)".format(*counts)
+        table.row(work, *medians(*starts, rounds=3), "FastMCP", faster(2))

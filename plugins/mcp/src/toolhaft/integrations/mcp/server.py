@@ -1,0 +1,141 @@
+"""Tools on the SDK's low-level server, which leaves validation to the executor."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import os
+from collections.abc import AsyncIterator, Iterable
+from contextlib import aclosing, asynccontextmanager
+from hashlib import sha256
+from typing import TYPE_CHECKING, Any, Protocol
+
+from mcp import types
+from mcp.server import Server
+from toolhaft import (
+    Executor,
+    IntegrationBase,
+    ToolContext,
+    ToolRegistry,
+    ToolResult,
+    ToolSpec,
+)
+from toolhaft.execution import Bridge
+from toolhaft.integrations.mcp.elicitation import Exchange, current_exchange
+from toolhaft.integrations.mcp.wire import answer_of, definition_of
+from toolhaft.tools import ToolLike
+
+if TYPE_CHECKING:
+    from mcp.server import HandlerResult, ServerRequestContext
+
+TARGET = "mcp"
+
+
+class Served(Protocol):
+    @property
+    def spec(self) -> ToolSpec: ...
+
+    async def call(self, request: ServerRequestContext[Any], params: types.CallToolRequestParams) -> HandlerResult: ...
+
+
+class MCPTool:
+    """A tool for a low-level `Server`: list its `definition`, and hand its calls to `call`."""
+
+    def __init__(self, spec: ToolLike, executor: Executor | None = None) -> None:
+        self._bridge = Bridge(TARGET, spec, executor)
+        self.spec = self._bridge.spec
+
+    @property
+    def definition(self) -> types.Tool:
+        return definition_of(self.spec)
+
+    async def call(self, request: ServerRequestContext[Any], params: types.CallToolRequestParams) -> HandlerResult:
+        exchange = Exchange(request, params.input_responses or {}, asyncio.get_running_loop(), {})
+        token = current_exchange.set(exchange)
+        try:
+            result = await self._run(request, params.arguments or {})
+        finally:
+            current_exchange.reset(token)
+        if result.request and result.error and result.error.kind == "pending":
+            if question := exchange.questions.get(result.request.id):
+                return types.InputRequiredResult(input_requests={result.request.id: question})
+            # No host resumes a call here. A repeat joins the request, and runs it once it is approved.
+            result = ToolResult.failure(
+                "pending",
+                f"The call has not run. It is waiting for a person's approval as request {result.request.id}. "
+                "After they have decided, make the same call again.",
+            )
+        return answer_of(result)
+
+    async def _run(self, request: ServerRequestContext[Any], arguments: dict[str, Any]) -> ToolResult:
+        reached = -math.inf
+        async with aclosing(self._bridge.stream(arguments, request)) as items:  # type: ignore[type-var]
+            async for item in items:
+                if isinstance(item, ToolResult):
+                    result = item
+                else:
+                    # MCP's progress must rise with each report, and ours may be only a message.
+                    reached = max(item.completed or 0, math.nextafter(reached, math.inf))
+                    await request.session.report_progress(reached, item.total, item.message)
+        return result
+
+
+class MCPIntegration(IntegrationBase):
+    """Exports `MCPTool`s. MCP has no agent loop of its own."""
+
+    def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> MCPTool:
+        return MCPTool(spec, executor)
+
+    def bind_context(self, native: Any) -> ToolContext:
+        # A request's id is the client's to reuse, so the executor mints the call's.
+        return ToolContext(run_id=_run_id(native), extras={TARGET: native})
+
+
+INTEGRATION = MCPIntegration()
+_process_run = os.urandom(12).hex()
+
+
+def _run_id(request: ServerRequestContext[Any]) -> str:
+    """A connection is a run. Over HTTP that is a session, or the app's life where the protocol has no sessions."""
+    run = request.lifespan_context if isinstance(request.lifespan_context, str) else _process_run
+    session = request.request.headers.get("mcp-session-id") if request.request else None
+    # Whoever holds a session's id can use the session, so only a digest reaches the store.
+    return sha256(f"{run}{session}".encode()).hexdigest()[:24] if session else run
+
+
+@asynccontextmanager
+async def _new_run(server: Server[str]) -> AsyncIterator[str]:
+    yield os.urandom(12).hex()
+
+
+def server_of(tools: Iterable[Served], name: str) -> Server[str]:
+    """A server for objects that have `MCPTool`'s `spec` and `call`. Its lifespan value is a new run id."""
+    by_name = {tool.spec.name: tool for tool in tools}
+    listing: list[types.Tool] = []
+
+    async def list_tools(request: object, params: object) -> types.ListToolsResult:
+        listing[:] = listing or [definition_of(tool.spec) for tool in by_name.values()]
+        return types.ListToolsResult(tools=listing)
+
+    async def call_tool(request: ServerRequestContext[str], params: types.CallToolRequestParams) -> HandlerResult:
+        if tool := by_name.get(params.name):
+            return await tool.call(request, params)
+        return answer_of(ToolResult.unknown_tool(params.name, list(by_name)))
+
+    server = Server(
+        name,
+        version="0.1.0",
+        lifespan=_new_run,
+        on_list_tools=list_tools,
+        # Without it, the SDK lists every tool for each call over HTTP.
+        get_tool_input_schema=lambda name: by_name[name].spec.schema if name in by_name else None,
+    )
+    server.add_request_handler("tools/call", types.CallToolRequestParams, call_tool)
+    return server
+
+
+def mcp_server(
+    registry: Iterable[ToolLike], *, executor: Executor | None = None, name: str = "toolhaft"
+) -> Server[str]:
+    """An MCP server for `registry`. The executor's port decides on confirm tools."""
+    return server_of([MCPTool(spec, executor) for spec in ToolRegistry(registry).for_target(TARGET)], name)

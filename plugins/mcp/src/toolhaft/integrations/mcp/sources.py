@@ -1,0 +1,92 @@
+"""Tells an MCP server from every other source, with no connection and no SDK."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from toolhaft.errors import ConfigError
+from toolhaft.integrations.mcp.config import endpoints_of, servers_in
+from toolhaft.integrations.mcp.endpoint import Endpoint
+
+OPENAPI_KEY = re.compile(r"""\b(?:openapi|swagger)["']?\s*:\s*["']?\d""")
+_SERVERS_KEY = re.compile(r'"(?:mcpServers"\s*:|servers"\s*:\s*\{)')
+_OPENAPI_OPTIONS = {"base_url", "credentials_env", "ref_root"}
+_MAX_FILE_BYTES = 16_000_000
+_STDIO = "mcp+stdio:"
+
+
+def endpoints_in(source: Any, options: Mapping[str, Any]) -> list[Endpoint] | None:
+    """The servers that `source` names, or None if it is of another kind."""
+    if isinstance(source, Mapping):
+        return _configured(source, "the configuration")
+    if isinstance(source, list | tuple) and source and all(isinstance(word, str | os.PathLike) for word in source):
+        return [_command([os.fspath(word) for word in source])]
+    if not isinstance(source, str):
+        return None
+    if source.startswith(_STDIO):
+        if not (words := _split(source.removeprefix(_STDIO))):
+            raise ConfigError(f"{_STDIO} must be followed by a command, with its quotes closed")
+        return [_command(words)]
+    if re.match(r"(mcp\+)?https?://", source, re.IGNORECASE):
+        return _url(source, options)
+    if os.path.exists(source):
+        return _file(Path(source))
+    words = _split(source)
+    # A lone word is more often a mistyped file than a server, and must not start some other program.
+    if words and (len(words) > 1 or "mcp" in words[0]) and shutil.which(words[0]):
+        return [_command(words)]
+    return None
+
+
+def _split(line: str) -> list[str]:
+    try:
+        return shlex.split(line.replace("\\", "\\\\") if os.name == "nt" else line)
+    except ValueError:
+        return []
+
+
+def _command(words: Sequence[str]) -> Endpoint:
+    return Endpoint(name=os.path.basename(words[0]), command=words)
+
+
+def _url(source: str, options: Mapping[str, Any]) -> list[Endpoint] | None:
+    guessed = not source.lower().startswith("mcp+")
+    url = source if guessed else source[4:]
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return None
+    last = parts.path.rstrip("/").rpartition("/")[2]
+    if guessed and (last not in ("mcp", "sse") or _OPENAPI_OPTIONS & options.keys()):
+        return None
+    return [Endpoint(name=parts.netloc.rpartition("@")[2], url=url, sse=last == "sse", guessed=guessed)]
+
+
+def _file(path: Path) -> list[Endpoint] | None:
+    if not (path.is_file() and os.access(path, os.R_OK)) or path.stat().st_size > _MAX_FILE_BYTES:
+        return None
+    data = path.read_bytes()
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    if not _SERVERS_KEY.search(text):
+        return None
+    try:
+        document = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        if OPENAPI_KEY.search(text):
+            return None
+        raise ConfigError(f"{path} is not valid JSON: {error}") from None
+    return _configured(document, str(path)) if isinstance(document, dict) else None
+
+
+def _configured(document: Mapping[str, Any], origin: str) -> list[Endpoint] | None:
+    if "openapi" in document or "swagger" in document or (servers := servers_in(document)) is None:
+        return None
+    return endpoints_of(servers, origin)

@@ -1,0 +1,207 @@
+import asyncio
+import gc
+import json
+import os
+import shlex
+import socket
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import uvicorn
+from mcp.server import MCPServer
+from running import FOREIGN, in_loop
+
+from toolhaft import ConfigError, Executor, Image, IntegrationError, ToolContext, load_tools
+from toolhaft.testing import RecordingApprover
+
+run = Executor().run_sync
+ENTRY = {"command": FOREIGN[0], "args": FOREIGN[1:]}
+
+
+@pytest.fixture
+def tools():
+    with load_tools(FOREIGN, confirm=False) as imported:
+        yield imported
+
+
+def wait_for_exit(pid):
+    for _ in range(3000):
+        try:
+            os.kill(pid, 0)
+        except ProcessLookupError:
+            return
+        time.sleep(0.01)
+    pytest.fail("the server is still running")
+
+
+def test_a_servers_own_hint_does_not_lift_approval():
+    with load_tools(shlex.join(FOREIGN)) as tools:
+        assert tools["reply"].metadata["annotations"] == {"readOnlyHint": True}
+        assert {spec.confirm for spec in tools} == {True}
+        assert run(tools["about"]).error.kind == "denied"
+        assert Executor(RecordingApprover()).run_sync(tools["about"]).ok
+    with load_tools(FOREIGN, confirm="writes") as tools:
+        assert (tools["reply"].confirm, tools["about"].confirm) == (False, True)
+
+
+def test_every_page_is_read_and_awkward_names_reach_their_own_tools():
+    notes = []
+    with load_tools(FOREIGN, confirm=False, notify=notes.append) as tools:
+        called = [run(spec, {"n": 1}).value["name"] for spec in list(tools)[4:]]
+        assert run(list(tools)[4], {}).error.kind == "invalid_arguments"
+    assert called == ["files.read", "files/read", "long" * 20]
+    assert len(notes) == 1
+    assert "'broken'" in notes[0]
+
+
+def texts(*lines):
+    return [{"type": "text", "text": line} for line in lines]
+
+
+@pytest.mark.parametrize(
+    ("result", "value"),
+    [
+        ({"content": texts("one", "two")}, "one\ntwo"),
+        ({"content": []}, ""),
+        ({"content": [], "structuredContent": {"n": 3}}, {"n": 3}),
+        ({"content": texts('{"n": 3}'), "structuredContent": {"n": 3}}, {"n": 3}),
+        ({"content": texts("3"), "structuredContent": {"result": 3}}, "3"),
+        ({"content": [{"type": "image", "data": "aGk=", "mimeType": "image/gif"}]}, Image(b"hi", "image/gif")),
+        ({"content": [{"type": "resource", "resource": {"uri": "file:///a", "text": "inside"}}]}, "inside"),
+        ({"content": [{"type": "resource_link", "name": "a", "uri": "file:///a"}]}, "[link: a, file:///a]"),
+    ],
+)
+def test_results_map_across(tools, result, value):
+    got = run(tools["reply"], {"result": result})
+    assert (got.value, got.artifact) == (value, result.get("structuredContent"))
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        ({"result": {"content": texts("no such file"), "isError": True}}, "no such file"),
+        ({"error": {"code": -32602, "message": "bad path"}}, "refused the request: bad path"),
+        ({"result": {"content": 5}}, "not a valid MCP result"),
+    ],
+)
+def test_a_failure_is_a_tool_error_and_keeps_the_connection(tools, answer, message):
+    pid = run(tools["about"]).value["pid"]
+    failure = run(tools["reply"], answer).error
+    assert (failure.kind, message in failure.message) == ("tool_error", True), failure
+    assert run(tools["about"]).value["pid"] == pid
+
+
+def test_a_server_that_dies_gives_a_tool_error_and_the_next_calls_share_a_new_one(tools):
+    pid = run(tools["about"]).value["pid"]
+    failure = run(tools["die"]).error
+    assert (failure.kind, "went away" in failure.message) == ("tool_error", True)
+    with ThreadPoolExecutor(4) as pool:
+        pids = set(pool.map(lambda _: asyncio.run(Executor().run(tools["about"])).value["pid"], range(8)))
+    assert len(pids) == 1
+    assert pid not in pids
+
+
+def test_a_server_that_dies_between_calls_is_started_again(tools):
+    os.kill(pid := run(tools["about"]).value["pid"], 9)
+    wait_for_exit(pid)
+    assert run(tools["about"]).error.kind == "tool_error"
+    assert run(tools["about"]).ok
+
+
+@in_loop
+async def test_progress_comes_back_and_a_cancellation_goes_out(tools):
+    reports = asyncio.Queue()
+    call = asyncio.create_task(Executor().run(tools["stall"], {}, ToolContext(on_progress=reports.put_nowait)))
+    assert await reports.get() == ("on it", 1, 4)
+    call.cancel()
+    while not (await Executor().run(tools["about"])).value["cancelled"]:
+        await asyncio.sleep(0.01)
+
+
+def test_a_server_that_never_answers_is_a_timeout():
+    with load_tools(FOREIGN, confirm=False, timeout=0.05) as tools:
+        assert run(tools["stall"]).error.kind == "timeout"
+
+
+def test_the_server_stops_on_close_and_when_its_last_tool_is_dropped():
+    with load_tools(FOREIGN, confirm=False) as tools:
+        pid = run(about := tools["about"]).value["pid"]
+    wait_for_exit(pid)
+    pid = run(about).value["pid"]
+    del tools
+    gc.collect()
+    assert run(about).value["pid"] == pid
+    del about
+    gc.collect()
+    wait_for_exit(pid)
+
+
+def test_the_command_line_calls_a_configured_server_and_exits_cleanly(tmp_path):
+    (file := tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"one": {**ENTRY, "confirm": False}}}))
+    done = subprocess.run([sys.executable, "-m", "toolhaft.cli", "call", file, "about"], capture_output=True, text=True)
+    assert done.returncode == 0
+    assert "Traceback" not in done.stderr
+    wait_for_exit(json.loads(done.stdout)["pid"])
+
+
+def test_each_server_of_a_file_gets_its_prefix_and_only_its_own_environment(monkeypatch):
+    monkeypatch.setenv("SHOP_KEY", "k1")
+    servers = {
+        "my shop": {**ENTRY, "env": {"KEY": "${SHOP_KEY}", "PORT": 80, "MODE": "${UNSET_MODE:-safe}"}},
+        "other": ENTRY,
+        "off": {"command": "no-such-program", "disabled": True},
+    }
+    with load_tools({"mcpServers": servers}, confirm=False) as tools:
+        mine, other = (run(tools[name]).value["env"] for name in ("my_shop_about", "other_about"))
+    assert (mine["KEY"], mine["PORT"], mine["MODE"]) == ("k1", "80", "safe")
+    assert not {"KEY", "SHOP_KEY", "OPENAI_API_KEY"} & other.keys()
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        ("mcp+stdio:no-such-program --key s3cret", {}, "no-such-program: No such file"),
+        ([sys.executable, "-S", "-c", "pass", "s3cret"], {}, "exited before it answered"),
+        ([sys.executable, "-S", "-c", "import sys; sys.stdin.read()"], {"connect_timeout": 0.2}, "within 0.2 seconds"),
+    ],
+)
+def test_a_server_that_does_not_start_is_explained(source, options, message):
+    with pytest.raises(IntegrationError, match=message) as raised:
+        load_tools(source, **options)
+    assert "s3cret" not in str(raised.value)
+
+
+def test_a_url_where_nothing_listens_is_explained():
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        with pytest.raises(IntegrationError, match="cannot be reached: ConnectError") as raised:
+            load_tools(f"http://me:s3cret@127.0.0.1:{reserved.getsockname()[1]}/s3cret/mcp")
+    assert "s3cret" not in str(raised.value)
+
+
+@pytest.mark.parametrize("options", [{"confirm": "false"}, {"confirm": None}, {"confrim": False}])
+def test_a_mistaken_option_is_refused(options):
+    with pytest.raises(ConfigError, match="conf"):
+        load_tools(FOREIGN, **options)
+
+
+def test_the_sdks_own_server_is_read_over_the_older_sse_transport():
+    native = MCPServer("native")
+
+    @native.tool()
+    def add(a: int, b: int) -> int:
+        return a + b
+
+    server = uvicorn.Server(uvicorn.Config(native.sse_app(), log_config=None, ws="none", timeout_graceful_shutdown=1))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        (thread := threading.Thread(target=server.run, args=([listener],))).start()
+        try:
+            with load_tools(f"http://127.0.0.1:{listener.getsockname()[1]}/sse", confirm=False) as tools:
+                assert run(tools["add"], {"a": 1, "b": 2}).text == "3"
+        finally:
+            server.should_exit = True
+            thread.join()
