@@ -234,6 +234,46 @@ def test_a_failure_leaves_the_checkpoint_usable_and_the_tool_does_not_run_again(
         resume(flow, paused)
 
 
+@pytest.mark.parametrize("confirm", [False, True])
+def test_a_call_that_failed_is_tried_again_and_needs_a_new_approval_if_it_needed_one(confirm):
+    @tool(confirm=confirm)
+    def flaky() -> int:
+        """Fail the first time."""
+        ran.append("flaky")
+        return 1 // (ran.count("flaky") - 1)
+
+    flow = around(note("it"), pause=not confirm).node("flaky", Call(flaky, into="paid")).edge("after", "flaky")
+    paused = start(flow)
+    with pytest.raises(FlowError, match="tool_error"):
+        resume(flow, paused)
+    result = resume(flow, paused)
+    if confirm:
+        assert (result.status, ran.count("flaky")) == ("paused", 1)
+        result = resume(flow, result)
+    assert (result.state.paid, ran.count("flaky")) == ([1], 2)
+
+
+def test_a_bad_edit_made_in_the_store_fails_the_gate_which_then_asks_again():
+    flow = around(note("it"), pause=True)
+    paused = start(flow)
+    open_store().decide(paused.pending[0].id, ApprovalDecision.approve({"items": ["many"]}))
+    with pytest.raises(FlowError, match=r"edit.*'items'"):
+        resume(flow, paused, None)
+    assert resume(flow, resume(flow, paused, None)).state.log == ran == ["before", "it", "after"]
+
+
+def test_a_recovered_map_repeats_no_item_that_had_finished_before_the_failure():
+    def item(number):
+        ran.append(number)
+        return 1 // (len(ran) - 2)
+
+    flow = Flow("f", State).node("it", Map(item, "items", "paid", concurrency=1)).edge(START, "it")
+    runner = FlowRunner(store=":memory:")
+    with pytest.raises(FlowError, match="item 1"):
+        runner.run_sync(flow, {"items": [7, 8, 9]}, run_id="r")
+    assert (runner.recover_sync(flow, "r").state.paid, ran) == ([-1, 1, 0], [7, 8, 8, 9])
+
+
 async def test_a_failing_sibling_lets_an_approved_call_finish():
     began, failed = asyncio.Event(), asyncio.Event()
 

@@ -1,8 +1,11 @@
 import asyncio
 import threading
+from itertools import combinations
 from typing import Annotated
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from toolhaft import Executor, ToolContext, ToolError, ToolUsageError, current_context, tool, use_context
@@ -57,6 +60,21 @@ def log(flow):
 
 def test_a_join_waits_for_the_longer_branch_and_runs_once():
     assert log(graph("START>a>b a>j b>c c>d d>j j>k START>k k>END")) == "a b c d j k"
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.permutations("abcdefg"), st.sets(st.sampled_from(list(combinations(range(7), 2)))))
+def test_in_any_acyclic_graph_each_node_runs_once_as_soon_as_all_before_it_have(names, links):
+    depth = []
+    for node in range(7):
+        depth.append(max((depth[source] + 1 for source, target in links if target == node), default=0))
+    edges = [f"{names[a]}>{names[b]}" for a, b in links] + [f"START>{names[n]}" for n in range(7) if not depth[n]]
+    assert log(graph(" ".join(edges))).split() == [name for _, name in sorted(zip(depth, names, strict=True))]
+
+
+def test_a_route_cannot_call_tools():
+    with pytest.raises(FlowError, match="no more tools"):
+        log(graph("START>a").route("a", lambda s, ctx: ctx.call_sync(double, {"number": 1}), targets=[END]))
 
 
 def test_a_join_does_not_wait_for_a_branch_that_was_not_taken():

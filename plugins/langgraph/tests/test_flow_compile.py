@@ -7,6 +7,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import StateGraph
 from langgraph.types import Command, Send
 from pydantic import BaseModel, create_model
+from pydantic_core import to_json
 
 from toolhaft import ApprovalAlreadyDecided, ApprovalDecision, Executor, ToolUsageError, open_store, tool
 from toolhaft.flow import (
@@ -103,6 +104,13 @@ async def test_progress_the_model_and_the_config_reach_a_node():
     app = saved(order(node), model="a model")
     assert [event["message"] async for event in app.astream({}, config, stream_mode="custom")] == ["half"]
     assert app.get_state(config).values["log"] == ["default", "read", "a model", "acme", "t", "red", "tell"]
+
+
+def test_what_a_tracer_sees_of_a_node_holds_no_configurable_value():
+    app = compile_flow(diamond()).compile()
+    tasks = list(app.stream({}, {"configurable": {"token": "hunter2"}}, stream_mode="tasks"))
+    inputs = [task["input"] for task in tasks if "input" in task]
+    assert len(inputs) == 4 and b"hunter2" not in to_json(inputs, fallback=repr)
 
 
 async def test_the_sync_sqlite_checkpointer_carries_a_run_to_a_new_graph(tmp_path):

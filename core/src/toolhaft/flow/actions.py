@@ -5,9 +5,10 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from copy import copy
-from inspect import isasyncgenfunction, isawaitable, isgeneratorfunction
+from inspect import isasyncgenfunction, isgeneratorfunction
 from typing import TYPE_CHECKING, Any
 
+from toolhaft.concurrency import BLOCKING, in_thread
 from toolhaft.errors import ToolUsageError
 from toolhaft.flow.frozen import thaw
 from toolhaft.flow.merge import MergeRule
@@ -23,6 +24,7 @@ class Action(ABC):
 
     into: str | None = None
     """The field that gets the result."""
+    takes_context: bool | None = True
     _as_item = False
 
     @abstractmethod
@@ -66,9 +68,9 @@ class Function(Action):
         self.function = function
         self._is_async = callable(function) and is_async(function)
         try:
-            self._takes_context: bool | None = with_context(function) is function
+            self.takes_context = with_context(function) is function
         except TypeError:
-            self._takes_context = None
+            self.takes_context = None
 
     @property
     def needs_loop(self) -> bool:
@@ -82,22 +84,23 @@ class Function(Action):
             yield "a tool must be wrapped in Call(...), so that it is validated and approved"
         elif hasattr(self.function, "to_mermaid"):
             yield "a flow must be wrapped in SubFlow(...)"
-        elif self._takes_context is None:
+        elif self.takes_context is None:
             yield f"expected a function of (state) or (state, ctx), not {self.function!r}"
         elif isgeneratorfunction(self.function) or isasyncgenfunction(self.function):
             yield "the function cannot be a generator; return a value, and report with ctx.progress"
 
     def call(self, scope: Scope, value: Any) -> Any:
         """Call it on this thread."""
-        return self.function(value, scope.context()) if self._takes_context else self.function(value)
+        return self.function(value, scope.context()) if self.takes_context else self.function(value)
 
     async def perform(self, scope: Scope, value: Any) -> Any:
-        if self._is_async:
-            return await scope.driver.settle(self.call(scope, value))
-        # The worker thread lets go of the state before it reports back: see StateType.merge.
-        held = [(scope, value)]
-        result = await scope.driver.offload(lambda: self.call(*held.pop()))
-        return await scope.driver.settle(result) if isawaitable(result) else result
+        if self._is_async or scope.driver is BLOCKING:
+            result = self.call(scope, value)
+        else:
+            # The worker thread lets go of the state before it reports back: see StateType.merge.
+            held = [(scope, value)]
+            result = await in_thread(lambda: self.call(*held.pop()))
+        return result if type(result) is dict else await scope.driver.settle(result)
 
     def writes(self, result: Any) -> Any:
         return result
@@ -153,6 +156,9 @@ class Call(Action):
             return result.value
         if result.error.kind == "denied":
             raise Denied(result.error.message)
+        # After a timeout, as after a crash, the tool may have done its work.
+        if result.request and result.request.status == "done" and result.error.kind != "timeout":
+            scope.ask_afresh()
         raise Failed(f"{self.spec.name}: {result.error.kind}: {result.error.message}") from result.error.exception
 
 

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from toolhaft.concurrency import ASYNC
+from toolhaft.errors import FlowError
 from toolhaft.flow.actions import Action, Call, Function, as_action, is_count, is_tool
 from toolhaft.flow.scope import Denied, Failed, Paused, Scope, describe, together
 from toolhaft.tools import ToolLike
 
 if TYPE_CHECKING:
+    from toolhaft.flow.fields import StateField
     from toolhaft.flow.state import StateType
 
 _MISSING: Any = object()
@@ -33,7 +36,7 @@ class Map(Action):
         into: str | None = None,
         concurrency: int = 8,
     ) -> None:
-        self.body: Action = Call(body) if is_tool(body) and not isinstance(body, Action) else as_action(body)  # type: ignore[arg-type]
+        self.body: Action = Call(body) if is_tool(body) and not isinstance(body, Action) else as_action(body)
         self.over = over
         self.into = into
         self.concurrency = concurrency
@@ -75,12 +78,12 @@ class Map(Action):
                 results[index] = result
         try:
             await scope.driver.settle(self._fill(scope, items, results))
-        except (Paused, Failed):
-            finished = [index for index, result in enumerate(results) if result is not _MISSING]
-            memo |= {"count": len(items), "finished": finished}
-            if field and finished:
-                partial = field.adapter.validate_python(([results[index] for index in finished],))[0]
-                memo["results"] = field.dump(partial)
+        except Paused:
+            memo |= _progress(field, results)
+            raise
+        except Failed:
+            with suppress(FlowError):  # the item's own failure is the one to report
+                memo |= _progress(field, results)
             raise
         return results
 
@@ -103,3 +106,9 @@ class Map(Action):
             raise Paused(pending)
         if stops:
             raise stops[0]
+
+
+def _progress(field: StateField | None, results: list[Any]) -> dict[str, Any]:
+    finished = [index for index, result in enumerate(results) if result is not _MISSING]
+    saved = field.dump(field.coerce([results[index] for index in finished])) if field and finished else None
+    return {"count": len(results), "finished": finished, "results": saved}

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, MutableMapping, MutableSequence, Sequence
 from functools import cached_property
-from types import NoneType, UnionType
+from types import GenericAlias, NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError, WrapValidator
@@ -44,7 +44,8 @@ class StateField:
             and not isinstance(item, AfterValidator | BeforeValidator | WrapValidator)
         ]
         kind = Annotated[self.annotation, *defining] if defining else self.annotation
-        return TypeAdapter(tuple[kind], config=self._model.model_config | _JSON_CONFIG)  # type: ignore[valid-type]
+        boxed: Any = GenericAlias(tuple, (kind,))
+        return TypeAdapter(boxed, config=self._model.model_config | _JSON_CONFIG)
 
     @cached_property
     def container(self) -> Any:
@@ -102,7 +103,7 @@ class StateField:
         try:
             return self.adapter.validate_json(json.dumps([data]), strict=False, by_alias=False, by_name=True)[0]
         except ValidationError as error:
-            raise FlowError(f"the saved value of field {self.name!r} does not fit: {explain(error, 1)}") from error
+            raise FlowError(f"the value of field {self.name!r} does not fit: {explain(error, 1)}") from error
 
     @cached_property
     def _may_hold_secret(self) -> bool:

@@ -34,7 +34,7 @@ def freeze(value: Any) -> Any:
 
 def thaw(value: Any) -> Any:
     """A copy of `value` whose lists, dicts and sets are ordinary ones."""
-    return _rebuild(value, list, dict, set)
+    return _rebuild(value, list, dict, set) if type(value) in _CONTAINERS else value
 
 
 def _rebuild(value: Any, as_list: type, as_dict: type, as_set: type) -> Any:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from copy import copy
 from typing import TYPE_CHECKING, Any
 
 from toolhaft.concurrency import ASYNC
-from toolhaft.errors import InvalidArguments
+from toolhaft.errors import FlowError, InvalidArguments
 from toolhaft.flow.actions import Action, Call
 from toolhaft.flow.frozen import freeze
 from toolhaft.flow.scope import Denied, Failed, Scope
@@ -18,6 +18,7 @@ from toolhaft.tools import Ask, ToolContext, ToolSpec
 
 if TYPE_CHECKING:
     from toolhaft.flow.plan import Plan
+    from toolhaft.flow.state import Values
 
 _MAX_SHOWN_BYTES = 100_000
 
@@ -74,17 +75,27 @@ class Gate(Action):
         if earlier := (await scope.recall()).get("gate"):
             shown = earlier if self._state.load(json.loads(earlier)) == self._state.load(shown) else shown
         result = await scope.run_tool(self._spec, shown, scope.driver, keep_as="gate", executor=scope.runtime.gates)
-        # Passing a gate does nothing by itself, so one whose outcome is unknown has been passed.
-        if result.error and result.error.kind != "outcome_unknown":
-            if result.error.kind == "denied":
-                raise Denied(result.error.message)
-            raise Failed(f"its gate could not be put to a reviewer: {result.error.message}") from result.error.exception
+        if result.error and result.error.kind == "denied":
+            raise Denied(result.error.message)
+        # Passing a gate does nothing by itself, so an approval counts whatever became of the call that claimed it.
         decision = result.request and result.request.decision
+        if result.error and not (decision and decision.approved):
+            raise Failed(f"its gate could not be put to a reviewer: {result.error.message}") from result.error.exception
         if edited := result.edited_args or (decision and decision.edited_args):
-            changed = self._state.load({name: data for name, data in edited.items() if data != before[name]})
-            scope.edits = freeze(self._state.validate(scope.node, scope.run.values, changed, whole=True))
+            try:
+                scope.edits = self._edits(scope, before, edited)
+            except FlowError as error:
+                scope.ask_afresh()
+                raise Failed(f"the reviewer's edit does not fit: {error}") from error
             vars(value).update(scope.edits)
         return await self.action.perform(scope, value)
+
+    def _edits(self, scope: Scope, before: Mapping[str, Any], edited: Mapping[str, Any]) -> Values:
+        if unknown := edited.keys() - before.keys():
+            raise FlowError(f"the state has no field {min(unknown)!r}")
+        changed = self._state.load({name: data for name, data in edited.items() if data != before[name]})
+        valid = self._state.validate(scope.node, scope.run.values, changed, whole=True)
+        return {name: freeze(value) for name, value in valid.items()}
 
 
 def _can_be_shown(data: Any) -> bool:

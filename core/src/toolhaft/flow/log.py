@@ -51,9 +51,6 @@ class RunLog:
             raise ApprovalAlreadyDecided("this run has been resumed or recovered by someone else")
         self._length += 1
 
-    def append_visits(self, kind: str, run: Run[Any], visits: Sequence[Visit]) -> None:
-        self.append(kind, visits=[visit.to_json(run.plan) for visit in visits])
-
     def checkpoint(self, snapshot: Mapping[str, Any], has_moved: bool) -> str:
         """Note a pause, and give the signed text that resumes from it. If nothing moved, the last one still serves."""
         kind = "paused" if has_moved else "released"

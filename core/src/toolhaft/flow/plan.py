@@ -59,6 +59,11 @@ class Node:
     route: Route | None = None
 
     @property
+    def takes_context(self) -> bool:
+        """False for plain functions of the state, which can neither call a tool nor pause."""
+        return bool(self.action.takes_context or (self.route and self.route.choose.takes_context))
+
+    @property
     def targets(self) -> list[str]:
         """Wherever it may lead, END included."""
         return list(dict.fromkeys(self.edges + (self.route.targets if self.route else [])))
@@ -133,10 +138,12 @@ class Plan(Generic[S]):
                             node.action = gated(self, name, node.action, pause if isinstance(pause, str) else None)
 
     def _add_links(self, flow: Flow[S]) -> Iterator[str]:
+        linked: set[tuple[str, str]] = set()
         for source, target in flow.edges:
             problems = [*self._check_end(source, START, "an edge"), *self._check_end(target, END, f"{source!r}")]
             yield from problems
-            if not problems and target not in self.node(source).edges:
+            if not problems and (source, target) not in linked:
+                linked.add((source, target))
                 self.node(source).edges.append(target)
         for source, choose, targets, max_loops in flow.routes:
             where = f"the route from {source!r}"

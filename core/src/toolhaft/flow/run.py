@@ -77,7 +77,9 @@ class Visit:
 
     def outcome(self, plan: Plan[Any]) -> Outcome:
         replaced = [name for name in self.writes if plan.state.fields[name].rule is MergeRule.REPLACE]
-        return Outcome(self.node, self.chosen, list(dict.fromkeys([*replaced, *(self.edits or ())])), self.denial)
+        if self.edits:
+            replaced += [name for name in self.edits if name not in replaced]
+        return Outcome(self.node, self.chosen, replaced, self.denial)
 
     def to_json(self, plan: Plan[Any]) -> dict[str, Any]:
         data = {

@@ -19,6 +19,7 @@ from toolhaft.flow.log import RunLog, replay
 from toolhaft.flow.model import LLMPort
 from toolhaft.flow.run import FlowResult, Run, Visit
 from toolhaft.flow.runtime import Decisions, Runtime, check_settings
+from toolhaft.flow.scribe import Scribe
 from toolhaft.flow.state import S
 from toolhaft.store import Store, open_store
 from toolhaft.tools import ToolContext
@@ -216,10 +217,11 @@ async def _carry_on(
 ) -> FlowResult[S]:
     """Drive a run that this process now holds, and let go of it."""
     before = (run.position.step, run.pending)
+    write = Scribe().write if log and driver is ASYNC else driver.offload
 
     async def record(visits: Sequence[Visit]) -> None:
         if log and log.records_steps:
-            await driver.offload(log.append_visits, "step", run, visits)
+            await write(partial(log.append, "step", visits=[visit.to_json(run.plan) for visit in visits]))
         else:
             await asyncio.sleep(0)  # lets the stream's reader keep up
 
@@ -243,7 +245,7 @@ async def _carry_on(
     except BaseException as error:
         runtime.emit("flow.failed", run, ctx, error=type(error).__name__, node=getattr(error, "node", None))
         if log:
-            await driver.offload(release)
+            await write(release)
         raise
     runtime.emit("flow.paused" if run.pending else "flow.finished", run, ctx, status=result.status, pending=run.pending)
     return result
@@ -268,7 +270,7 @@ def _blocking(flow: Flow[S], work: _Work[S]) -> FlowResult[S]:
 
 async def _events(work: _Work[S]) -> AsyncGenerator[Event, None]:
     loop, queue = asyncio.get_running_loop(), asyncio.Queue[Event | None]()
-    task = asyncio.create_task(work(ASYNC, [partial(loop.call_soon_threadsafe, queue.put_nowait)]))
+    task = asyncio.create_task(work(ASYNC, [lambda event: loop.call_soon_threadsafe(queue.put_nowait, event)]))
     task.add_done_callback(lambda _: loop.call_soon(queue.put_nowait, None))
     try:
         while event := await queue.get():

@@ -110,7 +110,11 @@ class Runtime(Generic[S]):
         host.run_id, host.thread_id = origin.run_id, origin.thread_id
         host.tenant, host.user = origin.tenant, origin.user
         host.call_id = host.place = host.journal = None
-        host.extras = {**host.extras, **self._extras}
+        # An agent or a flow that a node starts has the run's tenant and settings, but is a run of its own.
+        around = ToolContext(
+            tenant=host.tenant, user=host.user, tags=host.tags, metadata=host.metadata, configurable=host.configurable
+        )
+        host.extras = {**host.extras, **self._extras, origin.space: around}
         return host
 
     async def visit(self, run: Run[Any], node: str, ctx: ToolContext | None = None, driver: Driver = ASYNC) -> Visit:
@@ -119,8 +123,10 @@ class Runtime(Generic[S]):
         Starting a node again, on any host that shares the store, repeats no call that was approved or that finished
         before a pause. A failure is a `FlowError`.
         """
-        ctx = self.context(run, ctx)
-        token = ambient.set(_around_nodes(ctx))
+        space = run.origin.space
+        if ctx is None or space not in ctx.extras:  # one that came from `context` is ready
+            ctx = self.context(run, ctx)
+        token = ambient.set(ctx.extras[space])
         try:
             return await self._visit(run, node, driver, ctx, False)
         finally:
@@ -134,7 +140,7 @@ class Runtime(Generic[S]):
         after_step: Callable[[Sequence[Visit]], Awaitable[None]] | None = None,
     ) -> None:
         """Move `run` on, in this process, until it is over or paused. `ctx` comes from `context`."""
-        token = ambient.set(_around_nodes(ctx))
+        token = ambient.set(ctx.extras[run.origin.space])
         try:
             while run.position.ready:
                 step = run.position.step
@@ -206,7 +212,10 @@ class Runtime(Generic[S]):
             self.emit_node("node.started", scope)
             started = time.perf_counter()
         try:
-            result = node.action.writes(await scope.perform(node.action, scope.state)) if name != START else None
+            if node.action.takes_context:
+                result = node.action.writes(await scope.perform(node.action, scope.state))
+            else:
+                result = None if name == START else await node.action.perform(scope, scope.state)
             visit = Visit(name, _writes(scope, result), (), scope.edits)
             scope.state = result = None
             if is_alone:
@@ -255,13 +264,6 @@ def host_context(ctx: ToolContext | None) -> ToolContext:
     return (ctx or NO_CONTEXT).over(ambient.get())
 
 
-def _around_nodes(ctx: ToolContext) -> ToolContext:
-    """An agent or a flow that a node starts has the run's tenant and settings, but is a run of its own."""
-    return ToolContext(
-        tenant=ctx.tenant, user=ctx.user, tags=ctx.tags, metadata=ctx.metadata, configurable=ctx.configurable
-    )
-
-
 def _writes(scope: Scope, result: Any) -> Values:
     """A node's result as validated writes."""
     state, seen = scope.run.plan.state, scope.run.values
@@ -280,7 +282,7 @@ def _writes(scope: Scope, result: Any) -> Values:
 
 async def _choose(scope: Scope, node: Node, visit: Visit) -> list[str]:
     assert node.route
-    run = scope.run
+    run, scope.is_over = scope.run, True
     if not visit.is_merged:
         run = Run(run.plan, run.origin, run.values.copy())
         run.merge([visit], check=False)

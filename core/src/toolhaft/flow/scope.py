@@ -68,9 +68,9 @@ class Scope:
 
     edits: Values | None = None
     """The fields that a reviewer replaced at this node's gate."""
+    is_over = False
     _memo: dict[str, Any] | None = None
     _journal: Journal | None = None
-    _is_over = False
 
     def __init__(
         self, runtime: Runtime[Any], run: Run[Any], node: str, state: Any, driver: Driver, ctx: ToolContext
@@ -119,13 +119,16 @@ class Scope:
             self._pending += paused.requests
         except (Exception, BaseExceptionGroup):
             if not self._pending:
+                # The journal is dropped, or a call that failed would fail again on each retry.
                 if self.runtime.is_durable:
-                    await self._save()
+                    await self._save_memo()
                 raise
         finally:
-            self._is_over = True
+            self.is_over = True
         await self._calls_settled(self.driver)
-        await self._save()
+        if self._journal:
+            await self.driver.offload(self._journal.save)
+        await self._save_memo()
         raise Paused(list(dict.fromkeys(self._pending)))
 
     async def recall(self) -> dict[str, Any]:
@@ -137,6 +140,10 @@ class Scope:
                 saved = await self.driver.offload(store.records.get, self.run.origin.space, self.idempotency_key)
             self._memo = json.loads(saved) if saved else {}
         return self._memo
+
+    def ask_afresh(self) -> None:
+        """The work's only approval is used up and led to a failure, so its next start opens a new request."""
+        self._memo = {"attempt": (self._memo or {}).get("attempt", 0) + 1}
 
     async def call(self, spec: ToolLike, arguments: Any) -> ToolResult:
         return await self.run_tool(spec, arguments, ASYNC)
@@ -159,9 +166,10 @@ class Scope:
         executor: Executor | None = None,
     ) -> ToolResult:
         """Run a tool, or raise `Paused` if it is pending. `keep_as` remembers its arguments over a pause."""
-        if self._is_over:
+        if self.is_over:
             raise ToolUsageError(f"node {self.node!r} has ended or was cancelled, so it can call no more tools")
-        self._journal = self._journal or Journal(self.idempotency_key, fresh=self.run.is_fresh)
+        attempt = (self._memo or {}).get("attempt", 0)
+        self._journal = self._journal or Journal(f"{self.idempotency_key}:{attempt}", fresh=self.run.is_fresh)
         given = self.ctx.replace(journal=self._journal, state=self.state)
         call = Call(executor or self.runtime.executor, as_spec(spec), arguments, given, driver)
         call.around = NO_CONTEXT
@@ -188,9 +196,7 @@ class Scope:
         while calls := list(self._in_flight):
             await driver.wait(calls[0])
 
-    async def _save(self) -> None:
-        if self._journal:
-            await self.driver.offload(self._journal.save)
+    async def _save_memo(self) -> None:
         if self._memo:
             records = {self.idempotency_key: json.dumps(self._memo)}
             await self.driver.offload(self.runtime.store.records.put, self.run.origin.space, records)

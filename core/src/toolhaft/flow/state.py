@@ -74,7 +74,7 @@ class StateType(Generic[S]):
 
     def validate(self, node: str, values: Values, writes: Mapping[str, Any], *, whole: bool = False) -> Values:
         """The writes of `node` as their fields' types. With `whole`, each is a new value whatever its rule."""
-        valid = {}
+        valid: Values = {}
         for name, value in writes.items():
             if (field := self.fields.get(name)) is None:
                 raise FlowError(
@@ -138,7 +138,7 @@ class StateType(Generic[S]):
         """Run the model's own `after` validators on a merged state."""
         for invariant in self._invariants:
             try:
-                invariant(self.view(values))  # type: ignore[call-arg]
+                invariant(self.view(values))
             except Exception as error:
                 raise FlowError(f"the state is no longer a valid {self.model.__name__}: {error}") from error
 

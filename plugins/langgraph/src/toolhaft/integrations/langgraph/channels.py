@@ -9,7 +9,8 @@ from langgraph.channels import BaseChannel, LastValue
 from langgraph.errors import EmptyChannelError
 from langgraph.types import Overwrite
 from toolhaft.errors import FlowError, ToolUsageError
-from toolhaft.flow import MergeRule, Outcome, Plan, Position, require_same_flow
+from toolhaft.flow import MergeRule, Origin, Outcome, Plan, Position, require_same_flow
+from toolhaft.tools import ToolContext
 
 OVERWRITE = "__overwrite__"
 """The key of a write that replaces a field whatever its rule. LangGraph's own reducers read it the same way."""
@@ -18,8 +19,26 @@ OVERWRITE = "__overwrite__"
 _EMPTY: Any = LastValue(Any).checkpoint()
 
 
+class Schedule:
+    """Part of each node's input. It is no dataclass, as a tracer would send its fields, credentials among them."""
+
+    __slots__ = ("entered", "heading", "position")
+
+    def __init__(self, heading: dict[str, Any], position: Position) -> None:
+        self.heading = heading
+        """Which run of which flow this is."""
+        self.position = position
+        self.entered: tuple[Origin, ToolContext] | None = None
+        """What the first node of this invocation made of the heading and the config. It is not saved."""
+
+
 class _Channel(BaseChannel[Any, Any, Any]):
-    value: Any = _EMPTY
+    # LangGraph asks every channel about its value at every step.
+    __slots__ = ("__dict__", "value")
+
+    def __init__(self, typ: Any, key: str = "") -> None:
+        super().__init__(typ, key)
+        self.value: Any = _EMPTY
 
     @property
     def ValueType(self) -> Any:
@@ -31,8 +50,8 @@ class _Channel(BaseChannel[Any, Any, Any]):
 
     def holding(self, value: Any) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self), value=value)
-        twin.typ, twin.key = self.typ, self.key
+        vars(twin).update(vars(self))
+        twin.typ, twin.key, twin.value = self.typ, self.key, value
         return twin
 
     def copy(self) -> Self:
@@ -124,14 +143,14 @@ class ScheduleChannel(_Channel):
         self._plan = plan
 
     def checkpoint(self) -> Any:
-        return _EMPTY if self.value is _EMPTY else {**self.value[0], "position": self.value[1].to_json()}
+        return _EMPTY if self.value is _EMPTY else {**self.value.heading, "position": self.value.position.to_json()}
 
     def from_checkpoint(self, checkpoint: Any) -> Self:
         if checkpoint is _EMPTY:
             return self.holding(_EMPTY)
         heading = dict(checkpoint)
         position = Position(**heading.pop("position"))
-        return self.holding((heading, Position(**position.to_json())))
+        return self.holding(Schedule(heading, Position(**position.to_json())))
 
     def copy(self) -> Self:
         return self.from_checkpoint(self.checkpoint())
@@ -140,9 +159,10 @@ class ScheduleChannel(_Channel):
         if not values:
             return False
         if "heading" in values[0]:
-            self.value = (values[0]["heading"], Position())
-        heading, position = self.value
-        require_same_flow(self._plan, heading)
+            self.value = Schedule(values[0]["heading"], Position())
+        position = self.value.position
+        if not self.value.entered:
+            require_same_flow(self._plan, self.value.heading)
         outcomes = [Outcome(*each["outcome"]) for each in values]
         if len(outcomes) < len(position.ready):
             # LangGraph is only showing what a paused superstep has written so far.
@@ -163,7 +183,7 @@ class JoinChannel(ScheduleChannel):
         self._node = node
 
     def is_available(self) -> bool:
-        return self._is_drawn or (self.value is not _EMPTY and self._node in self.value[1].ready)
+        return self._is_drawn or (self.value is not _EMPTY and self._node in self.value.position.ready)
 
     def get(self) -> None:
         if not self.is_available():

@@ -56,9 +56,12 @@ class FlowGraph(langgraph.StateGraph[Any, Any, Any, Any]):
             name: Annotated[each.annotation, FieldChannel(plan, name)] for name, each in plan.state.fields.items()
         }
         read = fields | {SCHEDULE: Annotated[Any, ScheduleChannel(plan)]}
-        joins = {trigger_of(node): Annotated[Any, JoinChannel(plan, node)] for node in flow.joins}
+        triggers = {
+            trigger_of(node): Annotated[Any, JoinChannel(plan, node) if node in flow.joins else TriggerChannel(Any)]
+            for node in plan.nodes
+        }
         schema = partial(cast(Any, TypedDict), plan.state.model.__name__, total=False)
-        super().__init__(schema(read | joins), output_schema=schema(fields))
+        super().__init__(schema(read | triggers), output_schema=schema(fields))
         node_input = schema(read)
         for name, node in plan.nodes.items():
             ends = tuple(langgraph.END if target == END else target for target in node.targets or [END])
@@ -83,7 +86,7 @@ class FlowGraph(langgraph.StateGraph[Any, Any, Any, Any]):
         for name in plan.nodes:
             if list(app.nodes[name].triggers) != [trigger := trigger_of(name)]:
                 raise IntegrationError("this LangGraph starts its nodes in another way; langgraph>=1.3,<2 is supported")
-            app.channels[trigger] = self.channels.get(trigger) or TriggerChannel(Any, trigger)
+            app.channels[trigger] = self.channels[trigger]
         return app
 
 
@@ -224,7 +227,7 @@ class _Thread:
         latest = {key: value for key, value in self._config.get("configurable", {}).items() if key != "checkpoint_id"}
         if run := await self.saved({"configurable": latest}):
             return run
-        heading, position = output[SCHEDULE]
+        heading, position = output[SCHEDULE].heading, output[SCHEDULE].position
         run = Run(plan, self._flow.origin(heading, False), {name: output[name] for name in plan.state.fields}, position)
         run.pending = _request_ids(output.get("__interrupt__", ()))
         return run

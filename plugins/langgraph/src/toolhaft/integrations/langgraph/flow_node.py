@@ -27,9 +27,10 @@ from toolhaft.flow import (
 )
 from toolhaft.integrations.langchain.context import NativeCall, Scope, context_of
 from toolhaft.integrations.langchain.interrupts import pause, record_answers
+from toolhaft.integrations.langchain.task import GraphTask
 from toolhaft.integrations.langgraph.approval import TARGET
-from toolhaft.integrations.langgraph.channels import OVERWRITE
-from toolhaft.tools import current_context
+from toolhaft.integrations.langgraph.channels import OVERWRITE, Schedule
+from toolhaft.tools import ToolContext, current_context
 
 SCHEDULE = "toolhaft_schedule"
 
@@ -78,6 +79,10 @@ class FlowNode(Runnable[Any, Any]):
     def __init__(self, flow: CompiledFlow, node: str) -> None:
         self.name = self._node = node
         self._flow = flow
+        declared = flow.plan.node(node)
+        self._takes_context = declared.takes_context
+        self._triggers = {to: trigger_of(to) for to in declared.targets if to != END and to not in flow.joins}
+        self._edges = {self._triggers[to]: None for to in declared.edges if to in self._triggers}
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         return drive(self._visit(input, config or ensure_config(), BLOCKING))
@@ -85,50 +90,66 @@ class FlowNode(Runnable[Any, Any]):
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         return await self._visit(input, config or ensure_config(), ASYNC)
 
-    async def _visit(self, given: Any, config: RunnableConfig, driver: Driver) -> Command[Any] | None:
-        flow, runtime = self._flow, self._flow.runtime
+    async def _visit(self, given: Any, config: RunnableConfig, driver: Driver) -> Any:
+        flow, runtime, node = self._flow, self._flow.runtime, self._node
+        if node == START:
+            task, ctx = self._enter(config)
+            run = runtime.begin(given, ctx)
+            visit = await runtime.visit(run, START, ctx, driver)
+            visit.edits = run.values
+            return self._update(visit, heading=flow.heading(run.origin, task.journal is not None))
+        schedule: Schedule = given.pop(SCHEDULE)
+        if node not in schedule.position.ready:
+            if schedule.position.denial:
+                return None
+            raise FlowError(f"node {node!r} is not due; a flow follows only its own edges", node)
+        values = {name: freeze(value) for name, value in given.items()}
+        flow.plan.state.check(values)
+        if schedule.entered and not self._takes_context:
+            origin, ctx = schedule.entered
+            run = Run(flow.plan, origin, values, schedule.position)
+        else:
+            task, ctx = self._enter(config)
+            is_saved = task.journal is not None
+            run = Run(flow.plan, flow.origin(schedule.heading, is_saved), values, schedule.position)
+            run.is_fresh = not is_saved
+            ctx = runtime.context(run, ctx)
+            schedule.entered = run.origin, ctx
+            if task.resume_values():
+                await driver.offload(record_answers, task, runtime.store, flow.resume_key)
+        visit = await runtime.visit(run, node, ctx, driver)
+        if visit.pending:
+            raise await self._interrupt(visit.pending, driver)
+        return self._update(visit)
+
+    def _enter(self, config: RunnableConfig) -> tuple[GraphTask, ToolContext]:
         scope = Scope(TARGET, config, state=())
         assert scope.task
         scope.run_id = scope.configurable.get("run_id")
-        is_saved = scope.task.journal is not None
-        ctx = current_context().over(context_of(TARGET, NativeCall(scope, self._node)))
-        if self._node == START:
-            run = runtime.begin(given, ctx)
-        else:
-            heading, position = given[SCHEDULE]
-            if position.denial:
-                return None
-            if self._node not in position.ready:
-                raise FlowError(f"node {self._node!r} is not due; a flow follows only its own edges", self._node)
-            values = {name: freeze(value) for name, value in given.items() if name != SCHEDULE}
-            run = Run(flow.plan, flow.origin(heading, is_saved), values, position)
-            run.is_fresh = not is_saved
-            flow.plan.state.check(run.values)
-            if scope.task.resume_values():
-                runtime.context(run, ctx)  # another tenant's answer must not be recorded
-                await driver.offload(record_answers, scope.task, runtime.store, flow.resume_key)
-        visit = await runtime.visit(run, self._node, ctx, driver)
-        if visit.pending:
-            raise await self._interrupt(visit.pending, driver)
-        report: dict[str, Any] = {"outcome": list(visit.outcome(flow.plan))}
-        if self._node == START:
-            report["heading"] = flow.heading(run.origin, is_saved)
-            visit.edits = run.values
-        targets = () if visit.denial else (*flow.plan.node(self._node).edges, *visit.chosen)
-        # The schedule comes first, as it can name the nodes of a conflict and a field's channel cannot.
-        return Command(
-            update=[*((channel, report) for channel in flow.followers), *self._field_writes(visit)],
-            goto=[target for target in targets if target != END and target not in flow.joins],
-        )
+        return scope.task, current_context().over(context_of(TARGET, NativeCall(scope, self._node)))
 
-    def _field_writes(self, visit: Visit) -> list[tuple[str, Any]]:
-        fields = self._flow.plan.state.fields
-        edits = [
-            (name, thaw(value) if fields[name].rule is MergeRule.REPLACE else {OVERWRITE: thaw(value)})
-            for name, value in (visit.edits or {}).items()
-            if not (name in visit.writes and fields[name].rule is MergeRule.REPLACE)
-        ]
-        return edits + [(name, thaw(value)) for name, value in visit.writes.items()]
+    def _update(self, visit: Visit, **report: Any) -> dict[str, Any] | Command[Any]:
+        """The visit as writes to channels."""
+        plan = self._flow.plan
+        report["outcome"] = [*visit.outcome(plan)]
+        # The schedule comes first, as it can name the nodes of a conflict and a field's channel cannot.
+        update: dict[str, Any] = dict.fromkeys(self._flow.followers, report)
+        if visit.denial is None:
+            update |= self._edges
+        for target in visit.chosen:
+            if target in self._triggers:
+                update[self._triggers[target]] = None
+        for name, value in visit.writes.items():
+            update[name] = thaw(value)
+        if not visit.edits:
+            return update
+        overwrites = []
+        for name, value in visit.edits.items():
+            if plan.state.fields[name].rule is MergeRule.REPLACE:
+                update.setdefault(name, thaw(value))
+            else:
+                overwrites.append((name, {OVERWRITE: thaw(value)}))
+        return Command(update=[*update.items(), *overwrites])
 
     async def _interrupt(self, pending: Sequence[str], driver: Driver) -> GraphInterrupt:
         """One signal with an interrupt for each request."""

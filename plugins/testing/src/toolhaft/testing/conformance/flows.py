@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Protocol, TypeVar
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, given, reject, settings
 from hypothesis import strategies as st
 
 from toolhaft import ApprovalDecision, CallbackApproval, Executor, open_store
@@ -135,7 +135,10 @@ class FlowConformance:
         return self.wait_for(work())
 
     def _compare(self, shape: Shape, salt: int, pauses: bool) -> dict[str, Any]:
-        expected = self.wait_for(_trace(_open_locally, shape, salt, pauses))
+        try:
+            expected = self.wait_for(_trace(_open_locally, shape, salt, pauses))
+        except FlowLoopExceeded:
+            reject()  # too long a run; targets count steps over resumes in their own ways
         assert self.wait_for(_trace(self.open_flow, shape, salt, pauses)) == expected
         return expected
 
@@ -156,8 +159,10 @@ async def _trace(open_flow: Opener, shape: Shape, salt: int, pauses: bool) -> di
                     assert {each.id for each in result.pending} == {each.id for each in store.pending()}
                     result = await session.resume(result, review(result.pending[0], salt))
         except FlowError as error:
+            if "each replaced the field" not in str(error):
+                raise
             # Which siblings finish before a failure cancels them is a matter of timing.
-            return {"status": FlowLoopExceeded if isinstance(error, FlowLoopExceeded) else FlowError}
+            return {"status": "conflict"}
     return {
         "status": result.status,
         "state": result.state,
