@@ -48,6 +48,7 @@ _PLUGINS = "toolhaft"
 _SOURCES = "toolhaft.sources"
 # What a distribution or an extra of this name needs of ours, besides the core.
 _SIBLINGS = {
+    "claude-agent": ("mcp",),
     "compression": ("compression",),
     "conformance": ("compression", "openapi"),
     "langchain": ("langchain",),
@@ -258,7 +259,7 @@ def install_command(requirement: str) -> str:
     """How to install `requirement`. Toolhaft's own come from a checkout, as an index's would be a stranger's."""
     if not requirement.startswith("toolhaft-"):
         return f"run: pip install '{requirement}'"
-    name, bracket, extras = requirement.removeprefix("toolhaft-").partition("[")
+    name, bracket, extras = requirement.removeprefix("toolhaft-").replace("_", "-").partition("[")
     siblings = [each for part in (name, *extras.rstrip("]").split(",")) for each in _SIBLINGS.get(part, ())]
     folders = dict.fromkeys(["core", *(_folder(each) for each in siblings if each != name)])
     paths = " ".join(shlex.quote(f"./{path}") for path in (*folders, _folder(name) + bracket + extras))

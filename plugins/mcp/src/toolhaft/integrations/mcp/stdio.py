@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class StdioWire:
-    """Takes both descriptors for good. Make it before the tools are imported, which the SDK's own guard is too late for.
+    """Takes both descriptors for good. Make it before the tools are imported: the SDK's own guard comes too late.
 
     From then on, what is printed goes to standard error and input is empty, for child processes too.
     """
