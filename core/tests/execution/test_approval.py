@@ -336,3 +336,13 @@ async def test_the_console_escapes_control_characters():
     await Executor(ConsoleApproval(input=io.StringIO(), output=shown)).run(post, {"text": "é\x1b[2J\x9b\u202e\r"})
     assert all(line.isprintable() for line in shown.getvalue().split("\n"))
     assert "é" in shown.getvalue() and "\\u202e" in shown.getvalue()
+
+
+async def test_passes_over_a_native_call_with_no_run_id_share_one_stored_request():
+    calls = [HeldCall(name="wipe", arguments={"disk": "sda"}, ctx=ToolContext(call_id="c"))]
+    for _ in range(2):
+        with pytest.raises(ApprovalPending):
+            await resolve_calls(StoreApproval(), calls)
+    [request] = open_store().pending()
+    open_store().decide(request.id, ApprovalDecision.approve())
+    assert [(await resolve_calls(StoreApproval(), calls))[0].outcome for _ in range(2)] == ["run", "blocked"]
