@@ -45,6 +45,8 @@ class Bridge:
         self.strict = strict
         self._executor = executor
         self._port = port
+        self.can_report = bool(self.spec.wiring.injected.context or self.spec.wiring.injected.dependencies)
+        """Whether the tool can reach `ctx.progress`."""
 
     @property
     def executor(self) -> Executor:
@@ -65,8 +67,8 @@ class Bridge:
 
     async def stream(self, arguments: Any, native: Any = None) -> AsyncIterator[Progress | ToolResult]:
         """`run`, giving each `ctx.progress` as it is reported, and last the result."""
-        call, injected = self._call(arguments, native, ASYNC), self.spec.wiring.injected
-        if not (injected.context or injected.dependencies):  # it cannot report, so it needs no task
+        call = self._call(arguments, native, ASYNC)
+        if not self.can_report:  # so it needs no task
             yield await call.executor.execute(call)
             return
         loop, reports = asyncio.get_running_loop(), asyncio.Queue[Progress | None]()
