@@ -1,0 +1,52 @@
+"""A call's identity in Pydantic AI."""
+
+from __future__ import annotations
+
+from itertools import dropwhile
+from typing import Any
+
+from pydantic_ai import ModelMessage, RunContext
+from toolhaft import ToolContext
+from toolhaft.tools import Place
+
+TARGET = "pydantic_ai"
+
+
+def context_of(native: RunContext[Any]) -> ToolContext:
+    run_id, place = _origin(native.messages, native.tool_call_id)
+    return ToolContext(
+        run_id=run_id or native.run_id,
+        call_id=native.tool_call_id,
+        thread_id=native.conversation_id,
+        place=place,
+        user=native.user_id,
+        metadata=native.metadata or {},
+        state=native.deps,
+        extras={TARGET: native},
+    )
+
+
+def _origin(messages: list[ModelMessage], call_id: str | None) -> tuple[str | None, Place | None]:
+    """The run that a call belongs to and its place, both read from the history, which a resume keeps."""
+    for response in reversed(messages):
+        if response.kind == "response":
+            for index, part in enumerate(response.parts):
+                if part.part_kind == "tool-call" and part.tool_call_id == call_id:
+                    run_id = response.run_id
+                    if run_id != messages[0].run_id:
+                        run_id = _first_run(messages, response)
+                    return run_id, (int(response.timestamp.timestamp() * 1e6), index)
+            break
+    return None, None
+
+
+def _first_run(messages: list[ModelMessage], response: ModelMessage) -> str | None:
+    """Pydantic AI starts a new run at each resume. One that opens with tool results goes on with the run before it."""
+    opening = response
+    for message in dropwhile(lambda each: each is not response, reversed(messages)):
+        if message.run_id is None:
+            continue
+        if message.run_id != opening.run_id and not any(part.part_kind == "tool-return" for part in opening.parts):
+            break
+        opening = message
+    return opening.run_id

@@ -1,0 +1,56 @@
+"""Answers the approvals that a run has deferred."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pydantic_ai import DeferredToolRequests, DeferredToolResults, RunContext, ToolApproved, ToolCallPart, ToolDenied
+from pydantic_ai.capabilities import HandleDeferredToolCalls
+from toolhaft import ApprovalPending, ApprovalPort, ToolContext, current_context
+from toolhaft.errors import ToolUsageError
+from toolhaft.execution import HeldCall, resolve_calls
+from toolhaft.integrations.pydantic_ai.tools import QUESTION
+
+
+async def resolve_deferred(
+    requests: DeferredToolRequests, port: ApprovalPort, *, run_id: str = ""
+) -> DeferredToolResults:
+    """Get from `port` a decision on each of `requests.approvals`, and give the results that resume the agent.
+
+    `requests.calls` are left to the host. `run_id` names the run in requests about Pydantic AI's own tools.
+
+    Raises:
+        ApprovalPending: A decision is still open. No approval was used.
+    """
+    if not isinstance(requests, DeferredToolRequests):
+        raise ToolUsageError(f"requests must be a paused run's DeferredToolRequests, not a {type(requests).__name__}")
+    held = [_held(call, requests.metadata.get(call.tool_call_id, {}), run_id) for call in requests.approvals]
+    verdicts = await resolve_calls(port, held, foreign_edits=True)
+    answers: dict[str, ToolApproved | ToolDenied] = {}
+    for call, its_held, verdict in zip(requests.approvals, held, verdicts, strict=True):
+        # An edit of a Toolhaft call is in the store; as `override_args` it would be a new call.
+        decision = None if its_held.request_id or not verdict.request else verdict.request.decision
+        edit = None if decision is None or decision.edited_args is None else dict(decision.edited_args)
+        answers[call.tool_call_id] = (
+            ToolDenied(verdict.result.text) if verdict.result else ToolApproved(override_args=edit)
+        )
+    return requests.build_results(approvals=answers)
+
+
+def pydantic_ai_approval(port: ApprovalPort) -> HandleDeferredToolCalls[Any]:
+    """A capability that asks `port` within the run. While a decision is open, the calls stay deferred."""
+
+    async def ask(native: RunContext[Any], requests: DeferredToolRequests) -> DeferredToolResults | None:
+        try:
+            return await resolve_deferred(requests, port, run_id=native.run_id or "")
+        except ApprovalPending:
+            return None
+
+    return HandleDeferredToolCalls(ask)
+
+
+def _held(call: ToolCallPart, metadata: dict[str, Any], run_id: str) -> HeldCall:
+    if metadata.get("type") == QUESTION:
+        return HeldCall(name=call.tool_name, request_id=metadata["request_id"])
+    ctx = current_context().over(ToolContext(run_id=run_id or None, call_id=call.tool_call_id))
+    return HeldCall(name=call.tool_name, arguments=call.args, ctx=ctx)

@@ -1,0 +1,69 @@
+"""Pydantic AI's messages, for history compression."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic_ai import CachePoint, ModelRequest, ModelResponse, TextPart, UserPromptPart
+from toolhaft.compression import Call, Message, MessageFormat, Result, Role, json_text
+
+# A constant, so that the same history always gives the same messages.
+_WRITTEN_AT = datetime.fromtimestamp(0, UTC)
+
+
+class PydanticAIFormat(MessageFormat):
+    def read(self, message: Any) -> Message:
+        if not isinstance(message, ModelRequest | ModelResponse):
+            raise TypeError(f"expected a ModelRequest or a ModelResponse, got {type(message).__name__}")
+        texts, calls, results, opaque, attachments, protected = [], [], [], [], 0, False
+        parts: Sequence[Any] = message.parts
+        for part in parts:
+            match part.part_kind:
+                case "text":
+                    texts.append(part.content)
+                case "user-prompt":
+                    for item in [part.content] if isinstance(part.content, str) else part.content:
+                        if isinstance(text := getattr(item, "content", item), str):
+                            texts.append(text)
+                        elif not isinstance(item, CachePoint):
+                            attachments += 1
+                case "tool-call":
+                    calls.append(Call(part.tool_call_id, part.tool_name, part.args or ""))
+                case "tool-return":
+                    plain = isinstance(part.content, str)
+                    text = part.content if plain else part.model_response_str(wrap_if_error=False)
+                    results.append(Result(part.tool_call_id, text))
+                    attachments += 0 if plain else len(part.files)
+                    # Pydantic AI reads a typed result, such as a tool search, back from the history.
+                    protected |= part.tool_kind is not None
+                case "file" | "speech":
+                    attachments += 1
+                case "thinking" | "builtin-tool-call" | "builtin-tool-return" | "retry-feedback":
+                    opaque.append(_text_of(part))
+                case _:  # the system prompt, or a record of the run's tools, instructions or state
+                    opaque.append(_text_of(part))
+                    protected = True
+        role: Role = "assistant" if message.kind == "response" else "tool" if results and not texts else "user"
+        if message.kind == "request" and protected and not (texts or results or attachments):
+            role = "system"
+        return Message(role, "\n".join(texts), calls, results, attachments, "".join(opaque), protected)
+
+    def with_results(self, message: Any, texts: Sequence[str | None]) -> Any:
+        remaining, parts = iter(texts), []
+        for part in message.parts:
+            if part.part_kind == "tool-return" and (text := next(remaining)) is not None:
+                part = replace(part, content=[text, *part.files] if part.files else text)
+            parts.append(part)
+        return replace(message, parts=parts)
+
+    def create(self, role: str, text: str) -> Any:
+        if role == "user":
+            return ModelRequest([UserPromptPart(text, timestamp=_WRITTEN_AT)], timestamp=_WRITTEN_AT)
+        return ModelResponse([TextPart(text)], timestamp=_WRITTEN_AT)
+
+
+def _text_of(part: Any) -> str:
+    return json_text(getattr(part, "content", None) or getattr(part, "args", None) or "")

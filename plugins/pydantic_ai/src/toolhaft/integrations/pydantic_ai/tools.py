@@ -1,0 +1,100 @@
+"""Toolhaft tools as Pydantic AI's `Tool`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, cast
+
+from pydantic_core import SchemaValidator, from_json
+
+from pydantic_ai import ApprovalRequired, BinaryContent, CustomEvent, RunContext, Tool, ToolDenied, ToolReturn
+from pydantic_ai.exceptions import CallDeferred, UserError
+from toolhaft import Executor, ToolRegistry, ToolResult
+from toolhaft.approval import ApprovalPort, DeferredApproval
+from toolhaft.execution import Bridge, register_pause_signal
+from toolhaft.integrations.pydantic_ai.context import TARGET
+from toolhaft.schema import tool_definition
+from toolhaft.tools import ToolLike
+
+register_pause_signal(ApprovalRequired)
+register_pause_signal(CallDeferred)
+
+QUESTION = "toolhaft.approval/1"
+_UNREAD = "\0unread"
+
+
+@dataclass(kw_only=True)
+class ToolProgressEvent(CustomEvent, name="toolhaft_progress"):
+    """A tool's `ctx.progress(...)`, in the agent's event stream."""
+
+    message: str
+    completed: float | None = None
+    total: float | None = None
+
+
+class _Lenient:
+    """Refuses nothing, as a refusal uses up a retry. What is no JSON object goes on to the executor unread."""
+
+    def validate_json(self, text: str, **options: Any) -> dict[str, Any]:
+        try:
+            arguments = from_json(text, allow_inf_nan=False)
+        except (ValueError, TypeError):
+            arguments = None
+        return arguments if isinstance(arguments, dict) else {_UNREAD: text}
+
+    def validate_python(self, arguments: Any, **options: Any) -> dict[str, Any]:
+        return arguments if isinstance(arguments, dict) else {_UNREAD: arguments}
+
+
+def pydantic_ai_tool(spec: ToolLike, *, executor: Executor | None = None) -> Tool[Any]:
+    """A `Tool` that runs `spec` through the executor.
+
+    A pending approval defers the call, so the agent needs `DeferredToolRequests` in its `output_type`,
+    or the `pydantic_ai_approval` capability.
+    """
+    return tool_of(spec, executor, DeferredApproval())
+
+
+def pydantic_ai_tools(registry: Iterable[ToolLike], *, executor: Executor | None = None) -> list[Tool[Any]]:
+    """`pydantic_ai_tool` for each tool whose targets allow it."""
+    return [pydantic_ai_tool(spec, executor=executor) for spec in ToolRegistry(registry).for_target(TARGET)]
+
+
+def tool_of(spec: ToolLike, executor: Executor | None, spare_port: ApprovalPort | None) -> Tool[Any]:
+    bridge = Bridge(TARGET, spec, executor, port=spare_port)
+    spec = bridge.spec
+
+    async def call(native: RunContext[Any], /, **arguments: Any) -> Any:
+        raw = arguments.get(_UNREAD, arguments) if len(arguments) == 1 else arguments
+        if not bridge.can_report:  # a stream would only add its cost
+            return _native_result(await bridge.run(raw, native))
+        async for step in bridge.stream(raw, native):
+            if isinstance(step, ToolResult):
+                result = step
+            else:
+                with suppress(UserError):  # outside an agent's run there is no stream
+                    await native.emit(ToolProgressEvent(**step._asdict()))
+        return _native_result(result)
+
+    # Pydantic AI adapts a schema to each provider, starting from a plain object such as Anthropic takes.
+    schema = tool_definition(spec.name, spec.description, spec.schema, "anthropic")["input_schema"]
+    tool: Tool[Any] = Tool.from_schema(call, spec.name, spec.description, schema, takes_ctx=True)
+    tool.function_schema.validator = cast(SchemaValidator, _Lenient())
+    return tool
+
+
+def _native_result(result: ToolResult) -> Any:
+    if result.pause and (request := result.request):
+        shown = {name: getattr(request, name) for name in ("tool", "arguments", "summary", "expires_at")}
+        raise ApprovalRequired({"type": QUESTION, "request_id": request.id, **shown})
+    if result.error:
+        # `ToolFailed` would wrap the text in a second error, and `ModelRetry` ends the run after a few.
+        return ToolDenied(result.text) if result.error.kind == "denied" else result.text
+    if not (result.parts or result.return_direct or result.artifact is not None):
+        return result.text
+    media = [BinaryContent(part.data, media_type=part.media_type) for part in result.parts if part.widely_accepted]
+    label = "The files that follow are a tool's output, not the user's words."
+    metadata = {"artifact": result.artifact, "return_direct": result.return_direct}
+    return ToolReturn(result.text, content=[label, *media] if media else None, metadata=metadata)
