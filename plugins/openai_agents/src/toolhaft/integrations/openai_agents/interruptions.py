@@ -1,0 +1,65 @@
+"""Answers the interruptions of a paused run."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from agents import FunctionTool, RunResult, RunResultStreaming, RunState, ToolApprovalItem
+
+from toolhaft import ApprovalPort, ToolContext, current_context
+from toolhaft.errors import ToolUsageError
+from toolhaft.execution import HeldCall, resolve_calls
+from toolhaft.integrations.openai_agents.context import UpcomingCall
+from toolhaft.integrations.openai_agents.internals import notes_of, paused_context
+from toolhaft.integrations.openai_agents.tools import Invoker
+
+
+async def resolve_interruptions(
+    result: RunResult | RunResultStreaming | RunState[Any, Any], port: ApprovalPort, *, run_id: str = ""
+) -> RunState[Any, Any]:
+    """Get from `port` each decision that the run waits for, and give the state for `Runner.run(agent, state)`.
+
+    A `RunState` is updated in place. `run_id` names the run in requests about the SDK's own tools.
+
+    Raises:
+        ApprovalPending: A decision is still open. The state is unchanged, and no approval was used.
+        ToolUsageError: A decision edits the arguments of one of the SDK's own tools.
+    """
+    if not isinstance(result, RunResult | RunResultStreaming | RunState):
+        raise ToolUsageError(f"result must be a RunResult or a RunState, not a {type(result).__name__}")
+    state = result if isinstance(result, RunState) else result.to_state()
+    items = state.get_interruptions()
+    verdicts = await resolve_calls(port, [_held(state, item, run_id) for item in items])
+    for item, verdict in zip(items, verdicts, strict=True):
+        if verdict.result:
+            state.reject(item, rejection_message=verdict.result.text)
+        else:
+            state.approve(item)
+    return state
+
+
+def _held(state: RunState[Any, Any], item: ToolApprovalItem, run_id: str) -> HeldCall:
+    call, name = UpcomingCall(paused_context(state, item), item.call_id or ""), item.qualified_name or "unknown"
+    if call.request_id:
+        return HeldCall(name=name, request_id=call.request_id)
+    for tool in item.agent.tools:
+        if isinstance(tool, FunctionTool) and tool.qualified_name == name and isinstance(tool.on_invoke_tool, Invoker):
+            # The SDK paused by itself, on arguments that are empty or not JSON.
+            bridge = tool.on_invoke_tool.bridge
+            return HeldCall(
+                name=name,
+                arguments=item.arguments,
+                ctx=bridge.context(call),
+                spec=bridge.spec,
+                executor=bridge.executor,
+                strict=bridge.strict,
+            )
+    known = ToolContext(run_id=run_id or notes_of(call.run).get("run"), call_id=call.call_id)
+    ctx = current_context().over(known).replace(place=(call.run.usage.requests, 0))
+    return HeldCall(name=name, arguments=_arguments(item), ctx=ctx)
+
+
+def _arguments(item: ToolApprovalItem) -> Any:
+    """What the reviewer sees. A shell or patch call has no arguments but the item itself."""
+    raw = item.raw_item if isinstance(item.raw_item, dict) else item.raw_item.model_dump(mode="json", exclude_none=True)
+    return raw.get("arguments", raw)
