@@ -1,0 +1,102 @@
+"""A flow made ready for Temporal, and the worker that serves it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from temporalio.client import Client
+from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.worker import Worker
+
+from toolhaft import Executor, FlowError, IntegrationBase, ToolContext, ToolUsageError
+from toolhaft.execution import in_thread
+from toolhaft.flow import Flow, LLMPort, Runtime
+from toolhaft.integrations.temporal.activities import activities_for
+from toolhaft.integrations.temporal.handle import FlowHandle
+from toolhaft.integrations.temporal.protocol import Job
+from toolhaft.integrations.temporal.workflows import workflow_for
+
+TASK_QUEUE = "toolhaft"
+
+
+class TemporalFlow:
+    """Starts and follows runs. Give `workflow` and `activities` to a `Worker`, or use `flow_worker`.
+
+    Args:
+        executor: Its store must be the same on every host. With no port, whatever needs approval pauses.
+        ctx: This worker's configurable values, which never travel through Temporal.
+        node_timeout: Seconds after which a visit is started again.
+        heartbeat_timeout: Seconds of silence after which a worker counts as dead.
+        poll_interval: The longest that a decision made in the store goes unnoticed, in seconds.
+    """
+
+    def __init__(
+        self,
+        flow: Flow[Any],
+        *,
+        executor: Executor | None = None,
+        ctx: ToolContext | None = None,
+        max_steps: int = 100,
+        model: LLMPort | None = None,
+        node_timeout: float = 86_400,
+        heartbeat_timeout: float = 30,
+        poll_interval: float = 5,
+    ) -> None:
+        self._timings = (node_timeout, heartbeat_timeout, poll_interval)
+        if not all(isinstance(seconds, int | float) and seconds > 0 for seconds in self._timings):
+            raise ToolUsageError("node_timeout, heartbeat_timeout and poll_interval are seconds above 0")
+        self._runtime = Runtime(flow, executor, max_steps=max_steps, model=model)
+        self.workflow = workflow_for(self._runtime.plan)
+        self.activities = activities_for(self._runtime, ctx)
+
+    async def start(
+        self,
+        client: Client,
+        state: Any = None,
+        ctx: ToolContext | None = None,
+        *,
+        run_id: str | None = None,
+        task_queue: str = TASK_QUEUE,
+    ) -> FlowHandle:
+        """Start a run for the tenant and user of `ctx`. The run's id is its workflow id."""
+        runtime = self._runtime
+        run = runtime.begin(state, ctx, run_id)
+        store_id = await in_thread(lambda: runtime.store.id)
+        job = Job(json.dumps(run.to_json()), store_id, runtime.max_steps, *self._timings)
+        try:
+            await client.start_workflow(runtime.plan.name, job, id=run.origin.run_id, task_queue=task_queue)
+        except WorkflowAlreadyStartedError:
+            raise FlowError(f"a run with the id {run.origin.run_id!r} is still going") from None
+        return self.handle(client, run.origin.run_id)
+
+    def handle(self, client: Client, run_id: str) -> FlowHandle:
+        """A run that was started earlier."""
+        return FlowHandle(self._runtime, client.get_workflow_handle(run_id))
+
+
+def compile_flow(flow: Flow[Any], *, executor: Executor | None = None, **options: Any) -> TemporalFlow:
+    """`flow` as a Temporal workflow. `TemporalFlow` describes the options."""
+    return TemporalFlow(flow, executor=executor, **options)
+
+
+def flow_worker(
+    client: Client, flows: Iterable[TemporalFlow], *, task_queue: str = TASK_QUEUE, **options: Any
+) -> Worker:
+    """A Temporal `Worker` for these flows, which takes the other `options`."""
+    flows = list(flows)
+    activities = [each for flow in flows for each in flow.activities]
+    return Worker(
+        client, task_queue=task_queue, workflows=[flow.workflow for flow in flows], activities=activities, **options
+    )
+
+
+class TemporalIntegration(IntegrationBase):
+    """Compiles flows. Temporal has no agent loop, so it exports no tools."""
+
+    def compile_flow(self, flow: Any, *, executor: Executor | None = None, **options: Any) -> TemporalFlow:
+        return compile_flow(flow, executor=executor, **options)
+
+
+INTEGRATION = TemporalIntegration()

@@ -1,0 +1,98 @@
+"""A client's view of one run."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from contextlib import suppress
+from typing import Any
+
+from temporalio.client import WorkflowFailureError, WorkflowHandle, WorkflowQueryFailedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from toolhaft import FlowError
+from toolhaft.execution import in_thread
+from toolhaft.flow import Decisions, FlowResult, Run, Runtime
+from toolhaft.integrations.temporal.protocol import PAUSED_RUN, REFUSED, WAKE, from_failure
+
+# One refusal may come from one stray worker among good ones.
+_REFUSALS_BEFORE_TELLING = 3
+
+
+class FlowHandle:
+    """Follows a run, from any process that shares its store. `workflow` is Temporal's own handle."""
+
+    def __init__(self, runtime: Runtime[Any], workflow: WorkflowHandle[Any, Any]) -> None:
+        self._runtime = runtime
+        self.workflow = workflow
+
+    async def result(self) -> FlowResult[Any]:
+        """Wait through any pauses until the run is done or denied."""
+        return await self._follow(stop_at_pause=False)
+
+    async def wait(self) -> FlowResult[Any]:
+        """Wait until the run is done, denied or paused.
+
+        Raises:
+            FlowError: The run failed. Or workers keep refusing it, in which case it waits on for a fitting one.
+        """
+        return await self._follow(stop_at_pause=True)
+
+    async def resume(self, decisions: Decisions) -> FlowResult[Any]:
+        """Answer the first pending request, or several by their ids, and `wait`."""
+        pending = [request.id for request in (await self.wait()).pending]
+        await in_thread(self._runtime.decide, pending, decisions)
+        with suppress(RPCError):  # the run finds the decision without this, and may have ended by now
+            await self.workflow.signal(WAKE)
+        return await self.wait()
+
+    async def _follow(self, stop_at_pause: bool) -> FlowResult[Any]:
+        ended = asyncio.ensure_future(self._ended())
+        watch = asyncio.ensure_future(self._watch(stop_at_pause))
+        try:
+            await asyncio.wait([ended, watch], return_when=asyncio.FIRST_COMPLETED)
+            return (ended if ended.done() else watch).result()
+        finally:
+            ended.cancel()
+            watch.cancel()
+
+    async def _ended(self) -> FlowResult[Any]:
+        try:
+            return Run.from_json(self._runtime.plan, json.loads(await self.workflow.result())).result()
+        except WorkflowFailureError as error:
+            raise from_failure(error.cause) from error
+
+    async def _watch(self, stop_at_pause: bool) -> FlowResult[Any]:
+        delay = 0.02
+        while True:
+            await asyncio.sleep(delay := min(delay * 1.5, 1))
+            for pending in (await self.workflow.describe()).raw_description.pending_activities:
+                failure = pending.last_failure
+                if failure.application_failure_info.type == REFUSED and pending.attempt >= _REFUSALS_BEFORE_TELLING:
+                    raise FlowError(failure.message)
+                if (
+                    stop_at_pause
+                    and pending.activity_type.name.endswith(".decided")
+                    and (result := await self._pause())
+                ):
+                    return result
+
+    async def _pause(self) -> FlowResult[Any] | None:
+        """The paused run, unless it is about to move on."""
+        try:
+            saved = await self.workflow.query(PAUSED_RUN)
+        except WorkflowQueryFailedError as error:
+            raise FlowError(f"a worker cannot read the run: {error}") from error
+        except RPCError as error:
+            if error.status not in (
+                RPCStatusCode.DEADLINE_EXCEEDED,
+                RPCStatusCode.CANCELLED,
+                RPCStatusCode.FAILED_PRECONDITION,
+            ):
+                raise
+            return None  # no worker is up just now
+        if saved is None:
+            return None
+        run = Run.from_json(self._runtime.plan, json.loads(saved))
+        requests = [await self._runtime.store.aget(request_id) for request_id in run.pending]
+        return run.result(requests) if all(request.status == "pending" for request in requests) else None

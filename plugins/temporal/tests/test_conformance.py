@@ -1,0 +1,29 @@
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
+from uuid import uuid4
+
+import pytest
+from temporalio.client import Client
+
+from toolhaft.flow import compile_flow
+from toolhaft.integrations.temporal import flow_worker
+from toolhaft.testing.conformance.flows import FlowConformance
+
+
+class TestFlows(FlowConformance):
+    @pytest.fixture(autouse=True)
+    def _server(self, address):
+        self.address = address
+
+    @asynccontextmanager
+    async def open_flow(self, flow, executor):
+        client, name = await Client.connect(self.address), uuid4().hex
+        compiled = compile_flow(flow, "temporal", executor=executor)
+
+        async def start(state):
+            return await (await compiled.start(client, state, run_id=name, task_queue=name)).wait()
+
+        async with flow_worker(client, [compiled], task_queue=name):
+            yield SimpleNamespace(
+                start=start, resume=lambda paused, decision: compiled.handle(client, name).resume(decision)
+            )
