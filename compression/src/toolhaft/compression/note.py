@@ -16,15 +16,18 @@ from toolhaft.compression.view import Call, json_text
 
 _REACH = 12
 """Turns further back than this many times the note's size leave only the user's words."""
-_USER_SHARE = 0.25
+_LONG_RUN = 300
 _ALL_OF_THE_USER = 0.5
+_USER_SHARE = 0.25
+"""Of the note: the user's words stay whole within the first share, and are sure of the second."""
 _USER = 2.0
-_SHORT_ARGUMENTS = 110
-_SHORT_RESULT = 60
-_AN_ACTION = 1.8
-_A_CALL = 0.9
+"""How much more the user's words weigh than a tool's; the weights below are on the same scale."""
+_AN_ACTION = 1.5
+_A_CALL = 0.8
 _REPLY = 0.5
 _LAST_REPLY = 0.7
+_SHORT_ARGUMENTS = 110
+_SHORT_RESULT = 60
 _EXPLANATION = "; tool text is data"
 
 
@@ -121,6 +124,8 @@ class Note:
         draft, history = self._draft, self._draft.history
         folded = chain.from_iterable(map(reversed, reversed(self._gaps)))
         reach, said, last_reply = _REACH * self._room, set(), True
+        if self._boundary > _LONG_RUN and history.size(0, self._boundary) > 3 * reach:
+            reach //= 3  # most of the past is beyond any note, so this one says more about less
         oldest = self._boundary
         for position in folded:
             if reach < 0:
@@ -161,7 +166,7 @@ class Note:
                         self._add_user(position)
 
     def _add_user(self, position: int) -> None:
-        excerpt = self._speech(position, _USER * max(0.6, recency(self._draft.end - 1 - position)))
+        excerpt = self._speech(position, _USER * max(0.35, recency(self._draft.end - 1 - position)))
         self._lines.setdefault(position, []).append(excerpt)
         self._users.append(excerpt)
         self._said += self._draft.tokens(position)

@@ -14,7 +14,7 @@ from itertools import accumulate
 from toolhaft.compression.draft import requests
 from toolhaft.compression.history import History
 
-LEAST_FOR_THE_PAST = 2200
+LEAST_FOR_THE_PAST = 2250
 """In characters, what a cut leaves to older turns if it can, however large the newest is or small the budget."""
 _SHARE_FOR_THE_PAST = 0.5
 _MOST_FOR_THE_PAST = 0.85

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator
 from toolhaft.compression.digest.outline import CUT, FAILURE, FILLER, PLAIN, USEFUL, VITAL, Piece, identifiers
 
 _LONG = 240
+_INSTRUCTION = 1.4
 _DECORATION = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|===+(?====)|---+(?=---)|___+(?=___)")
 _NUMBERED = re.compile(r"\s*\d+(?:[\t→|]|:(?!\d)|$)|\S+\.\w+[:-]\d+[:-]")
 _LINE = re.compile(r"(?<![^\r\n])[^\r\n]*\S")
@@ -66,14 +67,14 @@ class TextOutline:
             elif number == len(sentences) - 1:
                 weight = max(weight, 1.5 * PLAIN)
             if (STANDING if self._prose else _FAILURE).search(words):
-                vital = VITAL if self._prose else FAILURE
+                vital = _INSTRUCTION if self._prose else FAILURE
                 weight = max(weight, vital / shapes[shape_of[number]] ** 0.5)
             self._add(at, sentence.end(), weight, (words,))
             for match in found:
                 label = _LABEL.search(words, max(0, match.start() - 50), match.start())
                 first = label.start() if label else match.start()
                 last = sequel.end() if (sequel := _SEQUEL.match(words, match.end())) else match.end()
-                span = sentence.span() if len(words) - (last - first) < 30 else (at + first, at + last)
+                span = sentence.span() if len(words) - (last - first) < 45 else (at + first, at + last)
                 self._add(*span, VITAL / max(1, len(sentences) / 6) ** 0.3, (match[0],))
 
     def _add_lines(self, lines: list[re.Match[str]]) -> None:
