@@ -14,6 +14,7 @@ os.environ.update(LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false")
 
 from harness import Table, at_most, faster, medians
 from langgraph import graph as langgraph
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from pydantic import BaseModel
@@ -112,6 +113,18 @@ def chains(table):
     table.row("a step, sync nodes, compiled to LangGraph", translated, native, "hand-written", at_most(1.25))
 
 
+def checkpointed(table):
+    threads = count()
+    ours, theirs = compile_flow(our_chain(abump), "langgraph"), langgraph_chain(plain_abump)
+
+    def invoker(graph):
+        app = graph.compile(InMemorySaver())
+        return lambda: app.ainvoke({"value": 0}, {**LIMIT, "configurable": {"thread_id": str(next(threads))}})
+
+    translated, native = per_step(invoker(ours), invoker(theirs))
+    table.row("a step, compiled, with InMemorySaver", translated, native, "hand-written", at_most(1.25))
+
+
 def recording(table, folder):
     runner, threads = FlowRunner(store=folder / "store.db"), count()
     ours, ours_sync = our_chain(abump), our_chain(bump)
@@ -190,5 +203,6 @@ if __name__ == "__main__":
     with Table("Flows") as table, tempfile.TemporaryDirectory() as folder:
         os.environ["TOOLHAFT_HOME"] = folder
         chains(table)
+        checkpointed(table)
         recording(table, Path(folder))
         growth(table)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shlex
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -94,7 +95,7 @@ def _carry_out(
         )
     echo_flow_result(found, result)
     if result.pending:
-        note(f"then: toolhaft flow resume {source} {result.run_id}")
+        note(f"then: toolhaft flow resume {shlex.join([source, result.run_id])}{' --store ...' if store else ''}")
 
 
 def echo_flow_result(found: Flow[Any], result: FlowResult[Any]) -> None:

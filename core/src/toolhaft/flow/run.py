@@ -265,7 +265,7 @@ class Run(Generic[S]):
 def require_same_flow(plan: Plan[Any], data: Mapping[str, Any]) -> None:
     """Refuse saved data unless its `version`, `flow` and `fingerprint` are those of `plan`."""
     if data["version"] != FORMAT_VERSION:
-        raise FlowError(f"the checkpoint has format {data['version']}, and this Toolhaft reads format {FORMAT_VERSION}")
+        raise FlowError(f"the checkpoint has format {data['version']!r}, and this Toolhaft reads {FORMAT_VERSION}")
     if data["flow"] != plan.name:
         raise FlowError(f"the checkpoint was made for a different flow: {data['flow']!r}, not {plan.name!r}")
     if data["fingerprint"] != plan.fingerprint:

@@ -27,18 +27,23 @@ _MIN_KEY_BYTES = 16
 _answered: ContextVar[set[str]] = ContextVar("toolhaft_langgraph_answered")
 
 
+def require_key(name: str, key: object) -> None:
+    if key is not None and not (isinstance(key, bytes) and len(key) >= _MIN_KEY_BYTES):
+        raise ToolUsageError(f"{name} must be bytes, at least {_MIN_KEY_BYTES} of them")
+
+
 class InterruptingPort:
     """Asks another port, and interrupts the graph while that one has no decision."""
 
     def __init__(self, port: ApprovalPort) -> None:
-        self._port = port
+        self.port = port
         for setting in ("store", "expires_in", "allow_self_approval"):
             if hasattr(port, setting):
                 setattr(self, setting, getattr(port, setting))
 
     async def request(self, request: ApprovalRequest) -> ApprovalDecision:
         try:
-            return await self._port.request(request)
+            return await self.port.request(request)
         except ApprovalPending as pending:
             if pending.pause and GraphTask.of(ensure_config()):
                 pause(request)
@@ -65,8 +70,7 @@ class LangGraphApproval(InterruptingPort):
         expires_in: float | None = None,
         allow_self_approval: bool = False,
     ) -> None:
-        if key is not None and not (isinstance(key, bytes) and len(key) >= _MIN_KEY_BYTES):
-            raise ToolUsageError(f"key must be bytes, at least {_MIN_KEY_BYTES} of them")
+        require_key("key", key)
         super().__init__(StoreApproval(store, expires_in=expires_in, allow_self_approval=allow_self_approval))
         self.resume_key = key
 

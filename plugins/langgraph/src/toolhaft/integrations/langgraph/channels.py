@@ -57,6 +57,9 @@ class _Channel(BaseChannel[Any, Any, Any]):
     def copy(self) -> Self:
         return self.holding(self.value)
 
+    def checkpoint(self) -> Any:
+        return self.value
+
     def from_checkpoint(self, checkpoint: Any) -> Self:
         return self.holding(checkpoint)
 

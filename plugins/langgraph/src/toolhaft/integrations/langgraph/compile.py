@@ -34,7 +34,7 @@ from toolhaft.flow import (
 )
 from toolhaft.integrations.langchain.context import context_of
 from toolhaft.integrations.langchain.interrupts import QUESTION
-from toolhaft.integrations.langgraph.approval import TARGET, InterruptingPort
+from toolhaft.integrations.langgraph.approval import TARGET, InterruptingPort, require_key
 from toolhaft.integrations.langgraph.channels import FieldChannel, JoinChannel, ScheduleChannel, TriggerChannel
 from toolhaft.integrations.langgraph.flow_node import SCHEDULE, CompiledFlow, FlowNode, trigger_of
 from toolhaft.tools import current_context
@@ -111,11 +111,10 @@ def compile_flow(
         FlowDefinitionError: The flow is faulty.
         FlowCompileError: LangGraph reserves one of its names.
     """
-    if checkpoint_key is not None and not (isinstance(checkpoint_key, bytes) and len(checkpoint_key) >= 16):
-        raise ToolUsageError("checkpoint_key must be bytes, at least 16 of them")
+    require_key("checkpoint_key", checkpoint_key)
     asked = getattr(executor or default_executor(), "approval", None)
     # A node interrupts once, for all its requests, so no port may do that in the middle of a call.
-    port = asked._port if isinstance(asked, InterruptingPort) else None
+    port = asked.port if isinstance(asked, InterruptingPort) else None
     runtime = Runtime(flow, executor, port=port, model=model, max_steps=max_steps)
     if reserved := [name for name in runtime.plan.nodes if name.startswith("__") and name.endswith("__")]:
         raise FlowCompileError(f"LangGraph reserves the node name {reserved[0]!r}", reserved[0])
