@@ -16,6 +16,8 @@ from pathlib import Path
 
 from harness import Table, at_most, faster, medians
 
+from toolhaft import Executor, load_tools
+
 TOOLS = '''
 {header}
 
@@ -78,7 +80,29 @@ def first_list(command):
         return len(request("tools/list", {})["tools"])
 
 
-with Table("MCP server over stdio") as table, tempfile.TemporaryDirectory() as folder:
+def client_times(command):
+    """Our client beside FastMCP's, on the same server."""
+    from fastmcp import Client
+    from fastmcp.client.transports import StdioTransport
+
+    program, *words = map(str, command)
+    peer = Client(StdioTransport(program, words, keep_alive=False))
+    executor, arguments = Executor(), {"a": 1, "b": 2}
+
+    async def theirs():
+        if not peer.is_connected():
+            await peer.__aenter__()  # on the harness's loop, which closes it
+        assert (await peer.call_tool("add_async", arguments)).content[0].text == "3"
+
+    with load_tools(command, confirm=False) as tools:
+
+        async def ours():
+            assert (await executor.run(tools["add_async"], arguments)).text == "3"
+
+        return medians(ours, theirs, calls=100, clock=time.perf_counter)
+
+
+with Table("MCP over stdio") as table, tempfile.TemporaryDirectory() as folder:
     os.environ.update(TOOLHAFT_HOME=folder, FASTMCP_CHECK_FOR_UPDATES="off", FASTMCP_HOME=folder)
     ours_file, peer_file = Path(folder, "ours.py"), Path(folder, "peer.py")
     ours_file.write_text(TOOLS.format(header="from toolhaft import tool", footer=""))
@@ -95,6 +119,8 @@ with Table("MCP server over stdio") as table, tempfile.TemporaryDirectory() as f
             mine, its = (json.loads(call()["content"][0]["text"]) for call in both)
             assert mine == its
             table.row(work, *medians(*both, calls=calls, clock=time.perf_counter), "FastMCP", at_most(1))
+
+    table.row("a call of an imported tool", *client_times(commands[0]), "FastMCP's client")
 
     starts = [partial(first_list, command) for command in commands]
     table.row("start and first list, 3 tools", *medians(*starts, rounds=3), "FastMCP")

@@ -1,1 +1,7 @@
+from importlib.metadata import version
+
 pytest_plugins = ["toolhaft.testing.isolation"]
+
+# With the SDK's 1.x, tools can be imported but not served.
+if version("mcp").startswith("1."):
+    collect_ignore = ["test_command.py", "test_conformance.py", "test_server.py", "test_typescript_client.py"]

@@ -29,9 +29,9 @@ def kind(answer):
 
 
 @contextmanager
-def served_over_http(*options, port=0, token=TOKEN):
+def served_over_http(*options, token=TOKEN):
     """Gives the URL, and the server's standard error."""
-    command = [*SERVE, SHOP, "--http", "--port", str(port), *options]
+    command = [*SERVE, SHOP, "--http", "--port", "0", *options]
     env = {**os.environ, "TOOLHAFT_MCP_TOKEN": token}
     with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as server:
         try:

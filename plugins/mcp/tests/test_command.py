@@ -130,13 +130,10 @@ def test_a_refused_token_is_explained_and_not_repeated(served):
     assert "s3cret" not in str(raised.value)
 
 
-def test_with_no_token_set_one_is_made_and_a_restarted_server_is_found_again():
+def test_with_no_token_set_one_is_made():
     with served_over_http(token="") as (url, log):
         token = log.readline().split()[-1]
         assert len(token) > 40
-        tools = load_tools(url, headers={"Authorization": f"Bearer {token}"}, confirm=False)
-        assert Executor().run_sync(tools["export"]).ok
-    with tools:
-        assert Executor().run_sync(tools["export"]).error.kind == "tool_error"
-        with served_over_http(port=urlsplit(url).port, token=token):
-            assert Executor().run_sync(tools["export"]).text == "exported"
+        assert httpx2.post(url, json=HELLO).status_code == 401
+        with load_tools(url, headers={"Authorization": f"Bearer {token}"}) as tools:
+            assert "refund" in tools

@@ -6,16 +6,16 @@ import shlex
 import socket
 import subprocess
 import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
-import uvicorn
-from mcp.server import MCPServer
-from running import FOREIGN, in_loop
+from running import FOREIGN, HERE, in_loop
 
 from toolhaft import ConfigError, Executor, Image, IntegrationError, ToolContext, load_tools
+from toolhaft.integrations.mcp import mcp_server
+from toolhaft.integrations.mcp.sdk import IS_V2
 from toolhaft.testing import RecordingApprover
 
 run = Executor().run_sync
@@ -69,6 +69,7 @@ def texts(*lines):
         ({"content": []}, ""),
         ({"content": [], "structuredContent": {"n": 3}}, {"n": 3}),
         ({"content": texts('{"n": 3}'), "structuredContent": {"n": 3}}, {"n": 3}),
+        ({"content": [], "structuredContent": {"n": None}}, {"n": None}),
         ({"content": texts("3"), "structuredContent": {"result": 3}}, "3"),
         ({"content": [{"type": "image", "data": "aGk=", "mimeType": "image/gif"}]}, Image(b"hi", "image/gif")),
         ({"content": [{"type": "resource", "resource": {"uri": "file:///a", "text": "inside"}}]}, "inside"),
@@ -84,7 +85,7 @@ def test_results_map_across(tools, result, value):
     ("answer", "message"),
     [
         ({"result": {"content": texts("no such file"), "isError": True}}, "no such file"),
-        ({"error": {"code": -32602, "message": "bad path"}}, "refused the request: bad path"),
+        ({"error": {"code": -32000, "message": "bad path"}}, "gave an error: bad path"),
         ({"result": {"content": 5}}, "not a valid MCP result"),
     ],
 )
@@ -118,7 +119,7 @@ async def test_progress_comes_back_and_a_cancellation_goes_out(tools):
     call = asyncio.create_task(Executor().run(tools["stall"], {}, ToolContext(on_progress=reports.put_nowait)))
     assert await reports.get() == ("on it", 1, 4)
     call.cancel()
-    while not (await Executor().run(tools["about"])).value["cancelled"]:
+    while IS_V2 and not (await Executor().run(tools["about"])).value["cancelled"]:
         await asyncio.sleep(0.01)
 
 
@@ -189,19 +190,27 @@ def test_a_mistaken_option_is_refused(options):
         load_tools(FOREIGN, **options)
 
 
-def test_the_sdks_own_server_is_read_over_the_older_sse_transport():
-    native = MCPServer("native")
-
-    @native.tool()
-    def add(a: int, b: int) -> int:
-        return a + b
-
-    server = uvicorn.Server(uvicorn.Config(native.sse_app(), log_config=None, ws="none", timeout_graceful_shutdown=1))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        (thread := threading.Thread(target=server.run, args=([listener],))).start()
+@contextmanager
+def native_server(path, port=0):
+    with subprocess.Popen([sys.executable, HERE / "native.py", path, str(port)], stdout=subprocess.PIPE) as server:
         try:
-            with load_tools(f"http://127.0.0.1:{listener.getsockname()[1]}/sse", confirm=False) as tools:
-                assert run(tools["add"], {"a": 1, "b": 2}).text == "3"
+            yield int(server.stdout.readline())
         finally:
-            server.should_exit = True
-            thread.join()
+            server.kill()
+
+
+@pytest.mark.parametrize("path", ["mcp", "sse"])
+def test_the_sdks_own_server_is_read_over_http_and_found_again_after_a_restart(path):
+    with native_server(path) as port:
+        tools = load_tools(f"http://127.0.0.1:{port}/{path}", confirm=False, timeout=30)
+        assert run(tools["add"], {"a": 1, "b": 2}).text == "3"
+    with tools:
+        assert run(tools["add"], {"a": 1, "b": 2}).error.kind == "tool_error"
+        with native_server(path, port):
+            assert run(tools["add"], {"a": 1, "b": 2}).text == "3"
+
+
+def test_serving_says_which_sdk_it_needs(monkeypatch):
+    monkeypatch.setattr("toolhaft.integrations.mcp.server.IS_V2", False)
+    with pytest.raises(IntegrationError, match="serving needs mcp>=2"):
+        mcp_server([])

@@ -67,6 +67,16 @@ async def test_the_structured_form_holds_nothing_that_the_text_does_not():
         assert (await client.call_tool("projected", {"order_id": "A1"})).structured_content == {"status": "shipped"}
 
 
+@both_protocols
+@in_loop
+async def test_nulls_survive_both_ways(mode):
+    schema = {"type": "object", "properties": {"note": {"type": ["string", "null"], "default": None}}}
+    spec = ToolSpec.from_schema(name="echo", description="Echo.", schema=schema, func=lambda arguments: arguments)
+    async with Client(mcp_server([spec]), mode=mode) as client:
+        assert (await client.list_tools()).tools[0].input_schema == schema
+        assert (await client.call_tool("echo", {"note": None})).structured_content == {"note": None}
+
+
 @in_loop
 async def test_an_openapi_read_is_marked_read_only():
     operations = {method: {"operationId": method, "responses": {}} for method in ("get", "delete")}

@@ -33,6 +33,7 @@ DOCUMENT = {
         "my missing file.yaml",
         "it's missing.yaml",
         "true",
+        "test api.yaml",
         "",
         DOCUMENT,
         {**DOCUMENT, "servers": {"url": "http://127.0.0.1:9"}},
@@ -86,6 +87,12 @@ def test_a_document_at_a_url_that_ends_in_mcp_is_still_a_document(tmp_path):
 def test_urls_are_recognised(source, url, sse):
     [endpoint] = endpoints_in(source, {})
     assert (endpoint.url, endpoint.sse) == (url, sse)
+
+
+def test_a_launcher_that_is_not_installed_is_still_a_command(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    [endpoint] = endpoints_in("npx -y 'some server' settings.json", {})
+    assert endpoint.command == ["npx", "-y", "some server", "settings.json"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

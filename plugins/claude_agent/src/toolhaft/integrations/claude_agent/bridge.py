@@ -32,7 +32,7 @@ from toolhaft.integrations.claude_agent.tools import (
 )
 from toolhaft.tools import ToolLike
 
-_SUPPORTED = {"claude-agent-sdk": ((0, 2, 205), (0, 3)), "mcp": ((2, 4, 1), (3,))}
+_SUPPORTED = {"claude-agent-sdk": ((0, 2, 205), (0, 3)), "mcp": ((2, 3), (3,))}
 
 
 @dataclass(frozen=True)

@@ -13,21 +13,14 @@ from contextvars import Context
 from functools import cache
 from typing import Any, TypeVar
 
-import httpx2
+import anyio
 from pydantic import ValidationError
 
-from mcp import (
-    Client,
-    ConnectionClosedError,
-    MCPError,
-    SessionNotFoundError,
-    StdioServerParameters,
-    stdio_client,
-    types,
-)
+from mcp import StdioServerParameters, stdio_client
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from toolhaft.errors import ToolError
+from toolhaft.integrations.mcp import sdk
 from toolhaft.integrations.mcp.endpoint import Endpoint
 
 T = TypeVar("T")
@@ -64,14 +57,19 @@ class _Session:
     """One life of a connection. The SDK's client must be entered and left in one task, so a task holds it."""
 
     def __init__(self, endpoint: Endpoint, connect_timeout: float) -> None:
-        self.client: asyncio.Future[Client | str] = asyncio.get_running_loop().create_future()
-        """The client, or why there is none."""
+        self.client: Any = None
+        self.has_tools = False
+        self.problem = "it was closed"
+        """Why there is no client, once `settled` is set."""
+        self.settled = asyncio.Event()
         self.users = 0
         self.broken = False
-        self._refusal: int | None = None
+        self.refusal: int | None = None
+        """The HTTP status of the latest request, if it was an error."""
         self._stop = asyncio.Event()
         # The connection serves every caller, so it keeps none of the first one's context.
         self._task = asyncio.create_task(self._hold(endpoint, connect_timeout), context=Context())
+        self._task.add_done_callback(self._ended)
         _sessions.add(self)
 
     def stop(self) -> None:
@@ -79,30 +77,40 @@ class _Session:
         self._stop.set()
 
     async def close(self) -> None:
-        self.stop()
-        if not self.client.done():
+        if not (self.settled.is_set() or self.broken):
             self._task.cancel()
+        self.stop()
         await asyncio.wait([self._task])
 
+    async def outcome(self, request: Coroutine[Any, Any, Any]) -> dict[str, Any]:
+        """The answer to a request. When a transport fails, the SDK may leave its requests waiting for good."""
+        work = asyncio.create_task(request)
+        try:
+            await asyncio.wait([work, self._task], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            unanswered = work.cancel()
+        if unanswered:
+            raise anyio.ClosedResourceError
+        return sdk.plain(work.result())
+
+    def _ended(self, task: object) -> None:
+        self.broken = True
+        self.settled.set()
+        _sessions.discard(self)
+
     async def _hold(self, endpoint: Endpoint, connect_timeout: float) -> None:
-        problem = "it was closed"
         try:
             async with (
                 asyncio.timeout(connect_timeout) as deadline,
-                Client(self._transport(endpoint), validate_tool_results=False, cache=None) as client,
+                sdk.connected(self._transport(endpoint)) as (self.client, self.has_tools),
             ):
                 deadline.reschedule(None)
-                self.client.set_result(client)
+                self.settled.set()
                 await self._stop.wait()
         except TimeoutError:
-            problem = f"it did not answer within {connect_timeout:g} seconds"
+            self.problem = f"it did not answer within {connect_timeout:g} seconds"
         except Exception as error:
-            problem = self._explain(error, endpoint)
-        finally:
-            self.broken = True
-            _sessions.discard(self)
-            if not self.client.done():
-                self.client.set_result(problem)
+            self.problem = self._explain(error, endpoint)
 
     @asynccontextmanager
     async def _transport(self, endpoint: Endpoint) -> AsyncIterator[Any]:
@@ -117,88 +125,87 @@ class _Session:
                 yield streams
         else:
             # The tool's own timeout limits the wait for an answer.
-            http = httpx2.AsyncClient(
-                headers=endpoint.headers, timeout=httpx2.Timeout(30, read=None), event_hooks={"response": [self._note]}
+            timeout = sdk.httpx.Timeout(30, read=None)
+            http = sdk.httpx.AsyncClient(
+                headers=endpoint.headers, timeout=timeout, event_hooks={"response": [self._note]}
             )
-            transport = streamable_http_client(endpoint.url, http_client=http, keep_open_on_network_error=True)
-            async with http, transport as streams:
+            async with http, streamable_http_client(endpoint.url, http_client=http) as streams:
                 yield streams
 
-    async def _note(self, response: httpx2.Response) -> None:
+    async def _note(self, response: Any) -> None:
         if response.request.method == "POST":
-            self._refusal = response.status_code if response.is_error else None
+            self.refusal = response.status_code if response.is_error else None
 
     def _explain(self, error: BaseException, endpoint: Endpoint) -> str:
         """The cause, in words that hold no URL or header."""
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        status = error.response.status_code if isinstance(error, httpx2.HTTPStatusError) else self._refusal
-        if status:
+        if status := error.response.status_code if isinstance(error, sdk.httpx.HTTPStatusError) else self.refusal:
             return f"it answered HTTP {status}" + ("; check the token in its headers" if status in (401, 403) else "")
-        if isinstance(error, OSError) and endpoint.command:
+        if endpoint.command and sdk.is_disconnection(error):
+            return "it exited before it answered; see what it wrote to standard error"
+        if endpoint.command and isinstance(error, OSError):
             return f"{error.filename or endpoint.command[0]}: {error.strerror}"
-        if isinstance(error, ConnectionClosedError):
-            if endpoint.command:
-                return "it exited before it answered; see what it wrote to standard error"
-            error = error.__cause__ or error
-        return error.message if isinstance(error, MCPError) else type(error).__name__
+        return sdk.message_of(error) or type(error).__name__
 
 
 class Connection:
-    """Its coroutines run through `submit`, and report each failure as a `ToolError`."""
+    """Its coroutines run through `submit`, give JSON values, and report each failure as a `ToolError`."""
 
     def __init__(self, endpoint: Endpoint, connect_timeout: float) -> None:
         self.endpoint = endpoint
+        self._server = f"The MCP server {endpoint.name!r}"
         self._connect_timeout = connect_timeout
         self._session: _Session | None = None
 
-    async def list_tools(self) -> list[types.Tool]:
+    async def list_tools(self) -> list[dict[str, Any]]:
         tools, cursor = [], None
-        for _ in range(_MAX_PAGES):
-            async with self._client() as client:
-                if client.server_capabilities.tools is None:
-                    return []
-                page = await client.list_tools(cursor=cursor)
-            tools += page.tools
-            if not (cursor := page.next_cursor):
-                return tools
-        raise ToolError(f"The MCP server {self.endpoint.name!r} lists more than {_MAX_PAGES} pages of tools.")
+        async with self._using() as session:
+            for _ in range(_MAX_PAGES):
+                page = await session.outcome(session.client.list_tools(cursor=cursor)) if session.has_tools else {}
+                tools += page.get("tools", [])
+                if not (cursor := page.get("nextCursor")):
+                    return tools
+        raise ToolError(f"{self._server} lists more than {_MAX_PAGES} pages of tools.")
 
     async def call_tool(
         self,
         name: str,
         arguments: dict[str, Any],
         on_progress: Callable[[float, float | None, str | None], Awaitable[None]],
-    ) -> types.CallToolResult:
-        async with self._client() as client:
-            return await client.call_tool(name, arguments, progress_callback=on_progress)  # type: ignore[arg-type]
+    ) -> dict[str, Any]:
+        async with self._using() as session:
+            return await session.outcome(session.client.call_tool(name, arguments, progress_callback=on_progress))
 
     async def close(self) -> None:
         if self._session:
             await self._session.close()
 
     @asynccontextmanager
-    async def _client(self) -> AsyncIterator[Client]:
+    async def _using(self) -> AsyncIterator[_Session]:
         if self._session is None or self._session.broken:
             self._session = _Session(self.endpoint, self._connect_timeout)
-        session, server = self._session, f"The MCP server {self.endpoint.name!r}"
+        session = self._session
         session.users += 1
         try:
-            client = session.client.result() if session.client.done() else await asyncio.shield(session.client)
-            if isinstance(client, str):
-                raise ToolError(f"{server} cannot be reached: {client}.")
-            yield client
-        except (ConnectionClosedError, SessionNotFoundError):
-            # The call is never sent again: the server may have acted on it.
-            session.broken = True
-            raise ToolError(
-                f"{server} went away, and may or may not have acted on the request. The next call reconnects."
-            ) from None
-        except MCPError as error:
-            raise ToolError(f"{server} refused the request: {error.message}") from None
+            await session.settled.wait()
+            if session.client is None:
+                raise ToolError(f"{self._server} cannot be reached: {session.problem}.")
+            yield session
         except ValidationError as error:
             where = ".".join(map(str, error.errors()[0]["loc"]))
-            raise ToolError(f"{server} sent what is not a valid MCP result, at {where}.") from None
+            raise ToolError(f"{self._server} sent what is not a valid MCP result, at {where}.") from None
+        except Exception as error:
+            # Servers answer a session that they no longer know with 400 or 404.
+            session.broken |= sdk.is_disconnection(error) or session.refusal in (400, 404)
+            if sdk.is_disconnection(error):
+                # The call is never sent again: the server may have acted on it.
+                raise ToolError(
+                    f"{self._server} went away, and may or may not have acted on the request. The next call reconnects."
+                ) from None
+            if (message := sdk.message_of(error)) is not None:
+                raise ToolError(f"{self._server} gave an error: {message}") from None
+            raise
         finally:
             session.users -= 1
             if session.broken and not session.users:

@@ -14,13 +14,11 @@ from dataclasses import replace
 from hashlib import sha256
 from typing import Any, Self
 
-import httpx2
-
-from mcp import types
 from toolhaft import ToolContext, ToolRegistry, ToolSpec
 from toolhaft.errors import ConfigError, IntegrationError, ToolDefinitionError, ToolError
 from toolhaft.integrations.mcp.connection import Connection, submit
 from toolhaft.integrations.mcp.endpoint import Endpoint
+from toolhaft.integrations.mcp.sdk import httpx
 from toolhaft.integrations.mcp.sources import OPENAPI_KEY
 from toolhaft.integrations.mcp.wire import value_of
 
@@ -87,7 +85,7 @@ def import_tools(endpoints: Sequence[Endpoint], options: Mapping[str, Any]) -> I
         raise
 
 
-def _listed(connection: Connection, wait: Callable[[], list[types.Tool]]) -> list[types.Tool]:
+def _listed(connection: Connection, wait: Callable[[], list[dict[str, Any]]]) -> list[dict[str, Any]]:
     try:
         return wait()
     except ToolError as error:
@@ -109,24 +107,24 @@ def _with_options(endpoint: Endpoint, options: Mapping[str, Any]) -> Endpoint:
     )
 
 
-def _specs(listed: Sequence[tuple[_Caller, list[types.Tool]]], options: Mapping[str, Any]) -> Iterator[ToolSpec]:
+def _specs(listed: Sequence[tuple[_Caller, list[dict[str, Any]]]], options: Mapping[str, Any]) -> Iterator[ToolSpec]:
     notify = options.get("notify") or logging.getLogger("toolhaft").warning
-    tools = {(caller.connection.endpoint.name, tool.name): (caller, tool) for caller, its in listed for tool in its}
+    tools = {(caller.connection.endpoint.name, tool["name"]): (caller, tool) for caller, its in listed for tool in its}
     plain = {key: re.sub(r"[^A-Za-z0-9_-]", "_", "_".join(key) if len(listed) > 1 else key[1]) for key in tools}
     uses = Counter(plain.values())
     for key, (caller, tool) in tools.items():
         name, confirm = plain[key], caller.connection.endpoint.confirm
-        if len(name) > _MAX_NAME or (uses[name] > 1 and name != tool.name):
+        if len(name) > _MAX_NAME or (uses[name] > 1 and name != tool["name"]):
             name = f"{name[: _MAX_NAME - 9]}_{sha256(repr(key).encode()).hexdigest()[:8]}"
-        hints = tool.annotations.model_dump(by_alias=True, exclude_none=True) if tool.annotations else {}
+        hints = tool.get("annotations") or {}
         try:
             spec = ToolSpec.from_schema(
                 name=name,
-                description=tool.description or tool.title or "",
-                schema=tool.input_schema,
-                func=caller.function(tool.name),
+                description=tool.get("description") or tool.get("title") or "",
+                schema=tool["inputSchema"],
+                func=caller.function(tool["name"]),
                 confirm=not hints.get("readOnlyHint") if confirm == "writes" else confirm,
-                metadata={"server": key[0], "mcp_name": tool.name, "annotations": hints},
+                metadata={"server": key[0], "mcp_name": tool["name"], "annotations": hints},
             )
         except ToolDefinitionError as error:
             notify(f"Skipped a tool of the MCP server {key[0]!r}: {error}")
@@ -136,7 +134,7 @@ def _specs(listed: Sequence[tuple[_Caller, list[types.Tool]]], options: Mapping[
 
 def _is_openapi(endpoint: Endpoint) -> bool:
     if endpoint.guessed:
-        with suppress(httpx2.HTTPError, httpx2.InvalidURL), httpx2.stream("GET", endpoint.url) as response:
+        with suppress(httpx.HTTPError, httpx.InvalidURL), httpx.stream("GET", endpoint.url) as response:
             if "event-stream" not in response.headers.get("content-type", ""):
                 return bool(OPENAPI_KEY.search(next(response.iter_text(1 << 24), "")))
     return False

@@ -15,6 +15,7 @@ from mcp.server import Server
 from toolhaft import (
     Executor,
     IntegrationBase,
+    IntegrationError,
     ToolContext,
     ToolRegistry,
     ToolResult,
@@ -22,6 +23,7 @@ from toolhaft import (
 )
 from toolhaft.execution import Bridge
 from toolhaft.integrations.mcp.elicitation import Exchange, current_exchange
+from toolhaft.integrations.mcp.sdk import IS_V2
 from toolhaft.integrations.mcp.wire import answer_of, definition_of
 from toolhaft.tools import ToolLike
 
@@ -110,6 +112,8 @@ async def _new_run(server: Server[str]) -> AsyncIterator[str]:
 
 def server_of(tools: Iterable[Served], name: str) -> Server[str]:
     """A server for objects that have `MCPTool`'s `spec` and `call`. Its lifespan value is a new run id."""
+    if not IS_V2:
+        raise IntegrationError("serving needs mcp>=2.3, and 1.x is installed; serve from an environment of its own")
     by_name = {tool.spec.name: tool for tool in tools}
     listing: list[types.Tool] = []
 

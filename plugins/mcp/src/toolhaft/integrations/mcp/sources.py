@@ -20,6 +20,7 @@ OPENAPI_KEY = re.compile(r"""\b(?:openapi|swagger)["']?\s*:\s*["']?\d""")
 _SERVERS_KEY = re.compile(r'"(?:mcpServers"\s*:|servers"\s*:\s*\{)')
 _OPENAPI_OPTIONS = {"base_url", "credentials_env", "ref_root"}
 _MAX_FILE_BYTES = 16_000_000
+_LAUNCHERS = {"bunx", "deno", "docker", "node", "npx", "pipx", "python", "python3", "uv", "uvx"}
 _STDIO = "mcp+stdio:"
 
 
@@ -39,11 +40,17 @@ def endpoints_in(source: Any, options: Mapping[str, Any]) -> list[Endpoint] | No
         return _url(source, options)
     if os.path.exists(source):
         return _file(Path(source))
-    words = _split(source)
-    # A lone word is more often a mistyped file than a server, and must not start some other program.
-    if words and (len(words) > 1 or "mcp" in words[0]) and shutil.which(words[0]):
-        return [_command(words)]
-    return None
+    return [_command(words)] if (words := _split(source)) and _is_command(words) else None
+
+
+def _is_command(words: Sequence[str]) -> bool:
+    """A mistyped file's name must not start a program, so a lone word or a missing document is in doubt."""
+    if len(words) == 1:
+        return "mcp" in words[0] and bool(shutil.which(words[0]))
+    if words[0] in _LAUNCHERS:
+        return True
+    missing_document = re.fullmatch(r"[^:=]*\.(json|ya?ml)", words[-1], re.IGNORECASE) and not os.path.exists(words[-1])
+    return not missing_document and bool(shutil.which(words[0]))
 
 
 def _split(line: str) -> list[str]:

@@ -19,7 +19,7 @@ _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 def definition_of(spec: ToolSpec) -> types.Tool:
     """The entry for `spec` in a list of tools."""
     # Clients refuse the whole list if one root is not an object, or one property's schema is a bare boolean.
-    properties = {
+    properties: dict[str, Any] = {
         name: {} if each is True else {"not": {}} if each is False else each
         for name, each in spec.schema.get("properties", {}).items()
     }
@@ -29,11 +29,9 @@ def definition_of(spec: ToolSpec) -> types.Tool:
     if "read_only" in spec.metadata:
         hints["readOnlyHint"] = spec.metadata["read_only"]
     hints |= spec.metadata.get("annotations", {})
-    return types.Tool(
-        name=spec.name,
-        description=spec.description,
-        input_schema={**spec.schema, "type": "object", "properties": properties},
-        annotations=types.ToolAnnotations.model_validate(hints) if hints else None,
+    schema = {**spec.schema, "type": "object", "properties": properties}
+    return types.Tool.model_validate(
+        {"name": spec.name, "description": spec.description, "inputSchema": schema, "annotations": hints or None}
     )
 
 
@@ -61,12 +59,12 @@ def answer_of(result: ToolResult) -> dict[str, Any]:
     return answer
 
 
-def value_of(answer: types.CallToolResult) -> ToolOutput:
+def value_of(answer: dict[str, Any]) -> ToolOutput:
     """What an imported tool returns. Its structured content is also the artifact."""
-    items, structured = [_item(block) for block in answer.content], answer.structured_content
+    items, structured = [_item(block) for block in answer["content"]], answer.get("structuredContent")
     texts = [item for item in items if isinstance(item, str)]
     text = "\n".join(texts)
-    if answer.is_error:
+    if answer.get("isError"):
         raise ToolError(text or "The tool failed, and its server gave no reason.")
     if len(texts) < len(items):
         return ToolOutput(items[0] if len(items) == 1 else items, structured)
@@ -76,17 +74,15 @@ def value_of(answer: types.CallToolResult) -> ToolOutput:
     return ToolOutput(text, structured)
 
 
-def _item(block: types.ContentBlock) -> str | File:
-    if block.type == "text":
-        return block.text
-    if block.type == "resource_link":
-        return f"[link: {block.name}, {block.uri}]" + (f" {block.description}" if block.description else "")
-    if block.type != "resource":
-        return _file(block.data, block.mime_type, None)
-    resource = block.resource
-    if isinstance(resource, types.TextResourceContents):
-        return resource.text
-    return _file(resource.blob, resource.mime_type, unquote(resource.uri.rpartition("/")[2]) or None)
+def _item(block: dict[str, Any]) -> str | File:
+    block = block.get("resource", block)
+    if "text" in block:
+        return str(block["text"])
+    if "data" in block:
+        return _file(block["data"], block["mimeType"], None)
+    if "blob" in block:
+        return _file(block["blob"], block.get("mimeType"), unquote(block["uri"].rpartition("/")[2]) or None)
+    return f"[link: {block['name']}, {block['uri']}] {block.get('description') or ''}".rstrip()
 
 
 def _file(encoded: str, media_type: str | None, name: str | None) -> File:
