@@ -47,6 +47,8 @@ def oldest_core(subject: Project, scratch: Path) -> Project:
 def install(venv: Path, requirements: list[Requirement], subject: Project | None, pins: str) -> None:
     if not (venv / "pyvenv.cfg").exists():
         uv("venv", "--python", sys.executable, venv)
+    # First, so that an install that fails leaves no earlier build behind to be run.
+    uv("pip", "uninstall", "--python", venv, *distributions())
     with tempfile.TemporaryDirectory() as folder:
         scratch, sources = Path(folder), dict(distributions())
         options: list[object] = ["--exact", "--no-sources", "--python", venv]
@@ -61,7 +63,6 @@ def install(venv: Path, requirements: list[Requirement], subject: Project | None
         for name in closure(requirements):
             # Naming the file leaves the resolver no other source for this name.
             lines.append(f"{name} @ {sources[name].build_wheel(scratch).as_uri()}")
-            options += ["--reinstall-package", name]
         uv("pip", "install", *options, "--requirements", "-", stdin="\n".join(lines))
 
 
