@@ -1,4 +1,5 @@
 import asyncio
+import gzip
 import time
 from email.utils import formatdate
 
@@ -98,6 +99,12 @@ def test_the_cache_keeps_no_error_and_forgets_after_a_write(server):
     tools = tools_of(server, doc, middleware=[CacheMiddleware()])
     found = [call(tools[name]).value for name in ("read", "read", "read", "read", "write", "read")]
     assert found == [None, [0], [1], [1], {}, [2]]
+
+
+def test_a_compressed_reply_survives_the_cache(server):
+    server.answer = Reply(gzip.compress(b"[1]"), 200, {"Content-Encoding": "gzip"})
+    spec = through(server, CacheMiddleware())
+    assert [call(spec).value, call(spec).value, len(server.seen)] == [[1], [1], 1]
 
 
 def test_under_one_call_a_second_the_first_goes_at_once(server, waits):

@@ -156,6 +156,12 @@ def test_a_body_is_sent_whole_under_its_own_media_type(server, media, schema, va
     assert (request.headers["content-type"], request.body) == (media, expected)
 
 
+def test_a_whole_float_is_sent_as_an_integer(server):
+    spec = one_tool(server, [param("n", schema=INTEGER)], obj(n=INTEGER))
+    request = sent(server, spec, {"n": 5.0, "body": {"n": 5.0}})
+    assert (request.target, request.body) == ("/things?n=5", b'{"n":5}')
+
+
 def test_deep_objects_in_a_form(server):
     spec = one_tool(server, body=OBJECT, media=FORM, encoding={"c": {"style": "deepObject", "explode": True}})
     request = sent(server, spec, {"body": {"c": {"k": {"r": 1}, "items": [{"p": "a"}, {"p": "b"}]}}})

@@ -45,7 +45,7 @@ def inspect(source: str, as_json: bool, **options: Any) -> None:
             ("Servers", ", ".join(servers)),
             ("Auth", ", ".join(f"{each['name']} ({each['kind']})" for each in schemes) or "none declared"),
             ("Operations", f"{len(operations)}, of which {writes} need approval; {total:,} bytes of schemas"),
-            *([("Skipped", each) for each in toolkit.skipped] or [("Skipped", "nothing")]),
+            *(("Skipped", each) for each in [*map(str, toolkit.skipped)] or ["nothing"]),
         ],
     )
     echo("")

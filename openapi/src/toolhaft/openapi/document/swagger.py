@@ -103,7 +103,7 @@ class SwaggerNormalizer:
     def _parameter(self, raw: dict[str, Any]) -> dict[str, Any]:
         # One converted parameter for each shared one, so that the parser too reads it once.
         if id(raw) not in self._shared:
-            kept = {key: raw[key] for key in ("name", "in", "required", "description") if key in raw}
+            kept: dict[str, Any] = {key: raw[key] for key in ("name", "in", "required", "description") if key in raw}
             self._shared[id(raw)] = raw, {**kept, **_style(raw), "schema": _schema(raw)}
         return self._shared[id(raw)][1]
 

@@ -168,6 +168,8 @@ class _Draft:
 
 def _plain(value: Any) -> Any:
     """JSON values, for a host that passes models, enums or dates."""
+    if type(value) is float and value.is_integer() and abs(value) < 2**53:
+        return int(value)  # some models write 5.0 for 5, which no server takes for an integer
     if value is None or type(value) in (str, int, float, bool, bytes):
         return value
     if type(value) is dict:

@@ -49,7 +49,7 @@ class ClientPool:
                 weakref.finalize(self, client.close)
             return self._blocking[process]
 
-    async def for_loop(self) -> httpx.AsyncClient:
+    async def _for_loop(self) -> httpx.AsyncClient:
         if isinstance(self.given, httpx.AsyncClient):
             return self.given
         loop = asyncio.get_running_loop()
@@ -61,6 +61,19 @@ class ClientPool:
                 self._by_loop[loop] = client, keeper
             await anext(keeper)
         return self._by_loop[loop][0]
+
+    def send(self, request: httpx.Request) -> httpx.Response:
+        """The reply with its body unread, and no redirect followed."""
+        if self.given:
+            return self.blocking.send(request, stream=True, follow_redirects=False)
+        # Our own clients only choose the proxy. Their auth, cookie and redirect steps would be a tenth of a call.
+        return self.blocking._transport_for_url(request.url).handle_request(request)
+
+    async def asend(self, request: httpx.Request) -> httpx.Response:
+        client = await self._for_loop()
+        if self.given:
+            return await client.send(request, stream=True, follow_redirects=False)
+        return await client._transport_for_url(request.url).handle_async_request(request)
 
     def close(self) -> None:
         """Close the blocking client. Each loop's closes with its loop, or by `aclose`."""

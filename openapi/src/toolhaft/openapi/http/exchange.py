@@ -40,19 +40,19 @@ class Exchange:
         signed = resent(request)
         signed = await self.driver.settle(self.provider.apply(signed)) or signed
         # Covers providers that declare no secrets.
-        for name, value in _headers(signed) - _headers(request):
-            if SENSITIVE_NAME.search(name):
-                self.secrets.add(value.partition("=")[2] if name == "cookie" else value.rpartition(" ")[2])
-        if signed.url is not request.url:
+        for name, value in set(signed.headers.raw).difference(request.headers.raw):
+            self.secrets.update(_secrets_in(name.decode(), value.decode(errors="replace"), request))
+        if signed.url.query != request.url.query:
             added = set(signed.url.params.multi_items()) - set(request.url.params.multi_items())
             self.secrets.update(value for name, value in added if SENSITIVE_NAME.search(name))
         return signed
 
 
-def _headers(request: httpx.Request) -> set[tuple[str, str]]:
-    """With each cookie as a header of its own."""
-    pairs = ((name.decode().lower(), value.decode(errors="replace")) for name, value in request.headers.raw)
-    return {(name, part) for name, value in pairs for part in (value.split("; ") if name == "cookie" else [value])}
+def _secrets_in(name: str, value: str, unsigned: httpx.Request) -> list[str]:
+    if name.lower() == "cookie":
+        own = unsigned.headers.get("cookie", "").split("; ")
+        return [each.partition("=")[2] for each in value.split("; ") if each not in own]
+    return [value.rpartition(" ")[2]] if SENSITIVE_NAME.search(name) else []
 
 
 def exchange_of(request: httpx.Request) -> Exchange:

@@ -125,7 +125,7 @@ class AsyncHTTPExecutor:
         headers.update(parts.get("headers"))
         request = httpx.Request(
             method,
-            url.copy_merge_params(parts["params"]) if parts.get("params") else url,
+            url.copy_merge_params(params) if (params := parts.get("params")) else url,
             headers=headers,
             cookies=parts.get("cookies"),
             json=parts.get("json_body"),

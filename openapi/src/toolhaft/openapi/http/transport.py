@@ -59,7 +59,7 @@ class Transport:
         raise failure  # outside the handler: httpx's exception holds the request, credentials and all
 
     def _blocking(self, request: httpx.Request, body: _Body) -> httpx.Response:
-        response = self._pool.blocking.send(request, stream=True, follow_redirects=False)
+        response = self._pool.send(request)
         try:
             for chunk in response.iter_bytes():
                 if not body.takes(chunk):
@@ -71,8 +71,7 @@ class Transport:
         return body.attached_to(response)
 
     async def _waiting(self, request: httpx.Request, body: _Body) -> httpx.Response:
-        client = await self._pool.for_loop()
-        response = await client.send(request, stream=True, follow_redirects=False)
+        response = await self._pool.asend(request)
         try:
             async for chunk in response.aiter_bytes():
                 if not body.takes(chunk):
@@ -119,18 +118,19 @@ class _Body:
         self._cut = f"the reply had not ended after {self._seconds:g} seconds"
 
     def attached_to(self, response: httpx.Response) -> httpx.Response:
-        return rebuilt(response, b"".join(self._chunks), cut=self._cut)
+        # All that `read` would do, had it a limit. A new Response costs a tenth of the whole call.
+        response._content = b"".join(self._chunks)
+        response.extensions = {CUT: self._cut} if self._cut else {}
+        response.next_request = None
+        return response
 
 
 def rebuilt(
-    response: httpx.Response, content: bytes, headers: list[tuple[bytes, bytes]] | None = None, cut: str | None = None
+    response: httpx.Response, content: bytes, headers: list[tuple[bytes, bytes]] | None = None
 ) -> httpx.Response:
-    """A reply like `response` that holds `content`, already decoded, and no connection."""
+    """A reply like `response` that holds `content`, already decoded."""
     kept = [pair for pair in headers or response.headers.raw if pair[0].lower() not in _ABOUT_THE_BYTES]
-    if not content and (length := response.headers.get("content-length")):
-        kept.append((b"Content-Length", length.encode()))  # the answer to a HEAD
-    cut = cut or response.extensions.get(CUT)
-    return httpx.Response(response.status_code, headers=kept, content=content, extensions={CUT: cut} if cut else {})
+    return httpx.Response(response.status_code, headers=kept, content=content, extensions=response.extensions)
 
 
 def _redacted(response: httpx.Response, request: httpx.Request, exchange: Exchange) -> httpx.Response:

@@ -8,7 +8,7 @@ import httpx
 
 from toolhaft.openapi.document.models import READ_METHODS
 from toolhaft.openapi.http.exchange import exchange_of
-from toolhaft.openapi.http.transport import CUT
+from toolhaft.openapi.http.transport import CUT, rebuilt
 from toolhaft.openapi.middleware.pipeline import CallNext
 from toolhaft.tools import Cache
 
@@ -45,5 +45,5 @@ class CacheMiddleware:
         response = await call_next(request)
         keepable = CUT not in response.extensions and "no-store" not in response.headers.get("cache-control", "")
         if response.status_code == 200 and keepable and len(response.content) <= self._max_entry_bytes:
-            self._entries.put(key, (response.headers.raw, response.content))
+            self._entries.put(key, (rebuilt(response, response.content).headers.raw, response.content))
         return response

@@ -60,7 +60,7 @@ class SchemaConverter:
                 raise InvalidArguments([(("part",), f"there is no {rest[:100]!r}; the fields there are: {known}")])
             name = max(names, key=len)
             found, rest = fields[name], rest[len(name) + 1 :]
-        node = found[0] if len(found) == 1 else {"anyOf": found}
+        node: Json = found[0] if len(found) == 1 else {"anyOf": found}
         if "$ref" in node:
             node = {
                 **definitions[node["$ref"].removeprefix(DEFS)].schema,

@@ -120,22 +120,22 @@ class Definitions:
 
     def _add_object(self, out: Json, raw: Json, uses: list[str]) -> None:
         required = raw.get("required")
-        required = [str(name) for name in required] if type(required) is list else []
+        required = dict.fromkeys(map(str, required)) if type(required) is list else {}
         if "properties" in raw:
             out.setdefault("type", "object")
             properties = out["properties"] = {}
             for name, each in mapping(self._resolver.resolve(raw["properties"]), "properties").items():
                 if type(each) is dict:
                     if self._is_read_only(each):
-                        required = [other for other in required if other != name]
+                        required.pop(name, None)
                         continue
                     if each.get("required") is True:  # as JSON Schema once had it
-                        required.append(name)
+                        required[name] = None
                 elif name.startswith("x-"):
                     continue
                 properties[name] = self._schema(each, uses)
         if required:
-            out["required"] = list(dict.fromkeys(required))
+            out["required"] = list(required)
         if (extra := raw.get("additionalProperties")) is not None:
             out["additionalProperties"] = self._schema(extra, uses) if type(extra) is dict else flag(extra)
         if patterns := mapping(raw.get("patternProperties"), "patternProperties"):
@@ -171,7 +171,7 @@ class Definitions:
 
 def _or_null(schema: Json) -> Json:
     if schema.keys() & {"$ref", "allOf", "const", "not"} or ("anyOf" in schema and "type" in schema):
-        notes = {key: schema.pop(key) for key in ("description", "default") if key in schema}
+        notes: Json = {key: schema.pop(key) for key in ("description", "default") if key in schema}
         return {**notes, "anyOf": [schema, {"type": "null"}]}
     if "anyOf" in schema:
         schema["anyOf"] = [*schema["anyOf"], {"type": "null"}]

@@ -100,7 +100,7 @@ class Shrinker:
             for keyword in {part[0] for part in opened.parts if part[1] is not None}:
                 shell[keyword] = shell[keyword].copy()
             for keyword, place, part, size in opened.parts:
-                where = (shell, keyword) if place is None else (shell[keyword], place)
+                where: tuple[Any, Any] = (shell, keyword) if place is None else (shell[keyword], place)
                 if depth and keyword not in _MAPS:  # an array's items are no deeper than the array
                     queue.appendleft((*where, part, size, depth + 1))
                 else:

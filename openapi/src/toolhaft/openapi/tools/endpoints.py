@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -75,7 +76,7 @@ class Endpoints:
     def _from_endpoint(self, method: str, endpoint: str) -> tuple[Operation, dict[str, Any]]:
         rest, _, fragment = endpoint.partition("#")
         path, _, query = rest.partition("?")
-        pairs = parse_qsl(query, keep_blank_values=True)
+        pairs = parse_qsl(query, keep_blank_values=True) if query else []
         matches = (self._factory.router.match(method, each) for each in self._spellings(path))
         reached, texts = next((each for each in matches if each[0]), ([], ()))
         fitting = [each for each in reached if set(_fixed(each)) <= set(pairs)] or reached
@@ -113,11 +114,13 @@ class Endpoints:
 
 def _fixed(operation: Operation) -> list[tuple[str, str]]:
     query = operation.path.partition("#")[0].partition("?")[2]
-    return [pair for pair in parse_qsl(query, keep_blank_values=True) if "{" not in pair[1]]
+    return [pair for pair in parse_qsl(query, keep_blank_values=True) if "{" not in pair[1]] if query else []
 
 
 def _from_text(parameter: Parameter, texts: list[str]) -> Any:
-    """Validation turns text into a number or a boolean; only a list must be split here."""
+    """Validation would turn text into a number or a boolean, on a second attempt; a list must be split here."""
+    if parameter.schema.type == "integer" and len(texts) == 1 and re.fullmatch(r"[0-9]{1,18}", texts[0]):
+        return int(texts[0])
     if not any(each.items for each in parameter.schema.variants()):
         return texts[0] if len(texts) == 1 else texts
     if parameter.explode and parameter.location == "query":

@@ -11,7 +11,7 @@ from toolhaft.openapi.prose import shorten
 from toolhaft.openapi.search.index import OperationIndex
 from toolhaft.openapi.tools.descriptions import headline
 from toolhaft.openapi.tools.endpoints import Endpoints
-from toolhaft.openapi.tools.typed import CheckedArguments, ToolFactory, values_of
+from toolhaft.openapi.tools.typed import CheckedArguments, Prepared, ToolFactory, values_of
 from toolhaft.tools import ToolContext, ToolSpec
 
 GENERIC_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
@@ -56,23 +56,23 @@ class GenericHTTPToolFactory:
         return [self._http_tool(method) for method in GENERIC_METHODS]
 
     def _http_tool(self, method: str) -> ToolSpec:
-        def call(arguments: dict[str, Any], ctx: ToolContext) -> Any:
+        def prepare(arguments: dict[str, Any]) -> Prepared:
             bound, parsed = self._endpoints.resolve(method, arguments)
-            return bound.call(parsed.values, ctx)
+            return bound.arguments.prepared(parsed.values)
 
         def confirm(args: Any, ctx: ToolContext) -> Any:
             bound, parsed = self._endpoints.resolve(method, values_of(args))
             return bound.ask(parsed.values, parsed.view, ctx)
 
         arguments = CheckedArguments(method, _HTTP_SCHEMA, check=False)
-        arguments.make_request = lambda values: self._endpoints.resolve(method, values)
+        arguments.prepare = prepare
         may_ask = any(self._factory.bind(each).rule for each in self._index.list_operations(method=method))
         return ToolSpec.from_schema(
             name=method,
             description=f"Call a {method} operation of {self._api}. "
             "Find it with search_operations, and its arguments with describe_operation.",
             schema=arguments,
-            func=call,
+            func=arguments.call,
             confirm=confirm if may_ask else False,
             inline=True,
             idempotent=method == "GET",

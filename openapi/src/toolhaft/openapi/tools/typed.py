@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from toolhaft.errors import ConfigError, InvalidArguments
 from toolhaft.execution import Driver
@@ -23,15 +23,37 @@ from toolhaft.tools import ToolContext, ToolSpec
 MAX_SCHEMA_BYTES = 16_000
 
 
+class Prepared(NamedTuple):
+    """A call that has passed validation, and the request that it makes."""
+
+    bound: BoundOperation
+    request: BuiltRequest
+
+
+class _Values(dict[str, Any]):
+    """Arguments that bring their request along, so that it is built once."""
+
+    prepared: Prepared
+
+
 class CheckedArguments(SchemaArguments):
     """Arguments that must also make a request, so that no reviewer is asked about a call that cannot be sent."""
 
-    make_request: Callable[[dict[str, Any]], object]
+    prepare: Callable[[dict[str, Any]], Prepared]
 
     def parse(self, raw: Any, nulls_absent: bool = False) -> Parsed:
         parsed = super().parse(raw, nulls_absent)
-        self.make_request(parsed.values)
+        values = parsed.values = _Values(parsed.values)
+        values.prepared = self.prepare(values)
         return parsed
+
+    def prepared(self, values: dict[str, Any]) -> Prepared:
+        return values.prepared if isinstance(values, _Values) else self.prepare(values)
+
+    def call(self, arguments: dict[str, Any], ctx: ToolContext) -> Any:
+        """The function of the tool that takes these arguments."""
+        bound, request = self.prepared(arguments)
+        return bound.send(request, ctx)
 
 
 def values_of(args: Any) -> dict[str, Any]:
@@ -80,7 +102,7 @@ class ToolFactory:
             name=name_override or operation.name,
             description=self.descriptions.of(operation),
             schema=bound.arguments,
-            func=bound.call,
+            func=bound.arguments.call,
             confirm=bound.confirm if bound.rule else False,
             inline=True,  # under an event loop, `call` returns an awaitable at once
             idempotent=operation.idempotent,
@@ -104,16 +126,16 @@ class BoundOperation:
         self.arguments = CheckedArguments(
             operation.name, whole, shown=partial(whole, factory.max_schema_bytes), check=False
         )
-        self.arguments.make_request = self.build
+        self.arguments.prepare = self._prepare
 
-    def build(self, values: dict[str, Any]) -> BuiltRequest:
+    def _prepare(self, values: dict[str, Any]) -> Prepared:
         operation = self.operation
         built = self._factory.executor.builder.build(operation, values)
         if "{" in operation.path:
             reached, _ = self._factory.router.match(operation.method, built.path)
             if reached and operation not in reached and reached[0].servers == operation.servers:
                 raise InvalidArguments([((), f"these path values lead to another operation, {reached[0].route}")])
-        return built
+        return Prepared(self, built)
 
     def confirm(self, args: Any, ctx: ToolContext) -> Any:
         return self.ask(values_of(args), lambda: args, ctx)
@@ -123,11 +145,10 @@ class BoundOperation:
             server = self._factory.executor.builder.server(self.operation)
         except HTTPExecutionError:
             server = ""  # the call itself will say that there is none
-        return ask(self.rule, self.operation, self.build(values).url(server), args, ctx)
+        return ask(self.rule, self.operation, self.arguments.prepared(values).request.url(server), args, ctx)
 
-    def call(self, arguments: dict[str, Any], ctx: ToolContext) -> Any:
+    def send(self, built: BuiltRequest, ctx: ToolContext) -> Any:
         executor = self._factory.executor
-        built = executor.builder.build(self.operation, arguments)
 
         async def send(driver: Driver) -> Any:
             return tool_value(await executor.send(self.operation, built, ctx, driver))
