@@ -14,8 +14,10 @@ from langchain_core.runnables import RunnableLambda
 from langchain_openai import OpenAIDecisions, OpenAIEmbeddings
 from langchain_openai.decisions.classifier import OpenAIClassifier
 
+import toolhaft
 import toolhaft.guardian as ga
 from toolhaft.guardian import providers
+from toolhaft.integrations.langchain import langchain_middleware
 from toolhaft.testing import ToolUse
 
 
@@ -247,3 +249,18 @@ def test_openais_own_tool_is_recorded_whole_and_passes_the_proxy(world):
     answer(agent)
     assert document(agent)["extensions"]["langchain"]["builtinTools"] == [search]
     assert (world.requests[0].wire, world.requests[0].body["tools"]) == ("openai_responses", [search])
+
+
+def test_toolhafts_own_middleware_is_recorded_and_runs_with_a_store_that_is_in_use(world):
+    @toolhaft.tool(confirm=True)
+    def pay(amount: int) -> str:
+        """Pay."""
+        return "paid"
+
+    executor = toolhaft.Executor(approval=(port := toolhaft.StoreApproval()))
+    stack = [toolhaft.bind_approval("langchain", port), langchain_middleware([pay], executor=executor)]
+    before = identity(middleware=stack)
+    assert executor.run_sync(pay.spec, {"amount": 1}).error.kind == "pending"
+    assert identity(middleware=stack) == before
+    assert answer(make(middleware=stack)) == "done"
+    assert [each.name for each in world.requests[0].tools] == ["pay"]

@@ -55,7 +55,8 @@ def attributes(value: object) -> dict[str, Any]:
     """An object's own attributes: its `__dict__`, its slots, and pydantic's private and extra ones."""
     found: dict[str, Any] = {}
     cls = type(value)
-    if _DICT_OFFSET(cls) and not is_a(value, *WRAPT):
+    has_dict = _DICT_OFFSET(cls) and any("__dict__" in members(base) for base in bases(cls))
+    if has_dict and not is_a(value, *WRAPT):
         try:
             found.update(value.__dict__)
         except Exception as error:

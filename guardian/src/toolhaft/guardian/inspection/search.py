@@ -3,9 +3,11 @@
 It reads objects and bytecode, and calls none of the code. It finds mistakes; it is no sandbox.
 """
 
+import gc
 import sys
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
@@ -43,13 +45,25 @@ _ALWAYS_CALLED = frozenset({"__init__", "__call__", "__enter__", "__aenter__"})
 _NO_STEP: Step = ("", None)
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Trails form no cycles, yet many of them would set off a collection of the application's whole heap."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class Search:
     """One agent's search. What one tool has shown to be clean is not read again for the next."""
 
     def __init__(self) -> None:
         self._yours: set[str] = set()
         self._offered: set[object] = set()
-        self._seen: dict[tuple[int, Reach, bool], object] = {}
+        self._seen: dict[int, object] = {}
         self._trusted: dict[int, object] = {id(sys.modules): sys.modules}
         self._names = set(_ALWAYS_CALLED)
         self._looked_up: dict[tuple[int, Reach, frozenset[str] | None], set[str]] = {}
@@ -76,6 +90,7 @@ class Search:
         for field, words in MODEL_HOOKS.items():
             self._run(f"the {words} of {subject}", self._hook(Trail(model, None, ("model", None)), field))
 
+    @_without_collections()
     def _run(self, subject: str, starts: Iterable[Trail]) -> None:
         self._subject, self._count = subject, 0
         self._queue.extend(starts)
@@ -127,7 +142,7 @@ class Search:
         if issubclass(cls, ModuleType):
             self._module(trail)
             return
-        key = (id(value), trail.reach, trail.direct)
+        key = trail.key()
         if key in self._seen or id(value) in self._trusted:
             return
         self._seen[key] = value
@@ -202,7 +217,7 @@ class Search:
             return
         if trail.names is not None:
             self._look_up(trail, trail.value, variables, trail.names)
-        elif trail.direct and (key := (id(trail.value), trail.reach, True)) not in self._seen:
+        elif trail.direct and (key := trail.key()) not in self._seen:
             self._seen[key] = trail.value
             self._held_namespaces.append((trail, trail.value, variables))
 

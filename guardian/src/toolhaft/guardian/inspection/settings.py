@@ -32,7 +32,7 @@ _SECRETS = ("pydantic._SecretBase", "pydantic.SecretField")
 _BY_TYPE = (
     *("_thread.lock", "_thread.RLock", "concurrent.Executor", "multiprocessing.SemLock"),
     *(f"{module}.{name}" for module in ("threading", "asyncio") for name in ("Condition", "Semaphore", "Event")),
-    *("threading._RLock", "asyncio.Lock", "langgraph.BaseStore", "langgraph.BaseCheckpointSaver"),
+    *("threading._RLock", "asyncio.Lock", "langgraph.BaseStore", "toolhaft.Store", "langgraph.BaseCheckpointSaver"),
 )
 _AS_TEXT = (
     *("pathlib.PurePath", "decimal.Decimal", "fractions.Fraction", "uuid.UUID", "builtins.range", "builtins.complex"),

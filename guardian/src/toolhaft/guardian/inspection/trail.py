@@ -29,6 +29,10 @@ class Trail(NamedTuple):
     names: frozenset[str] | None = None
     """For a module that code names: all the names which that code reads."""
 
+    def key(self) -> int:
+        """The same for two trails that would be followed alike. A number, as tuples would burden the collector."""
+        return id(self.value) << 3 | self.reach << 1 | self.direct
+
     def path(self) -> str:
         steps = []
         trail: Trail | None = self
