@@ -1,7 +1,6 @@
 """Nothing of ours is on an index, so an installer that looked there for one of our names could find a stranger's."""
 
 import re
-import shlex
 import subprocess
 
 import pytest
@@ -25,7 +24,7 @@ REQUESTS = [
 def named(arguments):
     """The distributions of ours that an install command names by their folders."""
     found = []
-    for word in shlex.split(arguments.replace("\\\n", " "), comments=False):
+    for word in re.findall(r"""[^\s'"\\]+""", arguments):
         if folder := ("/" in word) and OURS.fullmatch(word):
             found.append(Requirement(FOLDERS[folder[1]] + (folder[2] or "")))
         else:
