@@ -155,10 +155,17 @@ class Executor:
         call.port = port or call.port
         return await gate.review(call)
 
-    def replace(self, *, approval: ApprovalPort, store: Store | None, listeners: Iterable[Listener]) -> Executor:
-        """A twin with this port and these listeners, and this store if one is given. It shares limits and caches."""
+    def replace(
+        self,
+        *,
+        approval: ApprovalPort | None = None,
+        store: Store | None = None,
+        listeners: Iterable[Listener] | None = None,
+    ) -> Executor:
+        """A twin with whichever of these are given. It shares this executor's limits and caches."""
         twin = copy(self)
-        twin.approval, twin._store, twin.listeners = approval, store or self._store, tuple(listeners)
+        twin.approval, twin._store = approval or self.approval, store or self._store
+        twin.listeners = self.listeners if listeners is None else tuple(listeners)
         if twin.listeners and not self.listeners:
             twin.features, twin._pipelines = self.features | {"listeners"}, {}
         return twin

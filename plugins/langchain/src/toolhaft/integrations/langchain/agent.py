@@ -24,10 +24,6 @@ def chat_model(run: AgentRun, install: str) -> Any:
     )
 
 
-def out_of_turns(run: AgentRun) -> IntegrationError:
-    return IntegrationError(f"the model gave no answer in {run.max_turns} turns")
-
-
 async def final_answer(graph: Any, run: AgentRun) -> str:
     """Run a graph over `messages` on the prompt, to its end."""
     start = {"messages": [HumanMessage(run.prompt)]}

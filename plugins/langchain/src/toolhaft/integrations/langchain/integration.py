@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from toolhaft.approval import ApprovalPort
 from toolhaft.execution import Executor
-from toolhaft.integrations.langchain.agent import chat_model, final_answer, out_of_turns
+from toolhaft.integrations.langchain.agent import chat_model, final_answer
 from toolhaft.integrations.langchain.context import context_of
 from toolhaft.integrations.langchain.tools import TARGET, ToolhaftTool, langchain_tool
 from toolhaft.plugins import AgentRun, IntegrationBase, require
@@ -77,7 +77,7 @@ class LangChainIntegration(IntegrationBase):
         try:
             return await final_answer(agent, run)
         except require("langchain.agents.middleware.model_call_limit", _RUN).ModelCallLimitExceededError:
-            raise out_of_turns(run) from None
+            raise run.out_of_turns() from None
 
     def message_format(self) -> MessageFormat:
         module = require("toolhaft.integrations.langchain.format", _COMPRESSION)

@@ -10,7 +10,7 @@ from langchain_core.runnables import RunnableLambda
 from langgraph.graph import END, START, MessagesState, StateGraph
 from toolhaft.execution import default_executor
 from toolhaft.integrations.langchain import direct_answer, for_chat_completions
-from toolhaft.integrations.langchain.agent import chat_model, out_of_turns
+from toolhaft.integrations.langchain.agent import chat_model
 from toolhaft.integrations.langchain.results import with_call_ids
 from toolhaft.integrations.langgraph.compression import langgraph_compressor
 from toolhaft.integrations.langgraph.tools import tool_node
@@ -27,7 +27,7 @@ def build_agent(run: AgentRun, checkpointer: Any = None) -> Any:
 
     def history(state: MessagesState) -> list[AnyMessage]:
         if sum(isinstance(message, AIMessage) for message in state["messages"]) >= run.max_turns:
-            raise out_of_turns(run)
+            raise run.out_of_turns()
         return for_chat_completions([*system, *state["messages"]])
 
     def reply(state: MessagesState) -> dict[str, Any]:

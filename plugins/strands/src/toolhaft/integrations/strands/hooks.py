@@ -40,9 +40,7 @@ def strands_approval_hook(
 def unknown_tool_hook(event: BeforeToolCallEvent) -> None:
     """A callback that answers an invented name with `unknown_tool`, as other frameworks do."""
     if event.selected_tool is None:
-        names = ", ".join(event.agent.tool_names)
-        message = f"there is no tool named {event.tool_use['name']!r}; the tools are: {names}"
-        event.cancel_tool = ToolResult.failure("unknown_tool", message).text
+        event.cancel_tool = ToolResult.unknown_tool(event.tool_use["name"], event.agent.tool_names).text
 
 
 async def resolve_interrupts(result: AgentResult, port: ApprovalPort) -> list[InterruptResponseContent]:
