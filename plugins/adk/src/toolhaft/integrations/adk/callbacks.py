@@ -1,0 +1,75 @@
+"""Callbacks for an `LlmAgent`."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+from google.adk.agents import LlmAgent
+from google.adk.agents.context import Context
+from google.adk.models import LlmRequest
+from google.adk.tools import BaseTool
+from google.genai import types
+from pydantic_core import to_jsonable_python
+
+from toolhaft import ApprovalPort, ToolContext, ToolResult, current_context
+from toolhaft.integrations.adk.confirmations import is_declined
+from toolhaft.integrations.adk.responses import respond
+from toolhaft.integrations.adk.tools import ToolhaftTool
+from toolhaft.plugins import require
+
+if TYPE_CHECKING:
+    from toolhaft.compression import CompressionPolicy
+
+_COMPRESSION = "toolhaft-adk[compression]"
+
+
+def adk_approval_callback(
+    port: ApprovalPort,
+) -> Callable[[BaseTool, dict[str, Any], Context], Awaitable[dict[str, Any] | None]]:
+    """A `before_tool_callback` that asks `port` about Toolhaft tools, in place of the executor's own port."""
+
+    async def ask(tool: BaseTool, args: dict[str, Any], tool_context: Context) -> dict[str, Any] | None:
+        if not isinstance(tool, ToolhaftTool) or not tool.spec.confirm or is_declined(tool_context):
+            return None
+        refusal = (await tool.bridge.review(args, tool_context, port)).result
+        return refusal and respond(refusal, tool_context)
+
+    return ask
+
+
+async def unknown_tool_callback(
+    tool: BaseTool, args: dict[str, Any], tool_context: Context, error: Exception
+) -> dict[str, Any] | None:
+    """An `on_tool_error_callback` that answers an invented name with `unknown_tool`, as other frameworks do."""
+    if type(tool) is not BaseTool:  # ADK stands in a bare one for a name that it does not know
+        return None
+    agent = tool_context.get_invocation_context().agent
+    offered = await agent.canonical_tools(tool_context) if isinstance(agent, LlmAgent) else []
+    return respond(ToolResult.unknown_tool(tool.name, [each.name for each in offered]), tool_context)
+
+
+def message_format() -> Any:
+    return require("toolhaft.integrations.adk.format", _COMPRESSION).AdkFormat()
+
+
+def adk_compress_callback(
+    policy: CompressionPolicy,
+    *,
+    pinned: Callable[[types.Content], bool] | None = None,
+    model_max_tokens: int | None = None,
+) -> Callable[[Context, LlmRequest], Awaitable[None]]:
+    """A `before_model_callback` that compresses what is sent to the model. The session's events stay whole."""
+    compressor = require("toolhaft.compression", _COMPRESSION).Compressor(
+        policy, message_format(), pinned=pinned, model_max_tokens=model_max_tokens
+    )
+
+    async def compress(callback_context: Context, llm_request: LlmRequest) -> None:
+        ctx = current_context().over(ToolContext(thread_id=callback_context.session.id, user=callback_context.user_id))
+        system, tools = (
+            to_jsonable_python(each, exclude_none=True, fallback=str)
+            for each in (llm_request.config.system_instruction, llm_request.config.tools)
+        )
+        llm_request.contents = await compressor(llm_request.contents, ctx, system=system, tools=tools)
+
+    return compress

@@ -1,0 +1,36 @@
+"""The plugin's hooks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from toolhaft import AgentRun, ApprovalPort, Executor, IntegrationBase, ToolContext, ToolSpec
+from toolhaft.integrations.adk.agent import run_agent
+from toolhaft.integrations.adk.callbacks import adk_approval_callback, message_format
+from toolhaft.integrations.adk.compile import compile_flow
+from toolhaft.integrations.adk.tools import adk_tool, bind_context
+
+
+class AdkIntegration(IntegrationBase):
+    """Exports `BaseTool`s and compiles flows to `Workflow`s. Its gate is a `before_tool_callback`."""
+
+    def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> Any:
+        return adk_tool(spec, executor=executor)
+
+    def bind_context(self, native: Any) -> ToolContext:
+        return bind_context(native)
+
+    def bind_approval(self, port: ApprovalPort) -> Any:
+        return adk_approval_callback(port)
+
+    def compile_flow(self, flow: Any, *, executor: Executor | None = None, **options: Any) -> Any:
+        return compile_flow(flow, executor=executor, **options)
+
+    def message_format(self) -> Any:
+        return message_format()
+
+    async def run_agent(self, run: AgentRun) -> str:
+        return await run_agent(run)
+
+
+INTEGRATION = AdkIntegration()
