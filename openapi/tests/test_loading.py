@@ -85,7 +85,7 @@ def test_a_dict_from_a_yaml_1_1_loader_is_read_and_left_unchanged():
         ("api.yaml", "- a\n- b", "holds a list"),
         ("api.json", '{"name": "x"}', r"no `openapi` or `swagger` key .*found name"),
         ("api.json", '{"openapi": "3.0.0",\n "paths": }', "line 2, column 11"),
-        ("api.yaml", "openapi: 3.0.0\npaths:\n\t/a: {}", "line 3, column 1"),
+        ("api.yaml", "openapi: 3.0.0\npaths:\n\t/a: {}", r"line 3, column 1.*\\t/a"),
         ("api.yaml", "openapi: 3.0.0\npaths: [1]", "paths must be a mapping"),
         ("api.yaml", "openapi: 4.0.0", "'4.0.0'; the versions read are"),
         ("api.yaml", b"openapi: 3.0.0\ninfo: caf\xe9", "line 2: not UTF-8"),

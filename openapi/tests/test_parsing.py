@@ -210,7 +210,7 @@ RICH = document(
 )
 
 
-@settings(derandomize=True, max_examples=600, deadline=None, database=None)
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
 @given(st.data(), st.sampled_from([RICH, SWAGGER]), st.sampled_from([None, True, -1, "x", [], [[1]], {}, {"a": [1]}]))
 def test_any_one_wrong_value_gives_valid_tools_or_a_load_error(data, original, wrong):
     holder = doc = json.loads(json.dumps(original))

@@ -48,6 +48,12 @@ def test_awkward_names_are_sent_as_they_are(server):
     assert sent(server, one_tool(server, map(param, names), method="delete"), arguments).query == arguments
 
 
+def test_a_header_keeps_its_case(server):
+    assert ("X-Trace", "t") in sent(
+        server, one_tool(server, [param("X-Trace", "header")]), {"X-Trace": "t"}
+    ).headers.items()
+
+
 def test_names_that_clash_stay_apart(server):
     spec = one_tool(server, [param("id"), param("id", "path"), param("body")], obj(id=STRING), path="/a/{id}")
     request = sent(server, spec, {"id": "p", "id_query": "q", "body_query": "b", "body": {"id": "inner"}})

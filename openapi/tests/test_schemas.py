@@ -52,6 +52,12 @@ def test_a_schema_that_refers_to_itself_is_finite_and_validates_at_depth(server)
     assert "next" in refused(server, spec, {"body": {"n": 1, "next": {"n": 2, "twin": {"n": 3}}}})
 
 
+def test_slips_inside_a_schema_do_not_cost_the_operation():
+    schemas = {"A": {"allOf": [ref("B"), obj(["a"], a=STRING, description="misplaced")]}, "B": {"allOf": [ref("A")]}}
+    assert shown(ref("A"), schemas) == obj(["a"], a=STRING)
+    assert shown({"anyOf": ["string", INTEGER]}) == {"anyOf": [{}, INTEGER]}
+
+
 def test_a_base_type_that_lists_its_subtypes_does_not_loop(server):
     schemas = {
         "Pet": {**obj(["kind"], kind=STRING), "oneOf": [ref("Cat"), ref("Dog")]},

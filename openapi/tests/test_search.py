@@ -53,6 +53,7 @@ def test_the_best_match_is_first(query, first):
     [
         ("read the reviews", ["listReviews", "listBooks"]),
         ("the reviews of Middlemarch", ["listReviews", "search"]),
+        ("reviews of wuthering heights", ["listReviews", "search"]),
         ("add a shelf", ["addShelf", "whoAmI"]),
         ("renew", ["renew", "borrow"]),
     ],

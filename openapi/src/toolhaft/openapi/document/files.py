@@ -140,7 +140,7 @@ class Files:
         text = ""
         try:
             text = data.decode(json.detect_encoding(data))
-            if name.lower().endswith(".json") and text.lstrip()[:1] in ("{", "["):
+            if name.lower().endswith(".json") and text.lstrip()[:1] in ("{", "[", "/"):
                 return orjson.loads(text)
             value, repeated = read_yaml(text)
         except UnicodeDecodeError as error:
@@ -153,7 +153,9 @@ class Files:
             place = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
             cause = " ".join(filter(None, (error.problem, error.context)))
             hint = " (this looks like a web page, not the document)" if text.lstrip()[:1] == "<" else ""
-            raise SpecLoadError(f"{name}{place}: {cause}{hint}") from None
+            line_text = "".join(text.splitlines()[mark.line : mark.line + 1]) if mark else ""
+            shown = f", in {line_text[:60]!r}" if line_text else ""  # as a repr, which shows tabs and odd spaces
+            raise SpecLoadError(f"{name}{place}: {cause}{shown}{hint}") from None
         except yaml.reader.ReaderError as error:
             line = text.encode().count(b"\n", 0, error.position) + 1
             raise SpecLoadError(f"{name}, line {line}: {error.reason}") from None

@@ -27,6 +27,7 @@ from toolhaft.openapi.document.shapes import (
     cause_of,
     flag,
     mapping,
+    prose,
     sequence,
     texts,
 )
@@ -111,8 +112,8 @@ class OpenAPIParser:
             method=method,
             path=path,
             operation_id=str(raw.get("operationId") or "") or None,
-            summary=str(raw.get("summary") or item.get("summary") or "").strip(),
-            description=str(raw.get("description") or "").strip(),
+            summary=prose(raw.get("summary") or item.get("summary")),
+            description=prose(raw.get("description")),
             tags=texts(raw.get("tags")),
             arguments=arguments,
             withheld=withheld,
@@ -169,7 +170,7 @@ class OpenAPIParser:
             str(name),
             location,
             location == "path" or flag(raw.get("required")),
-            str(raw.get("description") or ""),
+            prose(raw.get("description")),
             media.schema if media else Schema(raw.get("schema", {}), self.spec.resolver),
             style,
             flag(raw["explode"]) if "explode" in raw else style in ("form", "cookie"),
@@ -191,7 +192,7 @@ class OpenAPIParser:
         keywords = media.schema.keywords
         if not required and keywords.get("properties") == {} and keywords.get("additionalProperties") is False:
             return None  # nothing could be put in it
-        return RequestBody(required, str(raw.get("description") or ""), content, media)
+        return RequestBody(required, prose(raw.get("description")), content, media)
 
     def _responses(self, declared: Any) -> dict[str, Response]:
         responses = {}
@@ -200,7 +201,7 @@ class OpenAPIParser:
                 raw = self._resolve(raw)
                 content = read_content(raw.get("content"), self.spec.resolver)
                 links = [str(self._resolve(each).get("operationId")) for each in (raw.get("links") or {}).values()]
-                responses[code] = Response(code, str(raw.get("description") or ""), content, links)
+                responses[code] = Response(code, prose(raw.get("description")), content, links)
             except BROKEN:  # no call depends on how its reply is described
                 continue
         return responses

@@ -34,6 +34,11 @@ def texts(value: Any) -> list[str]:
     return [str(each) for each in value] if isinstance(value, list) else [str(value)] if value else []
 
 
+def prose(value: Any) -> str:
+    """A summary or a description. Some documents put a `$ref` or a list there."""
+    return value.strip() if isinstance(value, str) else ""
+
+
 def flag(value: Any) -> bool:
     """A boolean, also as YAML 1.1 spells it, or quoted."""
     return value is True or (type(value) is str and value.lower() in ("true", "yes", "on"))

@@ -24,7 +24,7 @@ from toolhaft.openapi.urls import is_web
 from toolhaft.tools import ToolContext, current_context
 
 T = TypeVar("T")
-_HEADERS = {"accept-encoding": "gzip, deflate", "user-agent": "toolhaft-openapi"}
+_HEADERS = {"Accept-Encoding": "gzip, deflate", "User-Agent": "toolhaft-openapi"}
 
 
 class RequestParts(TypedDict, total=False):
@@ -103,12 +103,12 @@ class AsyncHTTPExecutor:
     async def send(
         self, operation: Operation, built: BuiltRequest, ctx: ToolContext | None, driver: Driver
     ) -> ResponseData:
-        headers = self._headers | {name.lower(): value for name, value in built.headers}
+        headers = {name.lower(): (name, value) for name, value in (*self._headers.items(), *built.headers)}
         try:
             request = httpx.Request(
                 built.method,
                 built.url(self.builder.server(operation)),
-                headers=[(name.encode(), value.encode()) for name, value in headers.items()],
+                headers=[(name.encode(), value.encode()) for name, value in headers.values()],
                 content=built.content,
             )
         except httpx.InvalidURL as error:

@@ -103,7 +103,7 @@ class SchemaConverter:
 def _parameter(parameter: Parameter, definitions: Definitions) -> Converted:
     schema, uses = definitions.convert(parameter.schema.raw)
     if parameter.description:
-        schema = {**schema, "description": parameter.description.strip()}
+        schema = {**schema, "description": parameter.description}
     return Converted({**schema, "deprecated": True} if parameter.deprecated else schema, uses)
 
 
@@ -122,7 +122,7 @@ def _body(body: RequestBody, definitions: Definitions) -> Converted:
     elif media.kind == "xml" and schema.get("type") in ("object", "array"):
         schema = {"anyOf": [schema, {"type": "string", "description": "The XML itself."}]}
     if body.description:
-        schema = {**schema, "description": body.description.strip()}
+        schema = {**schema, "description": body.description}
     return Converted(schema, uses)
 
 

@@ -85,7 +85,7 @@ class Definitions:
 
     def _schema(self, raw: Any, uses: list[str]) -> Json:
         if type(raw) is not dict:
-            return {"not": {}} if raw is False else self._plain(mapping(raw is not True and raw, "a schema"), uses)
+            return {"not": {}} if raw is False else {}  # anything else here constrains nothing
         if "$ref" not in raw and "allOf" not in raw:
             return self._plain(raw, uses)
         members = [raw, *sequence(raw.get("allOf"), "allOf")]
@@ -131,7 +131,7 @@ class Definitions:
                         continue
                     if each.get("required") is True:  # as JSON Schema once had it
                         required[name] = None
-                elif name.startswith("x-"):
+                elif each is not None and type(each) is not bool:  # a keyword that slipped in among the fields
                     continue
                 properties[name] = self._schema(each, uses)
         if required:

@@ -27,6 +27,8 @@ class Merger:
         if "allOf" not in raw and "$ref" not in raw:
             return raw
         if id(raw) in self._open:
+            if "allOf" in raw:  # all that it says is already being merged in
+                return {}
             raise InvalidSpecError("a schema is made of itself, through $ref or allOf")
         if id(raw) not in self._merged:
             self._open.add(id(raw))

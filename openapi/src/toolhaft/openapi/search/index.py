@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from operator import mul
 from typing import NamedTuple
@@ -85,10 +85,23 @@ class OperationIndex:
             if len(results) >= limit:
                 break
             add(position, score)
-        for position in self._suppliers.searches if by_name else ():
-            if len(results) < limit and (not allowed or allowed(position)):
-                add(position, 0)
-        return list(results.values())[: max(limit, 0)]
+        best = list(results.values())[: max(limit, 0)]
+        return self._with_a_search(best, limit, totals, allowed) if by_name and limit > 1 else best
+
+    def _with_a_search(
+        self, best: list[SearchResult], limit: int, totals: dict[int, float], allowed: Callable[[int], bool] | None
+    ) -> list[SearchResult]:
+        """A name must be looked up, so operations that search take any spare places, and one place at least."""
+        listed = {each.operation for each in best}
+        searches = sorted(
+            filter(allowed or (lambda at: True), self._suppliers.searches), key=lambda at: -totals.get(at, 0)
+        )
+        spare = [
+            SearchResult(self.operations[at], totals.get(at, 0)) for at in searches if self.operations[at] not in listed
+        ]
+        if spare and len(spare) == len(searches):
+            best = best[: limit - 1]
+        return (best + spare)[:limit]
 
 
 def _varied(hits: dict[int, list[float]]) -> Iterator[tuple[int, float]]:

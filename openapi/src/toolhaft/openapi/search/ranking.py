@@ -6,6 +6,7 @@ import math
 from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from rapidfuzz import process
@@ -106,7 +107,10 @@ class Ranker:
 
     def names_something(self, query: Query) -> bool:
         """Whether the query holds a name, which some operation must turn into an id."""
-        return query.quotes or any(stem(word) not in self._postings for word in query.capitalised)
+        strange = {word for word in query.words if stem(word) not in self._postings and stem(word) not in SYNONYMS}
+        in_a_row = any(first in strange and second in strange for first, second in pairwise(query.words))
+        in_a_row = in_a_row and len(strange) < len(query.words)  # with nothing else, they are only noise
+        return query.quotes or in_a_row or not strange.isdisjoint(query.capitalised)
 
     def _best_of(self, readings: dict[str, float]) -> dict[int, float]:
         best: dict[int, float] = {}

@@ -85,7 +85,7 @@ def _is_id(parameter: Parameter) -> bool:
     words = terms(parameter.name)
     if parameter.location == "path":
         return not parameter.schema.enum and not {"number", "index", "version", "date"}.intersection(words[-1:])
-    return parameter.required and words[-1:] == ("id",)
+    return parameter.required and words[-1:] in (("id",), ("uri",))
 
 
 def _offers(operation: Operation) -> Iterator[tuple[str, float]]:
