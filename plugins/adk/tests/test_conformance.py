@@ -1,10 +1,13 @@
 import json
 
+import pytest
 from google.adk.events import Event
 from google.adk.sessions import InMemorySessionService
 from google.genai import types
 
+from toolhaft import ApprovalPending, Executor, StoreApproval, tool
 from toolhaft.integrations.adk.agent import final_answer, open_runner
+from toolhaft.testing import ToolUse
 from toolhaft.testing.conformance import Conformance
 
 SESSION = {"user_id": "user", "session_id": "chat"}
@@ -27,6 +30,23 @@ class TestAdk(Conformance):
     def lacks(self, capability):
         # The declared limit is that of ADK's own models. The one in `toolhaft run` is held to exact results.
         return None if capability == "exact_results" else super().lacks(capability)
+
+    @pytest.mark.parametrize("arguments", ['{"everything": fal', "[1]", "7"])
+    def test_arguments_that_are_no_object_do_not_run_a_tool_on_its_defaults(self, arguments):
+        @tool
+        def purge(everything: bool = True) -> str:
+            """Purge."""
+            return "purged"
+
+        assert self.play([ToolUse("purge", arguments)], [purge]).kinds == ["invalid_arguments"]
+
+    def test_braces_in_the_system_prompt_stay_text(self):
+        assert "Answer as {persona}." in self.play([], system="Answer as {persona}.").requests[0].text
+
+    def test_a_run_that_pauses_raises_with_its_request(self):
+        with pytest.raises(ApprovalPending) as pending:
+            self.play([ToolUse("refund", {"order_id": "A1", "amount": 250})], executor=Executor(StoreApproval()))
+        assert pending.value.request.tool == "refund"
 
     async def start(self, run):
         return [event.model_dump(mode="json") for event in await turn(run, [], [types.Part(text=run.prompt)])]

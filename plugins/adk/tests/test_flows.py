@@ -1,7 +1,7 @@
 import asyncio
 import copy
 import json
-from typing import Annotated
+from typing import Annotated, Any
 
 import pytest
 from google.adk.runners import InMemoryRunner, Runner
@@ -13,7 +13,7 @@ from google.genai import types
 from pydantic import AfterValidator, BaseModel
 
 from toolhaft import ApprovalDecision, Executor, ToolContext, open_store, tool, use_context
-from toolhaft.errors import ApprovalAlreadyDecided, ToolUsageError
+from toolhaft.errors import ApprovalAlreadyDecided, InvalidArguments, ToolUsageError
 from toolhaft.flow import (
     END,
     START,
@@ -151,7 +151,7 @@ def test_another_store_tenant_or_user_or_a_bad_edit_leaves_the_run_paused(shop):
         run(workflow, answer(paused))
     with pytest.raises(ToolUsageError, match="user_id"):
         run(workflow, answer(paused), user_id="bo")
-    with pytest.raises(Exception, match="amount"):
+    with pytest.raises(InvalidArguments, match="amount"):
         run(workflow, answer(paused, ApprovalDecision.approve({"amount": "plenty"})))
     assert open_store().pending() == paused.pending
     assert run(workflow, answer(paused)).status == "done"
@@ -220,6 +220,15 @@ def test_a_node_gets_the_model_and_adks_context_and_a_state_that_was_validated_o
     with use_context(tenant="acme"):
         done = run(workflow, {"amount": 2})
     assert (workflow.name, seen, done.state.amount) == ("own", [4, model, "look", "acme"], 4)
+
+
+def test_a_state_with_no_json_form_is_an_error_that_names_the_field():
+    class Holder(BaseModel):
+        thing: Any = None
+
+    flow = Flow("hold", Holder).node("hold", lambda state: {"thing": object()}).edge(START, "hold")
+    with pytest.raises(FlowError, match="thing"):
+        run(compile_flow(flow), {})
 
 
 def test_max_steps_stops_a_loop():

@@ -160,17 +160,18 @@ def test_a_reused_id_pauses_and_is_asked_each_time(refund, paid):
     assert [next(iter(each)) for each in chat.read] == ["result", "error"]
 
 
-def test_a_tool_goes_on_after_its_nested_call_is_denied(refund, paid):
+def test_a_nested_call_is_left_pending_with_its_caller(refund, paid):
     @tool
     async def settle(ctx: ToolContext) -> str:
         """Settle the case."""
         return (await ctx.call(refund, {"amount": 250})).error.kind
 
     with chatting([ToolUse("settle")], adk_tools([settle])) as chat:
-        chat.send(resolve(chat.send(), ApprovalDecision.deny("no")))
-    assert (paid, chat.read) == ([], [{"result": "denied"}])
+        assert resolve(chat.send()) is None
+    assert (paid, chat.read) == ([], [{"result": "pending"}])
 
 
+@pytest.mark.filterwarnings("ignore:SequentialAgent is deprecated")
 def test_a_confirmation_in_a_sequence_of_agents_repeats_no_earlier_agent(refund, paid):
     with ScriptedModel(["First.", REFUND, "Done."]) as model:
         steps = [agent_on(model, "first"), agent_on(model, "second", tools=adk_tools([refund]))]
@@ -214,6 +215,7 @@ def test_a_callbacks_confirmation_of_a_registry_tool_is_asked_once(refund, paid)
             tool_context.request_confirmation(hint="Sure?")
             tool_context.actions.skip_summarization = True
             return {"status": "waiting"}
+        return None
 
     with chatting([REFUND], adk_tools([refund]), before_tool_callback=hold) as chat:
         edit = ApprovalDecision.approve({"amount": 120})

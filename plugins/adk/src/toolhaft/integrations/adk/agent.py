@@ -7,8 +7,9 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from google.adk.agents import LlmAgent
+from google.adk.agents.context import Context
 from google.adk.agents.invocation_context import LlmCallsLimitExceededError
-from google.adk.agents.run_config import RunConfig, StreamingMode
+from google.adk.agents.run_config import RunConfig, StreamingMode  # type: ignore[attr-defined]
 from google.adk.events import Event
 from google.adk.runners import Runner
 from google.adk.sessions import BaseSessionService, InMemorySessionService
@@ -20,10 +21,18 @@ from toolhaft.execution import in_thread
 from toolhaft.integrations.adk.callbacks import adk_compress_callback, unknown_tool_callback
 from toolhaft.integrations.adk.confirmations import waiting_request_ids
 from toolhaft.integrations.adk.context import TARGET
+from toolhaft.integrations.adk.responses import UNREAD
 from toolhaft.integrations.adk.tools import ToolhaftTool
 from toolhaft.plugins import require
 
 _RUN = "toolhaft-adk[run]"
+
+
+class _ChatTool(ToolhaftTool):
+    """Gives the executor the text of arguments that `ChatClient` could not read."""
+
+    async def run_async(self, *, args: dict[str, Any], tool_context: Context) -> dict[str, Any]:
+        return await super().run_async(args=args.get(UNREAD, args), tool_context=tool_context)
 
 
 @asynccontextmanager
@@ -37,7 +46,7 @@ async def open_runner(run: AgentRun, sessions: BaseSessionService) -> AsyncItera
             # ADK would read {braces} in a plain string as names in the session's state.
             instruction=lambda _: run.system or "",
             # Nobody will resolve a confirmation here, so with no port a call is denied.
-            tools=[ToolhaftTool(spec, run.executor, None) for spec in run.registry.for_target(TARGET)],
+            tools=[_ChatTool(spec, run.executor, None) for spec in run.registry.for_target(TARGET)],
             before_model_callback=adk_compress_callback(run.compression) if run.compression else None,
             on_tool_error_callback=unknown_tool_callback,
         )

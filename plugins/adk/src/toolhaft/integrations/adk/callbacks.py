@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from google.adk.agents import LlmAgent
 from google.adk.agents.context import Context
-from google.adk.models import LlmRequest
-from google.adk.tools import BaseTool
+from google.adk.models.llm_request import LlmRequest
+from google.adk.tools.base_tool import BaseTool
 from google.genai import types
 from pydantic_core import to_jsonable_python
 
@@ -33,7 +33,7 @@ def adk_approval_callback(
         if not isinstance(tool, ToolhaftTool) or not tool.spec.confirm or is_declined(tool_context):
             return None
         refusal = (await tool.bridge.review(args, tool_context, port)).result
-        return refusal and respond(refusal, tool_context)
+        return respond(refusal, tool_context) if refusal else None
 
     return ask
 

@@ -131,8 +131,7 @@ def _held(
         return HeldCall(name=name, request_id=request_id)
     place = next(iter(places_of(events, event.author, original.id)), None)
     ctx = ToolContext(run_id=event.invocation_id, call_id=original.id, place=place, user=user_id)
-    spec = tools[name] if name in tools else None
-    return HeldCall(name=name, arguments=original.args or {}, ctx=current_context().over(ctx), spec=spec)
+    return HeldCall(name=name, arguments=original.args or {}, ctx=current_context().over(ctx), spec=tools.get(name))
 
 
 def _request_id(call: types.FunctionCall) -> str | None:

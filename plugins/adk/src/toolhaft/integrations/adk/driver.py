@@ -139,7 +139,7 @@ class FlowDriver(Node):
         report: list[Any] = [Pause.of(run).to_event(store, invocation_id, node_path)]
         for request_id in dict.fromkeys(run.pending):
             message, payload = question(store.get(request_id))
-            report.append(RequestInput(interrupt_id=request_id, message=message, payload=payload))
+            report.append(RequestInput(interrupt_id=request_id, message=message, payload=payload, response_schema=None))
         return report
 
 

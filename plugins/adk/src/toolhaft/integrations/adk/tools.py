@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from google.adk.agents.context import Context
-from google.adk.tools import BaseTool
+from google.adk.tools.base_tool import BaseTool
 from google.genai import types
 
 from toolhaft import ApprovalPort, Executor, ToolRegistry
