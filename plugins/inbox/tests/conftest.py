@@ -1,0 +1,91 @@
+import os
+import shutil
+import socket
+import threading
+from contextlib import ExitStack, contextmanager
+
+import httpx
+import pytest
+import uvicorn
+from playwright.sync_api import expect, sync_playwright
+
+from toolhaft import open_store
+from toolhaft.inbox import Reviewers, create_app
+from toolhaft.testing.postgres import PostgresServer
+
+pytest_plugins = ["toolhaft.testing.isolation"]
+expect.set_options(timeout=30_000)
+
+
+def lacking(message):
+    (pytest.fail if os.environ.get("TOOLHAFT_REQUIRE_SERVICES") else pytest.skip)(message)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    try:
+        server = PostgresServer()
+    except FileNotFoundError as missing:
+        lacking(str(missing))
+    with server:
+        yield server
+
+
+@pytest.fixture
+def store(request, tmp_path):
+    """On SQLite, unless the test asks for "postgres"."""
+    is_postgres = getattr(request, "param", None) == "postgres"
+    store = open_store(request.getfixturevalue("postgres").new_schema() if is_postgres else tmp_path / "store.db")
+    yield store
+    store.close()
+
+
+@contextmanager
+def serving(app):
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None))
+    app.state.is_stopping = lambda: server.should_exit
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@pytest.fixture
+def serve(store):
+    with ExitStack() as stack:
+        yield lambda app: stack.enter_context(serving(app))
+
+
+@pytest.fixture
+def inbox(store, serve):
+    return serve(create_app(store))
+
+
+@pytest.fixture
+def client_for(store, inbox):
+    with ExitStack() as stack:
+
+        def client_for(name, url=inbox, **limits):
+            headers = {"Authorization": f"Bearer {Reviewers(store).add(name, **limits)}"}
+            return stack.enter_context(httpx.Client(base_url=url, headers=headers, timeout=60, verify=False))
+
+        yield client_for
+
+
+@pytest.fixture
+def client(client_for):
+    return client_for("lead")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        lacking("chromium is not on PATH; get it with `apt-get install chromium`, or from your system's packages")
+    # Only loopback resolves, so the browser's own services reach nobody.
+    options = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=options)
