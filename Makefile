@@ -12,7 +12,7 @@ export UV_PYTHON_DOWNLOADS := never
 # Without bytecode, each process would compile its framework again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test list lint run bench release clean
+.PHONY: test list lint docs run guardian-demo bench release clean
 
 test: $(READY)
 	"$(TOOLS)/tox" run-parallel --parallel $(JOBS) --parallel-no-spinner $(TOX_OPTIONS)
@@ -25,12 +25,19 @@ lint: test-lint
 list: $(READY)
 	@"$(TOOLS)/tox" list -d --no-desc
 
+docs: $(READY)
+	"$(TOOLS)/python" scripts/generate_docs.py
+
 run: $(READY)
 	@$(ENVIRONMENT) .venvs/run-$(FRAMEWORK) --run $(FRAMEWORK) toolhaft-testing
 	@.venvs/run-$(FRAMEWORK)/bin/toolhaft run examples/support_desk/tools.py "$$PROMPT" --framework $(FRAMEWORK) \
 		$(if $(MODEL),--model "$(MODEL)",--script examples/support_desk/script.json) \
 		$(if $(MODEL_URL),--model-url "$(MODEL_URL)")
 run: export PROMPT ?= Order A1001 arrived broken. Please refund it.
+
+guardian-demo: $(READY)
+	@$(ENVIRONMENT) .venvs/guardian-demo 'toolhaft-guardian[langchain,proxy]' toolhaft-testing
+	@.venvs/guardian-demo/bin/python examples/guardian/demo.py
 
 # One at a time, whatever -j says, so that they do not disturb each other.
 bench:
