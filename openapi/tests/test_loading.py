@@ -1,4 +1,5 @@
 import datetime
+import gc
 import json
 import logging
 
@@ -102,6 +103,7 @@ def test_a_dict_from_a_yaml_1_1_loader_is_read_and_left_unchanged():
 def test_a_broken_file_is_named_with_the_place_and_the_cause(tmp_path, name, content, cause):
     with pytest.raises(SpecLoadError, match=f"{name}.*{cause}"):
         load(tmp_path, content, name)
+    assert gc.isenabled()
 
 
 def test_a_missing_file_and_one_over_the_size_limit(tmp_path):

@@ -12,6 +12,7 @@ import httpx
 from toolhaft.errors import ConfigError, UnknownTool
 from toolhaft.openapi.auth.providers import CompositeProvider, RequestProvider, supplied_by
 from toolhaft.openapi.auth.schemes import SchemeProvider
+from toolhaft.openapi.collector import collector_paused
 from toolhaft.openapi.document.files import Root, Roots
 from toolhaft.openapi.document.loader import OpenAPILoader, OpenAPISpec
 from toolhaft.openapi.document.models import Operation, Skipped
@@ -51,6 +52,7 @@ class OpenAPIToolkit:
 
     default_mode: Mode = "typed"
 
+    @collector_paused()
     def __init__(
         self,
         spec: OpenAPISpec,
@@ -117,6 +119,7 @@ class OpenAPIToolkit:
         return readable
 
     @classmethod
+    @collector_paused()
     def from_file(cls, file_path: Root, *, ref_root: Roots = None, **options: Any) -> Self:
         """`ref_root` names folders or origins, beyond the file's own folder, that a `$ref` may reach."""
         return cls(OpenAPILoader.from_file(file_path, ref_root=ref_root).load(), **options)
@@ -151,6 +154,7 @@ class OpenAPIToolkit:
             raise UnknownTool(f"there is no operation {name!r}")
         return self.factory.create_tool(operation)
 
+    @collector_paused()
     def get_tools(
         self,
         mode: Mode | None = None,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 from urllib.parse import urlsplit
 
+from toolhaft.openapi.collector import collector_paused
 from toolhaft.openapi.document.references import ReferenceResolver
 from toolhaft.openapi.document.shapes import (
     BROKEN,
@@ -35,6 +36,7 @@ class SwaggerNormalizer:
         self._resolve = resolver.resolve
         self._shared: dict[int, tuple[Any, dict[str, Any]]] = {}
 
+    @collector_paused()
     def normalize(self) -> dict[str, Any]:
         raw = self._raw
         schemes = mapping(self._resolve(raw.get("securityDefinitions")), "securityDefinitions")
@@ -110,7 +112,8 @@ class SwaggerNormalizer:
     def _response(self, raw: Any, produces: list[str]) -> dict[str, Any]:
         try:
             raw = self._resolve(raw)
-            content = {kind: {"schema": raw["schema"]} for kind in produces} if "schema" in raw else {}
+            media = {"schema": raw.get("schema")}
+            content = dict.fromkeys(produces if "schema" in raw else (), media)
             return {"description": raw.get("description", ""), "content": content}
         except BROKEN:  # no call depends on how its reply is described
             return {"description": ""}
