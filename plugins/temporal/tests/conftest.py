@@ -6,15 +6,39 @@ import time
 
 import pytest
 
+from toolhaft import open_store
+from toolhaft.testing.postgres import PostgresServer
+
 pytest_plugins = ["toolhaft.testing.isolation"]
+
+
+def lacking(message):
+    (pytest.fail if os.environ.get("TOOLHAFT_REQUIRE_SERVICES") else pytest.skip)(message)
+
+
+@pytest.fixture
+def chromium():
+    return shutil.which("chromium") or lacking("chromium is not on PATH; get it with `apt-get install chromium`")
+
+
+@pytest.fixture
+def postgres_store(monkeypatch):
+    """Makes a PostgreSQL server the store of this process, and of those that it starts."""
+    try:
+        server = PostgresServer()
+    except FileNotFoundError as missing:
+        lacking(str(missing))
+    with server:
+        monkeypatch.setenv("TOOLHAFT_STORE", server.new_schema())
+        yield open_store()
+        open_store().close()
 
 
 @pytest.fixture(scope="session")
 def address(tmp_path_factory):
     """A Temporal development server on loopback."""
     if not shutil.which("temporal"):
-        missing = "temporal is not on PATH; get temporalio-cli from conda-forge"
-        (pytest.fail if os.environ.get("TOOLHAFT_REQUIRE_SERVICES") else pytest.skip)(missing)
+        lacking("temporal is not on PATH; get temporalio-cli from conda-forge")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])
     env = {

@@ -7,6 +7,7 @@ from uuid import uuid4
 
 import orders
 import pytest
+from playwright.async_api import async_playwright
 from temporalio.client import Client
 
 from toolhaft import ApprovalDecision, Executor, FlowError, ToolContext, open_store
@@ -64,6 +65,47 @@ def test_a_run_outlives_a_worker_and_a_retry_never_repeats_an_approved_call(clus
     with pytest.raises(FlowError, match=r"'pay'.*no recorded result") as raised:
         asyncio.run(scenario())
     assert raised.value.node == "pay" and cluster.steps() == ["check", "refund"]
+
+
+@pytest.fixture
+def inbox(postgres_store):
+    with subprocess.Popen([*TOOLHAFT, "inbox", "--port", "0"], stderr=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stderr.readline().split()[-1]
+        finally:
+            server.kill()
+
+
+def test_a_run_on_postgres_outlives_its_worker_is_approved_in_a_browser_and_finishes(chromium, inbox, cluster):
+    async def approve_in_the_browser():
+        token = subprocess.check_output([*TOOLHAFT, "inbox", "token", "add", "lead", "--tenant", "acme"], text=True)
+        loopback_only = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+        async with async_playwright() as playwright:
+            page = await (await playwright.chromium.launch(executable_path=chromium, args=loopback_only)).new_page()
+            page.set_default_timeout(120_000)
+            await page.goto(inbox)
+            await page.get_by_label("Reviewer token").fill(token.strip())
+            await page.get_by_role("button", name="Sign in").click()
+            await page.get_by_role("link", name="refund").click()
+            await page.get_by_role("button", name="Approve").click()
+            await page.get_by_text("refunded acme/u1").wait_for()
+
+    async def scenario():
+        handle = await cluster.start(hang_in="check")
+        cluster.kill_the_worker_in("check")
+        await approve_in_the_browser()
+        return await handle.result()
+
+    cluster.add_worker()
+    cluster.add_worker()
+    result = asyncio.run(scenario())
+    assert (result.status, result.state.receipt) == ("done", "refunded acme/u1")
+    (survivor,) = map(str, cluster.workers)
+    victim, *later = cluster.log.read_text().split()[1::2]
+    assert cluster.steps() == ["check", "check", "refund"] and later == [survivor, survivor] and victim != survivor
+    (request,) = open_store().requests()
+    assert (request.status, request.decision.reviewer) == ("done", "lead")
+    assert open_store().database.name.startswith("postgres")
 
 
 def test_a_worker_with_another_store_refuses_the_run_and_a_fitting_one_takes_it(cluster, tmp_path):
