@@ -1,0 +1,57 @@
+"""All that this plugin uses of Agent Framework's private side."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from collections.abc import Mapping
+from types import FrameType
+from typing import Any
+
+from agent_framework import Content, FunctionInvocationContext, FunctionTool, _tools
+from toolhaft.errors import IntegrationError
+
+_DISPATCHER = getattr(getattr(_tools, "_auto_invoke_function", None), "__code__", None)
+_CALL = "function_call_content"
+
+
+def check_framework() -> None:
+    if not (
+        _DISPATCHER
+        and _CALL in _DISPATCHER.co_varnames
+        and {"context", "tool_call_id"} <= inspect.signature(FunctionTool.invoke).parameters.keys()
+        and all(hasattr(FunctionTool, name) for name in vars(UncheckedTool) if name.startswith(("_prepare", "_invoke")))
+    ):
+        raise IntegrationError(
+            "this Agent Framework invokes tools in a way that toolhaft-agent-framework does not know; "
+            "it supports agent-framework-core>=1.26,<2"
+        )
+
+
+def dispatched_call(name: str, call_id: str | None) -> Content | None:
+    """The `function_call` that is being run.
+
+    Only its own id tells apart two calls to which a provider gave one call id, and a tool is not handed it.
+    """
+    frame: FrameType | None = sys._getframe(1)
+    while frame and frame.f_code is not _DISPATCHER:
+        frame = frame.f_back
+    call: Content | None = frame.f_locals[_CALL] if frame else None
+    return call if call and (call.name, call.call_id) == (name, call_id) else None
+
+
+class UncheckedTool(FunctionTool):
+    """Validates nothing, and calls `func(arguments, context)`, so that an argument may have any name."""
+
+    def _discover_injected_parameters(self) -> None:
+        self._context_parameter_name = "\0context"
+
+    def _prepare_arguments(self, arguments: Any) -> dict[str, Any]:
+        return self._arguments_as_mapping(arguments) or {}
+
+    def _prepare_context_arguments(self, context: FunctionInvocationContext, arguments: Any) -> dict[str, Any]:
+        return self._prepare_arguments(arguments)
+
+    async def _invoke_function(self, call_kwargs: Mapping[str, Any]) -> Any:
+        arguments = dict(call_kwargs)
+        return await self(arguments, arguments.pop("\0context"))

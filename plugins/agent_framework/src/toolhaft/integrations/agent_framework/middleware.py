@@ -1,0 +1,82 @@
+"""What a tool cannot do alone in Agent Framework's loop, and history compression."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from agent_framework import (
+    ChatContext,
+    ChatMiddleware,
+    Content,
+    FunctionInvocationContext,
+    FunctionMiddleware,
+    FunctionTool,
+    MiddlewareTermination,
+)
+from toolhaft import ToolContext, ToolResult, current_context
+from toolhaft.integrations.agent_framework.tools import RESULT
+from toolhaft.plugins import require
+
+if TYPE_CHECKING:
+    from toolhaft.compression import CompressionPolicy
+
+Next: TypeAlias = Callable[[], Awaitable[None]]
+_COMPRESSION = "toolhaft-agent-framework[compression]"
+
+
+def agent_framework_middleware() -> list[FunctionMiddleware | ChatMiddleware]:
+    """Ends the run at a `return_direct` result or a pending call, and answers an invented name with `unknown_tool`."""
+    return [_EndsTheRun(), _NamesTheTools()]
+
+
+def agent_framework_compression(
+    policy: CompressionPolicy, *, pinned: Callable[[Any], bool] | None = None, model_max_tokens: int | None = None
+) -> ChatMiddleware:
+    """A middleware that compresses the messages of each request. The session's history stays whole."""
+    compression = require("toolhaft.compression", _COMPRESSION)
+    return _Compresses(
+        compression.Compressor(policy, message_format(), pinned=pinned, model_max_tokens=model_max_tokens)
+    )
+
+
+def message_format() -> Any:
+    return require("toolhaft.integrations.agent_framework.format", _COMPRESSION).AgentFrameworkFormat()
+
+
+class _EndsTheRun(FunctionMiddleware):
+    async def process(self, context: FunctionInvocationContext, call_next: Next) -> None:
+        await call_next()
+        if (result := context.metadata.get(RESULT)) and (result.return_direct or result.pause):
+            raise MiddlewareTermination
+
+
+class _NamesTheTools(ChatMiddleware):
+    async def process(self, context: ChatContext, call_next: Next) -> None:
+        for content in context.messages[-1].contents if context.messages else ():
+            error = content.type == "function_result" and content.exception or ""
+            # The framework records the text of a KeyError: 'Function "name" not found.'
+            if error.startswith("'Function \"") and error.endswith("\" not found.'"):
+                name = error.partition('"')[2].rpartition('"')[0]
+                content.result = text = ToolResult.unknown_tool(name, [tool.name for tool in _tools(context)]).text
+                content.items = [Content.from_text(text)]
+        await call_next()
+
+
+class _Compresses(ChatMiddleware):
+    def __init__(self, compressor: Any) -> None:
+        self._compressor = compressor
+
+    async def process(self, context: ChatContext, call_next: Next) -> None:
+        ctx = current_context().over(ToolContext(thread_id=context.session.session_id if context.session else None))
+        context.messages = await self._compressor(
+            context.messages,
+            ctx,
+            system=(context.options or {}).get("instructions"),
+            tools=[tool.to_json_schema_spec() for tool in _tools(context)] or None,
+        )
+        await call_next()
+
+
+def _tools(context: ChatContext) -> list[FunctionTool]:
+    return [tool for tool in (context.options or {}).get("tools") or () if isinstance(tool, FunctionTool)]
