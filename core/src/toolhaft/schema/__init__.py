@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from toolhaft.schema.inline import inline_refs
     from toolhaft.schema.models import model_from_schema
     from toolhaft.schema.narrow import narrow_schema
+    from toolhaft.schema.repair import null_reader
     from toolhaft.schema.strict import strict_schema
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "inline_refs",
     "model_from_schema",
     "narrow_schema",
+    "null_reader",
     "read_signature",
     "strict_schema",
     "tool_definition",
@@ -41,6 +43,7 @@ _LAZY = {
     "inline_refs": "inline",
     "model_from_schema": "models",
     "narrow_schema": "narrow",
+    "null_reader": "repair",
     "strict_schema": "strict",
     "tool_definition": "dialects",
 }

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
 from pydantic_core import from_json
 
-from toolhaft.schema.document import mapping, sequence
+from toolhaft.schema.document import Document, mapping, sequence
 from toolhaft.schema.shape import Shape, declared_choices
 from toolhaft.schema.wire import MAX_ARGUMENT_DEPTH, Path, Problem
 
@@ -71,6 +71,12 @@ def _read(text: str) -> Any:
             return int(exact) if exact == int(exact) else None
         return value
     return _BOOLEANS.get(text.lower())
+
+
+def null_reader(schema: Mapping[str, Any]) -> Callable[[Any], Any]:
+    """Reads arguments sent under `strict_schema(schema)`, for a plugin that shows a schema other than the tool's."""
+    shape = Shape.of(Document(dict(schema)))
+    return lambda value: without_nulls(value, shape)
 
 
 def without_nulls(value: Any, shape: Shape) -> Any:
