@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 from toolhaft.concurrency import block_on, in_thread, threaded
 from toolhaft.errors import ApprovalAlreadyDecided, ApprovalExpired, SelfApproval, StoreError, ToolUsageError
@@ -78,19 +78,25 @@ class Store:
         limit: int | None = 100,
     ) -> list[ApprovalRequest]:
         """Requests, newest first. Each filter takes one value or several; `before` is a `created_at`."""
-        if status is not None:
-            self.expire()
         filters = {
-            "status": status, "tenant": tenant, "tool": tool, "user_id": user, "run_id": run_id,
-            "thread_id": thread_id, "call_id": call_id,
+            "tenant": tenant, "tool": tool, "user_id": user, "run_id": run_id, "thread_id": thread_id,
+            "call_id": call_id,
         }  # fmt: skip
         where, values = _matching(filters)
+        if status is not None:
+            self.expire()
+            # Written out, as PostgreSQL's plan for a parameter would read all the history to find the few that wait.
+            chosen = {status} if isinstance(status, str) else set(status)
+            known = ", ".join(f"'{each}'" for each in get_args(Status) if each in chosen)
+            where += f" AND status IN ({known or 'NULL'})"
         if before is not None:
             where += " AND created_at < ?"
             values.append(before)
         if search:
             where += " AND (" + " OR ".join(f"LOWER({column}) LIKE LOWER(?) ESCAPE '!'" for column in _SEARCHED) + ")"
-            values += ["%" + re.sub("[!%_]", r"!\g<0>", search) + "%"] * len(_SEARCHED)
+            # A decision is kept as JSON in ASCII.
+            terms = (json.dumps(search)[1:-1] if column == "decision" else search for column in _SEARCHED)
+            values += ["%" + re.sub("[!%_]", r"!\g<0>", term) + "%" for term in terms]
         tail = "" if limit is None else f" LIMIT {int(limit)}"
         found = self._tables.query(f"{rows.SELECT} WHERE {where} ORDER BY created_at DESC{tail}", values)
         return [rows.to_request(row) for row in found]
@@ -150,7 +156,8 @@ class Store:
 
     def expire(self) -> None:
         """Put the requests whose time is up on the feed. Reading the feed does this."""
-        due = f"SELECT id FROM toolhaft_requests WHERE {rows.OPEN} AND expires_at <= ?"
+        # The order is that of an index, which keeps SQLite on it when its statistics know of only one status.
+        due = f"SELECT id FROM toolhaft_requests WHERE {rows.OPEN} AND expires_at <= ? ORDER BY status, created_at"
         if self._tables.query(due, (time.time(),)):
             with self._tables.transaction() as execute:
                 for (request_id,) in execute(due, (time.time(),)):
