@@ -15,7 +15,7 @@ from pathlib import Path
 import psycopg
 from harness import Table, Target, at_most, medians
 
-from toolhaft import ApprovalDecision, Executor, StoreApproval, open_store, tool
+from toolhaft import ApprovalDecision, Executor, StoreApproval, ToolContext, open_store, tool
 from toolhaft.store import RequestKeys, Store
 from toolhaft.testing.postgres import PostgresServer, find_postgres
 
@@ -38,14 +38,14 @@ async def refund(order_id: str, amount: float) -> float:
     return time.time()
 
 
-def fill(store: Store):
+def fill(store: Store, count: int = OLD_REQUESTS, tenant: str | None = None):
     """Run one real call, copy its rows many times, and give its request as it was asked."""
     executor = Executor(StoreApproval(store))
-    request = executor.run_sync(refund, {"order_id": "A1", "amount": 250}).request
+    request = executor.run_sync(refund, {"order_id": "A1", "amount": 250}, ToolContext(tenant=tenant)).request
     store.decide(request.id, YES)
     executor.resume_sync([refund], request.id)
-    numbers = f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {OLD_REQUESTS}) "
-    same = "status, expires_at, decided_at, tool, arguments, details, decision, result, hidden, parked"
+    numbers = f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {count}) "
+    same = "status, expires_at, decided_at, tool, tenant, arguments, details, decision, result, hidden, parked"
     key = "'req_' || (i * 7919 % 100003 + 100000)"
     with store.database.transaction() as execute:
         execute(

@@ -105,6 +105,13 @@ def test_paging_loses_no_request_of_the_same_instant(store, client):
     assert sorted(each["id"] for page in pages for each in page["requests"]) == sorted(each.id for each in requests)
 
 
+@both_databases
+def test_search_finds_accents_in_arguments_and_in_decisions(store, client):
+    asked, denied = ask(store, note="Café"), ask(store)
+    store.decide(denied.id, ApprovalDecision.deny("Déjà payé", "lead"))
+    assert (listed(client, search="café"), listed(client, search="payé")) == ([asked.id], [denied.id])
+
+
 def test_events_wait_for_news(store, client):
     ask(store)
     position = client.get("/api/events").json()["position"]

@@ -116,9 +116,10 @@ class Webhook:
         cursor = await self._store.records.aget(self._space, _CURSOR)
         after = unpack(cursor)["position"] if cursor else 0
         entries = await self._store.afeed(after, tenant=self._tenants, limit=_BATCH, wait=wait)
-        if entries and await asyncio.to_thread(lease.hold):
-            fresh = [Delivery(entry.position, json.dumps(event_of(entry, inbox_url)), 0) for entry in entries]
-            await asyncio.to_thread(self._save, fresh, **{_CURSOR: pack(position=entries[-1].position)})
+        if not entries or not await asyncio.to_thread(lease.hold):
+            return
+        fresh = [Delivery(entry.position, json.dumps(event_of(entry, inbox_url)), 0) for entry in entries]
+        await asyncio.to_thread(self._save, fresh, **{_CURSOR: pack(position=entries[-1].position)})
 
     async def _send(self, transport: httpx.AsyncHTTPTransport, delivery: Delivery) -> str | None:
         """What went wrong, if anything."""
