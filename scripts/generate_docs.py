@@ -58,7 +58,7 @@ def frameworks_page() -> Iterator[str]:
 def api_page(package: griffe.Module) -> Iterator[str]:
     yield f"# API reference\n\n{NOTICE}\n"
     yield "Each public name stands once, under the shortest module that exports it. `help()` gives its whole docstring."
-    seen = set()
+    seen: set[str] = set()
     for module in sorted(public_modules(package), key=lambda each: (each.path.count("."), each.path)):
         members = [module[str(name)] for name in module.exports or () if str(name) in module.members]
         new = [each for each in members if each.canonical_path not in seen]
