@@ -1,7 +1,7 @@
 """What a tool is: its definition, its policies, its context and its results."""
 
 from toolhaft.tools.callables import is_async, with_context
-from toolhaft.tools.context import Caller, Place, Progress, ToolContext, current_context, use_context
+from toolhaft.tools.context import Caller, Place, Progress, ToolContext, current_context, register_carrier, use_context
 from toolhaft.tools.crud import crud_tools
 from toolhaft.tools.decorator import Tool, tool
 from toolhaft.tools.guards import reject_text, require_permission
@@ -40,6 +40,7 @@ __all__ = [
     "crud_tools",
     "current_context",
     "is_async",
+    "register_carrier",
     "reject_text",
     "require_permission",
     "tool",

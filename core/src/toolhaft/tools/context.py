@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
@@ -122,6 +122,12 @@ class ToolContext:
 
 NO_CONTEXT = ToolContext()
 ambient: ContextVar[ToolContext] = ContextVar("toolhaft_context", default=NO_CONTEXT)
+_carriers: list[Callable[[ToolContext], AbstractContextManager[object]]] = []
+
+
+def register_carrier(carrier: Callable[[ToolContext], AbstractContextManager[object]]) -> None:
+    """Have `use_context` also enter `carrier(ctx)`, for a framework whose threads inherit only its own settings."""
+    _carriers.append(carrier)
 
 
 def current_context() -> ToolContext:
@@ -135,6 +141,9 @@ def use_context(ctx: ToolContext | None = None, /, **fields: Any) -> Iterator[To
     merged = ToolContext(**fields).over((ctx or NO_CONTEXT).over(ambient.get()))
     token = ambient.set(merged)
     try:
-        yield merged
+        with ExitStack() as stack:
+            for carrier in _carriers:
+                stack.enter_context(carrier(merged))
+            yield merged
     finally:
         ambient.reset(token)
