@@ -54,7 +54,7 @@ class _EndsTheRun(FunctionMiddleware):
 class _NamesTheTools(ChatMiddleware):
     async def process(self, context: ChatContext, call_next: Next) -> None:
         for content in context.messages[-1].contents if context.messages else ():
-            error = content.type == "function_result" and content.exception or ""
+            error = (content.type == "function_result" and content.exception) or ""
             # The framework records the text of a KeyError: 'Function "name" not found.'
             if error.startswith("'Function \"") and error.endswith("\" not found.'"):
                 name = error.partition('"')[2].rpartition('"')[0]

@@ -1,0 +1,32 @@
+"""All that this plugin reads of Agno's private side."""
+
+from __future__ import annotations
+
+from types import FrameType
+from typing import Any
+
+from agno.run import RunContext
+from agno.run.requirement import RunRequirement
+from agno.tools.function import Function, FunctionCall
+from toolhaft.errors import IntegrationError
+
+
+def check_agno() -> None:
+    if "_run_context" not in Function.__private_attributes__ or "call_id" not in FunctionCall.model_fields:
+        raise IntegrationError(
+            "this Agno lacks Function._run_context or FunctionCall.call_id; toolhaft-agno supports agno>=3.1.10,<4"
+        )
+
+
+def run_context_of(function: Function) -> RunContext | None:
+    return (function.__pydantic_private__ or {}).get("_run_context")
+
+
+def prepares_async_run(caller: FrameType) -> bool:
+    """Whether the code that is preparing a run's tools serves `arun`. Agno tells a `Function` nothing of it."""
+    return caller.f_locals.get("async_mode") is True
+
+
+def member_output(requirement: RunRequirement) -> Any:
+    """The paused run of the team member that raised `requirement`, until the team's output is serialised."""
+    return getattr(requirement, "_member_run_response", None)

@@ -1,0 +1,130 @@
+"""Copies of an Agno model that change what it sends."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Callable, Iterator
+from copy import copy
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from agno.models.base import Model
+from agno.models.message import Message
+from agno.models.response import ModelResponse
+from agno.tools.function import Function, FunctionCall
+from toolhaft import ToolContext, ToolResult, current_context
+from toolhaft.errors import ConfigError
+from toolhaft.integrations.agno.functions import BridgedFunction
+from toolhaft.plugins import require
+
+if TYPE_CHECKING:
+    from toolhaft.compression import CompressionPolicy
+
+_COMPRESSION = "toolhaft-agno[compression]"
+M = TypeVar("M", bound=Model)
+
+
+def message_format() -> Any:
+    return require("toolhaft.integrations.agno.format", _COMPRESSION).AgnoFormat()
+
+
+def agno_compressed_model(
+    model: M,
+    policy: CompressionPolicy,
+    *,
+    pinned: Callable[[Any], bool] | None = None,
+    model_max_tokens: int | None = None,
+) -> M:
+    """A copy of `model` that compresses the messages of each request. The run's own history stays whole.
+
+    Raises:
+        ConfigError: `model` is no Agno model, `policy` no `CompressionPolicy`, or `pinned` not callable.
+    """
+    base = _class_of(model)
+    compressor = require("toolhaft.compression", _COMPRESSION).Compressor(
+        policy, message_format(), pinned=pinned, model_max_tokens=model_max_tokens
+    )
+
+    def invoke(self: M, messages: list[Message], *args: Any, **options: Any) -> Any:
+        return base.invoke(self, compressor.sync(messages, **_beside(options)), *args, **options)
+
+    def invoke_stream(self: M, messages: list[Message], *args: Any, **options: Any) -> Iterator[Any]:
+        yield from base.invoke_stream(self, compressor.sync(messages, **_beside(options)), *args, **options)
+
+    async def ainvoke(self: M, messages: list[Message], *args: Any, **options: Any) -> Any:
+        return await base.ainvoke(self, await compressor(messages, **_beside(options)), *args, **options)
+
+    async def ainvoke_stream(self: M, messages: list[Message], *args: Any, **options: Any) -> AsyncIterator[Any]:
+        async for piece in base.ainvoke_stream(self, await compressor(messages, **_beside(options)), *args, **options):
+            yield piece
+
+    return overriding(model, invoke, invoke_stream, ainvoke, ainvoke_stream)
+
+
+def agno_model(model: M) -> M:
+    """A copy of `model` that does what a tool cannot do alone in Agno's loop.
+
+    It answers an invented name, or arguments that are no JSON object, in Toolhaft's words,
+    and lets a `return_direct` result end a run that was continued after a confirmation.
+    """
+    base = _class_of(model)
+
+    def get_function_calls_to_run(
+        self: M, assistant_message: Message, messages: list[Message], functions: dict[str, Function] | None = None
+    ) -> list[FunctionCall]:
+        before, offered = len(messages), functions or {}
+        calls = base.get_function_calls_to_run(self, assistant_message, messages, functions)
+        sent = {call.get("id"): call.get("function", {}) for call in assistant_message.tool_calls or ()}
+        for refusal in messages[before:]:
+            function = offered.get(name := refusal.tool_name or "")
+            if function is None:
+                refusal.content = ToolResult.unknown_tool(name, sorted(offered)).text
+            elif isinstance(function, BridgedFunction):
+                bridge, arguments = function.bridge, sent[refusal.tool_call_id].get("arguments")
+                if failure := bridge.executor.check_sync(bridge.spec, arguments).result:
+                    refusal.content = failure.text
+        return calls
+
+    def invoke(self: M, messages: list[Message], *args: Any, **options: Any) -> Any:
+        return _last_word(messages) or base.invoke(self, messages, *args, **options)
+
+    def invoke_stream(self: M, messages: list[Message], *args: Any, **options: Any) -> Iterator[Any]:
+        yield from [last] if (last := _last_word(messages)) else base.invoke_stream(self, messages, *args, **options)
+
+    async def ainvoke(self: M, messages: list[Message], *args: Any, **options: Any) -> Any:
+        return _last_word(messages) or await base.ainvoke(self, messages, *args, **options)
+
+    async def ainvoke_stream(self: M, messages: list[Message], *args: Any, **options: Any) -> AsyncIterator[Any]:
+        if last := _last_word(messages):
+            yield last
+            return
+        async for piece in base.ainvoke_stream(self, messages, *args, **options):
+            yield piece
+
+    return overriding(model, get_function_calls_to_run, invoke, invoke_stream, ainvoke, ainvoke_stream)
+
+
+def _last_word(messages: list[Message]) -> ModelResponse | None:
+    """A result that should have ended the run, as the model's answer. After a confirmation Agno would ask on."""
+    for message in takewhile(lambda each: each.role == "tool", reversed(messages)):
+        if message.stop_after_tool_call and not message.tool_call_error:
+            return ModelResponse(role="assistant", content=message.content)
+    return None
+
+
+def overriding(model: M, *methods: Callable[..., Any]) -> M:
+    """A copy of `model` in a subclass with these methods, which Agno's own deep copies then keep."""
+    base, changed = type(model), copy(model)
+    changed.__class__ = type(base.__name__, (base,), {method.__name__: method for method in methods})
+    return changed
+
+
+def _class_of(model: Model) -> Any:
+    if not isinstance(model, Model):
+        raise ConfigError(f"model must be an Agno model, with its invoke methods, not a {type(model).__name__}")
+    return type(model)
+
+
+def _beside(options: dict[str, Any]) -> dict[str, Any]:
+    run = options.get("run_response")
+    ctx = ToolContext(thread_id=run.session_id, user=run.user_id) if run else ToolContext()
+    return {"ctx": current_context().over(ctx), "tools": options.get("tools")}

@@ -1,0 +1,32 @@
+import json
+from contextlib import suppress
+
+from agno.run.agent import RunOutput
+
+from toolhaft import ApprovalPending
+from toolhaft.integrations.agno import agno_functions, resolve_requirements
+from toolhaft.integrations.agno.integration import build_agent
+from toolhaft.testing.conformance import Conformance
+
+
+def agent_for(run):
+    return build_agent(run, agno_functions(run.registry, executor=run.executor))
+
+
+class TestAgno(Conformance):
+    target = "agno"
+
+    async def start(self, run):
+        paused = await agent_for(run).arun(run.prompt)
+        with suppress(ApprovalPending):
+            await resolve_requirements(paused, run.executor.approval, run.registry)
+        return json.loads(paused.to_json())
+
+    async def resume(self, run, state):
+        paused = RunOutput.from_dict(state)
+        # Agno is told yes whatever the reviewer said, and that must not count.
+        for requirement in paused.active_requirements:
+            requirement.confirm()
+        for call in paused.tools:
+            call.confirmed = True
+        return (await agent_for(run).acontinue_run(run_response=paused)).content
