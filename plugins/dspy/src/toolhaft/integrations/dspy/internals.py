@@ -1,0 +1,46 @@
+"""All that this plugin takes from below DSPy's documented names."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from uuid import uuid4
+
+from toolhaft import ToolContext, current_context
+from toolhaft.errors import IntegrationError
+from toolhaft.tools import register_carrier
+
+try:
+    from dspy.adapters.types.base_type import CUSTOM_TYPE_END_IDENTIFIER as PARTS_END  # type: ignore[import-untyped]
+    from dspy.adapters.types.base_type import CUSTOM_TYPE_START_IDENTIFIER as PARTS_START
+    from dspy.dsp.utils.settings import thread_local_overrides  # type: ignore[import-untyped]
+    from dspy.streaming.messages import sync_send_to_stream  # type: ignore[import-untyped]
+except ImportError as error:
+    raise IntegrationError(f"toolhaft-dspy supports dspy>=3.5.1,<3.6: {error}") from error
+
+__all__ = ["PARTS_END", "PARTS_START", "host_context", "run_id", "sync_send_to_stream"]
+
+
+@contextmanager
+def _carry(ctx: ToolContext) -> Iterator[None]:
+    # `dspy.context` would also freeze the global settings, and so hide a `dspy.configure` inside the block.
+    token = thread_local_overrides.set({**thread_local_overrides.get(), "toolhaft_context": ctx})
+    try:
+        yield
+    finally:
+        thread_local_overrides.reset(token)
+
+
+register_carrier(_carry)
+
+
+def host_context() -> ToolContext:
+    """What `use_context` has set, also in the threads of `Parallel` and `Evaluate`, which inherit only settings."""
+    carried = thread_local_overrides.get().get("toolhaft_context")
+    return current_context().over(carried) if carried else current_context()
+
+
+def run_id() -> str | None:
+    """DSPy has none, so one is kept with the settings that last for one call of a module."""
+    settings = thread_local_overrides.get()
+    return str(settings.setdefault("toolhaft_run_id", uuid4().hex)) if settings.get("caller_modules") else None
