@@ -18,10 +18,10 @@ LOOP = asyncio.new_event_loop()
 class NativeTool(Tool):
     description = "Add two numbers."
     inputs = {name: {"type": "integer", "description": "A number."} for name in "ab"}
-    output_type = "integer"
 
-    def __init__(self, function):
+    def __init__(self, function, output_type):
         super().__init__()
+        self.output_type = output_type
         self.name, self.function, self.is_async = function.__name__, function, inspect.iscoroutinefunction(function)
 
     def forward(self, a: int, b: int):
@@ -34,8 +34,10 @@ def dispatching(tools):
     return lambda: list(agent.process_tool_calls(MESSAGE, ActionStep(1, None)))[-1].observation
 
 
-compare(
-    "smolagents",
-    lambda functions: dispatching(smolagents_tools(map(tool, functions))),
-    lambda functions: dispatching([NativeTool(function) for function in functions]),
-)
+# smolagents tries to import torch for each result that is not text, so a tool that returns text is the faster peer.
+for kind in ("integer", "string"):
+    compare(
+        f"smolagents, {kind} result",
+        lambda functions: dispatching(smolagents_tools(map(tool, functions))),
+        lambda functions, kind=kind: dispatching([NativeTool(function, kind) for function in functions]),
+    )

@@ -58,6 +58,13 @@ class TestCodeAgent(Harness):
         assert "3 positional arguments" in read[0]
         assert "a: given both" in read[1]
 
+    def test_code_finds_no_way_round_the_gate_in_the_tools_attributes(self):
+        read = self.run(['refund.spec.func("A1", 250)', 'print(getattr(refund, "__bridge__").spec)'])
+        assert "no attribute 'spec'" in read[0]
+        assert "Forbidden access" in read[1]
+        readable = [value for name, value in vars(smolagents_tool(add)).items() if not name.endswith("__")]
+        assert all(isinstance(value, str | bool | dict) for value in readable)
+
     def test_a_denial_stops_the_code_and_not_the_run(self):
         approver = RecordingApprover(ApprovalDecision.deny("too late"))
         read = self.run(['refund("A1", 250)\nfinal_answer("Refunded.")', REFUND], executor=Executor(approver))

@@ -27,21 +27,22 @@ class ToolhaftTool(Tool):  # type: ignore[misc]
 
     def __init__(self, spec: ToolLike, executor: Executor | None) -> None:
         super().__init__()
-        self.bridge = Bridge(TARGET, spec, executor)
-        self.spec = self.bridge.spec
-        if not self.spec.name.isidentifier() or iskeyword(self.spec.name):
+        # The model's code can read any attribute but a dunder, and the bridge leads to the ungated function.
+        self.__bridge__ = Bridge(TARGET, spec, executor)
+        spec = self.__bridge__.spec
+        if not spec.name.isidentifier() or iskeyword(spec.name):
             raise IntegrationError(
-                f"smolagents needs a tool's name to be a Python identifier, and {self.spec.name!r} is not; "
+                f"smolagents needs a tool's name to be a Python identifier, and {spec.name!r} is not; "
                 "rename it with spec.replace(name=...)"
             )
-        self.description = self.spec.description
-        self.inputs = Inputs(self.spec.schema)
+        self.description = spec.description
+        self.inputs = Inputs(spec.schema)
 
     @property
     def name(self) -> str:
         # An agent lists its tools in the prompt as a run starts, and gives them no other sign of it.
         runs.notice_start()
-        return self.spec.name
+        return self.__bridge__.spec.name
 
     def __call__(self, /, *args: Any, sanitize_inputs_outputs: bool = False, **kwargs: Any) -> Any:
         if sanitize_inputs_outputs and args:  # the model's arguments were no JSON object
@@ -52,7 +53,9 @@ class ToolhaftTool(Tool):  # type: ignore[misc]
         caller = stack.caller()
         arguments = self._named(args, kwargs) if args else kwargs
         result = arguments if isinstance(arguments, ToolResult) else self._run(arguments, caller)
-        return result.text if caller.variables is None else _for_code(result, self.spec.name, caller.variables)
+        if caller.variables is None:
+            return result.text
+        return _for_code(result, self.__bridge__.spec.name, caller.variables)
 
     def _named(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any] | ToolResult:
         names = list(self.inputs)
@@ -68,11 +71,12 @@ class ToolhaftTool(Tool):  # type: ignore[misc]
         return ToolResult.failure("invalid_arguments", problem)
 
     def _run(self, arguments: Any, caller: stack.Caller) -> ToolResult:
+        bridge, spec = self.__bridge__, self.__bridge__.spec
         # A tool with a context may ask for approval through `ctx.call`.
-        may_ask = self.spec.confirm or self.spec.fallback or self.bridge.can_report
-        ctx, attempt = runs.place_call(caller, (self.spec.name, arguments) if may_ask else None)
+        may_ask = spec.confirm or spec.fallback or bridge.can_report
+        ctx, attempt = runs.place_call(caller, (spec.name, arguments) if may_ask else None)
         ctx.extras = {**ctx.extras, TARGET: self}
-        result = self.bridge.run_sync(arguments, ctx)
+        result = bridge.run_sync(arguments, ctx)
         if attempt:
             attempt.failure = None if result.ok else result.text
         return result
