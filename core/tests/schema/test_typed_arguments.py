@@ -326,6 +326,38 @@ def test_a_model_refuses_unknown_arguments_unless_it_allows_them():
     assert parsed.instance.kids == []
 
 
+class Address(BaseModel):
+    floor: int = 0
+
+
+@dataclasses.dataclass
+class Room:
+    floor: int = 0
+
+
+@pytest.mark.parametrize("place", [Address, Room])
+def test_a_misspelt_nested_key_is_refused_and_not_dropped(place):
+    for arguments in (one(list[place]), ModelArguments("t", create_model("Trip", v=(list[place], ...)))):
+        assert refusal(arguments, {"v": [{"flor": 3}]}) == 'v.0.flor: unknown name, expected "floor"'
+        assert not jsonschema.Draft202012Validator(arguments.schema).is_valid({"v": [{"flor": 3}]})
+        assert arguments.parse({"v": [{"floor": 3}]}).values == {"v": [place(floor=3)]}
+
+
+@pytest.mark.parametrize(("extra", "kept"), [("allow", {"flor": 3}), ("ignore", None)])
+def test_a_nested_model_may_choose_to_take_unknown_keys(extra, kept):
+    arguments = one(create_model("Open", __config__=ConfigDict(extra=extra), floor=(int, 0)))
+    assert arguments.parse({"v": {"flor": 3}}).values["v"].model_extra == kept
+    assert jsonschema.Draft202012Validator(arguments.schema).is_valid({"v": {"flor": 3}})
+
+
+def test_a_literal_takes_the_members_of_a_plain_enum_by_value():
+    light = enum.Enum("Light", {"RED": "red", "AMBER": "amber", "GREEN": "green"})
+    arguments = one(list[Literal[light.RED, light.GREEN, "off"]])
+    parsed = arguments.parse({"v": ["green", "off"]})
+    assert parsed.values["v"] == [light.GREEN, "off"] and parsed.dump() == {"v": ["green", "off"]}
+    assert refusal(arguments, {"v": ["amber"]}) == "v.0: expected 'red', 'green' or 'off'"
+
+
 def test_defining_a_tool_loads_only_what_it_needs():
     program = """
 import sys

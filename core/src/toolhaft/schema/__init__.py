@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from toolhaft.schema.arguments import Arguments, Parsed
+from toolhaft.schema.arguments import MASK, Arguments, Parsed
 from toolhaft.schema.function_arguments import FunctionArguments
 from toolhaft.schema.model_arguments import ModelArguments
 from toolhaft.schema.schema_arguments import SchemaArguments
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from toolhaft.schema.strict import strict_schema
 
 __all__ = [
+    "MASK",
     "MAX_ARGUMENT_BYTES",
     "MAX_ARGUMENT_DEPTH",
     "Arguments",

@@ -14,6 +14,9 @@ from toolhaft.schema.wire import Problem, Raw, encode, refusal
 if TYPE_CHECKING:
     from toolhaft.schema.shape import Shape
 
+MASK = "**********"
+"""How a secret is shown, here as in pydantic."""
+
 
 class Parsed:
     """Arguments that passed validation.
@@ -85,6 +88,15 @@ class Arguments(ABC):
         except Misfit as misfit:
             failed = misfit
         return self._repair(source, failed)
+
+    def masked(self, data: Any, shape: Shape | None = None) -> Any:
+        """JSON data that may not have been validated, with a mask wherever the schema has a password."""
+        shape = shape or self._shape
+        if isinstance(data, dict):
+            return {name: self.masked(item, shape.child(name)) for name, item in data.items()}
+        if isinstance(data, list):
+            return [self.masked(item, shape.child(index)) for index, item in enumerate(data)]
+        return MASK if data and any(part.get("format") == "password" for part in shape.parts) else data
 
     def _repair(self, source: bytes, failed: Misfit) -> Parsed:
         from toolhaft.schema.repair import Repair

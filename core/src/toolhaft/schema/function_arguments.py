@@ -8,6 +8,7 @@ from __future__ import annotations
 import collections.abc
 import copy
 from collections.abc import Iterable
+from enum import Enum
 from functools import cached_property, lru_cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Optional, Union, get_args, get_origin
@@ -20,7 +21,7 @@ from toolhaft.errors import ToolDefinitionError
 from toolhaft.schema.arguments import Parsed
 from toolhaft.schema.fields import field_names, fill, renamed_access, shown_name
 from toolhaft.schema.signature import EMPTY, Parameter
-from toolhaft.schema.typed import QuietJsonSchema, TypedArguments, defining
+from toolhaft.schema.typed import NOT_VALIDATORS, QuietJsonSchema, TypedArguments, defining
 
 _IMMUTABLE = frozenset([str, int, float, bool, NoneType])
 _SCALARS = frozenset(["str", "int", "float", "bool", "literal"])
@@ -166,7 +167,7 @@ class FunctionArguments(TypedArguments):
         fields = {}
         definitions = {}
         for key, each in self._arguments.items():
-            schema: Any = each.type.adapter.core_schema
+            schema: Any = _members_by_value(each.type.adapter.core_schema)
             if schema["type"] == "definitions":
                 definitions.update({definition["ref"]: definition for definition in schema["definitions"]})
                 schema = schema["schema"]
@@ -189,7 +190,7 @@ class FunctionArguments(TypedArguments):
 
     def _validate(self, source: bytes, strict: bool = True) -> Parsed:
         try:
-            values = self._validator.validate_json(source, strict=strict or None)
+            values = self._validator.validate_json(source, strict=strict or None, extra=self._extra)
         except ValidationError as error:
             raise self._misfit(error, source) from None
         if self._suspect and self._suspect.search(source):
@@ -217,6 +218,19 @@ class FunctionArguments(TypedArguments):
             for key, each in self._arguments.items()
             if type(parsed.values[each.parameter.name]) is not object
         }
+
+
+def _members_by_value(core: Any) -> Any:
+    """A core schema in which `Literal[Colour.RED]` takes the member's value, as JSON cannot hold the member."""
+    if type(core) is list:
+        return list(map(_members_by_value, core))
+    if not isinstance(core, dict) or "cls" in core:  # a class brings its own validator
+        return core
+    if core.get("type") == "literal" and any(isinstance(each, Enum) for each in core["expected"]):
+        members = {each.value if isinstance(each, Enum) else each: each for each in core["expected"]}
+        by_value = core_schema.literal_schema(list(members))
+        return core_schema.no_info_after_validator_function(members.__getitem__, by_value, ref=core.get("ref"))
+    return {key: item if key in NOT_VALIDATORS else _members_by_value(item) for key, item in core.items()}
 
 
 def _as_json(value: Any, argument: _Argument) -> Any:

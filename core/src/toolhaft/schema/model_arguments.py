@@ -48,7 +48,8 @@ class ModelArguments(TypedArguments):
     def _validate(self, source: bytes, strict: bool = True) -> Parsed:
         strangers = self._strangers(source)
         try:
-            instance = self._model.__pydantic_validator__.validate_json(source, strict=strict or None)
+            validator = self._model.__pydantic_validator__
+            instance = validator.validate_json(source, strict=strict or None, extra=self._extra)
         except ValidationError as error:
             misfit = self._misfit(error, source)
             raise Misfit(list(dict([*misfit.problems, *strangers]).items()), misfit.python_only) from None

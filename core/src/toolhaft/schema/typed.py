@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import PydanticUserError
 from pydantic.json_schema import GenerateJsonSchema
@@ -15,6 +15,9 @@ from pydantic_core import ValidationError, from_json
 
 from toolhaft.errors import ToolDefinitionError
 from toolhaft.schema.arguments import Arguments, Misfit
+
+NOT_VALIDATORS = ("default", "metadata", "serialization")
+"""The keys of a core schema whose values only look like schemas."""
 
 
 class _Methods(dict[str, Any]):
@@ -48,6 +51,8 @@ class QuietJsonSchema(GenerateJsonSchema):
                 target = self.definitions.get(self.json_to_defs_refs.get(shown["$ref"]), {})  # type: ignore[arg-type]
             if target.get("title") == cls.__name__:
                 del target["title"]
+            if "properties" in target and not _takes_unknown_keys(schema):
+                target.setdefault("additionalProperties", False)
         return shown
 
     def is_subclass_schema(self, schema: Any) -> dict[str, Any]:
@@ -81,9 +86,14 @@ class TypedArguments(Arguments):
     def _core_schemas(self) -> list[Any]: ...
 
     @cached_property
+    def _extra(self) -> Literal["forbid"] | None:
+        """Pydantic would drop a misspelt nested key. This overrides every class, so one that objects ends it."""
+        return None if any(map(_takes_unknown_keys, core_nodes(self._core_schemas()))) else "forbid"
+
+    @cached_property
     def _suspect(self) -> re.Pattern[bytes] | None:
         """What input might hold if pydantic has misread it, or None where these types leave no such gap."""
-        signs = set(_signs(self._core_schemas()))
+        signs = {sign for node in core_nodes(self._core_schemas()) for sign in _signs(node)}
         return re.compile(b"|".join(sorted(signs))) if signs else None
 
     def _refuse_misread(self, source: bytes) -> None:
@@ -93,21 +103,33 @@ class TypedArguments(Arguments):
             raise Misfit(problems)
 
 
-def _signs(core: Any) -> Iterator[bytes]:
-    """Even in strict mode, pydantic takes true for a choice of 1, and "20240115" for a second in 1970."""
+def core_nodes(core: Any) -> Iterator[dict[str, Any]]:
+    """Every validator's description within pydantic's core schemas."""
     if isinstance(core, list | tuple):
         for item in core:
-            yield from _signs(item)
+            yield from core_nodes(item)
     elif isinstance(core, dict):
-        kind = core.get("type")
-        if kind in ("date", "datetime"):
-            yield rb'"[-+]?[0-9.]+"'
-        elif kind in ("literal", "enum"):
-            choices = [getattr(choice, "value", choice) for choice in core.get("expected") or core["members"]]
-            yield from (b"[01]" if type(each) is bool else b"true|false" for each in choices if each in (0, 1))
-        elif core.get("custom_init") is True:
-            # A model's own __init__ validates in lax mode.
-            yield b"true|false"
+        if is_node := isinstance(core.get("type"), str):
+            yield core
         for key, item in core.items():
-            if not (isinstance(kind, str) and key in ("default", "metadata", "serialization")):
-                yield from _signs(item)
+            if not (is_node and key in NOT_VALIDATORS):
+                yield from core_nodes(item)
+
+
+def _takes_unknown_keys(core: Mapping[str, Any]) -> bool:
+    """Whether a class says outright that it allows or ignores them."""
+    cls = core.get("cls")
+    config = getattr(cls, "model_config", None) or getattr(cls, "__pydantic_config__", None) or {}
+    return config.get("extra") in ("allow", "ignore") or core.get("extra_behavior") == "allow"
+
+
+def _signs(core: dict[str, Any]) -> Iterator[bytes]:
+    """Even in strict mode, pydantic takes true for a choice of 1, and "20240115" for a second in 1970."""
+    if core["type"] in ("date", "datetime"):
+        yield rb'"[-+]?[0-9.]+"'
+    elif core["type"] in ("literal", "enum"):
+        choices = [getattr(choice, "value", choice) for choice in core.get("expected") or core["members"]]
+        yield from (b"[01]" if type(each) is bool else b"true|false" for each in choices if each in (0, 1))
+    elif core.get("custom_init") is True:
+        # A model's own __init__ validates in lax mode.
+        yield b"true|false"
