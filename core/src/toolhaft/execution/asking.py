@@ -5,16 +5,23 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
 from toolhaft.approval import ApprovalPort
 from toolhaft.approval.ports import call_patiently
 from toolhaft.concurrency import Driver
-from toolhaft.errors import ApprovalAlreadyDecided, ApprovalPending, SelfApproval, StoreError, ToolUsageError
+from toolhaft.errors import (
+    ApprovalAlreadyDecided,
+    ApprovalPending,
+    SelfApproval,
+    StoreError,
+    ToolUsageError,
+    UnknownRequest,
+)
 from toolhaft.execution.call import Call, mint_id
 from toolhaft.execution.failures import hide, is_pause_signal
-from toolhaft.store import ApprovalDecision, ApprovalRequest, Store
+from toolhaft.store import ApprovalDecision, ApprovalRequest, Store, open_store
 from toolhaft.tools import Ask
 from toolhaft.tools.results import sendable
 
@@ -95,6 +102,15 @@ async def ask(port: ApprovalPort, store: Store, request: ApprovalRequest, driver
     return await driver.offload(_record, store, request.id, decision, getattr(port, "allow_self_approval", False))
 
 
+def collect(port: ApprovalPort | None, store: Store, request: ApprovalRequest) -> ApprovalRequest:
+    """A pending request, with any decision that was left for it in the port's own store. Nobody is asked."""
+    if (other := getattr(port, "store", None)) is not None:
+        with suppress(UnknownRequest):
+            if decision := open_store(other).get(request.id).decision:
+                return _record(store, request.id, decision, getattr(port, "allow_self_approval", False))
+    return request
+
+
 def _record(store: Store, request_id: str, decision: ApprovalDecision, allow_self: bool) -> ApprovalRequest:
     if (request := store.get(request_id)).status != "pending":
         return request
@@ -133,6 +149,8 @@ def _draft(call: Call, ask: Ask) -> ApprovalRequest:
         # Validators may change a value, so a resume starts from what the model sent.
         "source": call.parsed.source.decode(),
         "place": ctx.place,
+        # The request's own columns hold text, and a host may number its users.
+        "requester": [ctx.tenant, ctx.user],
         "idempotency_key": call.idempotency_key,
         "allow_self_approval": getattr(call.port, "allow_self_approval", False),
     }
@@ -152,5 +170,5 @@ def _draft(call: Call, ask: Ask) -> ApprovalRequest:
         created_at=now,
         expires_at=now + (ask.expires_in or getattr(call.port, "expires_in", None) or DEFAULT_EXPIRY_SECONDS),
         arguments_json=json.dumps(call.parsed.dump(), ensure_ascii=False),
-        details_json=json.dumps(details),
+        details_json=json.dumps(details, default=str),
     )

@@ -9,10 +9,10 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from toolhaft.concurrency import ASYNC, BLOCKING, Driver
-from toolhaft.errors import InvalidArguments, ToolUsageError
-from toolhaft.execution import identity
+from toolhaft.errors import InvalidArguments, ToolError, ToolUsageError
+from toolhaft.execution import identity, shown
 from toolhaft.execution.events import Event
-from toolhaft.execution.failures import hide, logger
+from toolhaft.execution.failures import failure_of, hide, logger
 from toolhaft.execution.journal import Journal
 from toolhaft.tools import Progress, ToolContext, ToolLike, ToolResult, ToolSpec, as_spec
 from toolhaft.tools.context import NO_CONTEXT, ambient
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 Proceed: TypeAlias = Callable[["Call"], Coroutine[Any, Any, ToolResult]]
 
 DEFAULT_RECURSION_LIMIT = 25
-_MASK = "**********"  # how pydantic shows a secret
 
 
 def mint_id() -> str:
@@ -42,6 +41,8 @@ class Call:
     """The model's arguments."""
     inputs: Parsed
     """The function's arguments: the model's, with any that `replace(bind=...)` adds."""
+    reported: dict[str, Any] | None = None
+    """The arguments for listeners, taken before the tool can change them."""
     hidden: dict[Any, Any] | None = None
     parent: Call | None = None
     request: ApprovalRequest | None = None
@@ -54,6 +55,7 @@ class Call:
     _ctx: ToolContext | None = None
     _keys: RequestKeys | None = None
     _id: str | None = None
+    _idempotency_key: str | None = None
 
     def __init__(
         self,
@@ -105,7 +107,7 @@ class Call:
 
     def rename(self, call_id: str) -> None:
         self.ctx.call_id = call_id
-        self._keys = None
+        self._keys = self._idempotency_key = None
 
     @property
     def arguments_text(self) -> str:
@@ -125,7 +127,10 @@ class Call:
     def idempotency_key(self) -> str:
         if self.request:
             return str(self.request.details["idempotency_key"])
-        return sha256(identity.public_key(self.ctx, self.name, self.arguments_text)).hexdigest()[:32]
+        if self._idempotency_key is None:  # kept, as a retry adds generated defaults to the arguments
+            key = identity.public_key(self.ctx, self.name, self.arguments_text)
+            self._idempotency_key = sha256(key).hexdigest()[:32]
+        return self._idempotency_key
 
     def accept(self, raw: Any, strict: bool = False) -> ToolResult | None:
         """Validate `raw` and make it this call's arguments, or give the failure."""
@@ -137,23 +142,30 @@ class Call:
                 self.hidden |= {path: each.read(path[-1], self.ctx) for path, each in spec.bound.items()}
             if spec.arguments is not spec.wiring.arguments:
                 self.inputs = self._with_bound_arguments()
-        except InvalidArguments as error:
-            return ToolResult.failure("invalid_arguments", str(error), error)
+            if self.executor.listeners:
+                self.reported = self.parsed.dump()
+        except ToolError as error:
+            return failure_of(error, self.name)
         except ToolUsageError:
             raise
         except Exception as error:
             return hide(error, self.name, "tool_error", "The tool failed while reading its arguments.")
         return None
 
-    def accept_shown(self, shown: Mapping[str, Any]) -> ToolResult | None:
-        """`accept`, for arguments in the form that reviewers see: validators applied, and secrets masked.
+    def accept_shown(self, wanted: Mapping[str, Any], seen: Mapping[str, Any]) -> ToolResult | None:
+        """`accept`, for `wanted` arguments in the form that reviewers see. `seen` is this call's own in that form."""
+        sent = json.loads(self.parsed.source)
+        sent_masks = any(shown.masks_in(sent))
 
-        Each that is unchanged is taken as it was sent, so that no mask is run and no validator applied twice.
-        """
-        current, sent = self.parsed.dump(), json.loads(self.parsed.source)
-        unchanged = {name for name, value in shown.items() if name in current and current[name] == value}
-        raw = {name: value for name, value in shown.items() if not (name in unchanged and value == _MASK)}
-        return self.accept(raw | {name: sent[name] for name in unchanged & sent.keys()})
+        def read(raw: Any) -> ToolResult | None:
+            if not sent_masks and (lost := next(shown.masks_in(raw), None)):
+                return failure_of(InvalidArguments([(lost, "expected the secret itself, not its mask")]), self.name)
+            return self.accept(raw)
+
+        if failure := read(raw := shown.as_sent(wanted, seen, sent)):
+            return failure
+        exact = shown.pinned(raw, wanted, self.parsed.dump())
+        return None if exact == raw else read(exact)
 
     def _with_bound_arguments(self) -> Parsed:
         merged = json.loads(self.parsed.source)

@@ -77,7 +77,7 @@ class Executor:
             raise ConfigError("a listener is a sync function of the event; hand slow work to a queue")
         self.max_result_chars = max_result_chars
         self.max_media_bytes = max_media_bytes
-        require_numbers(self, "max_result_chars", "max_media_bytes")
+        require_numbers(self, "max_result_chars", "max_media_bytes", optional=False)
         self.overrides = {old: Depends(new) for old, new in (dependency_overrides or {}).items()}
         self.counts = CallCounts(limits)
         self.memory = MemoryStore()

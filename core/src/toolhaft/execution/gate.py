@@ -6,8 +6,9 @@ import json
 from collections.abc import AsyncIterator, Hashable
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
+from copy import deepcopy
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from toolhaft.concurrency import Driver, started_future
 from toolhaft.errors import StoreError
@@ -38,6 +39,8 @@ async def gate(proceed: Proceed, call: Call) -> ToolResult:
     """The step for a tool that has a confirm rule."""
     try:
         async with _alone(call.keys.call, call.driver):
+            if call.hidden:  # the host's own objects, which may change while the reviewer thinks
+                call.hidden = deepcopy(call.hidden)
             found = await _consult(call, ahead=False)
             if isinstance(found, Ticket):
                 return await redeem(proceed, call, found)
@@ -129,7 +132,8 @@ async def redeem(proceed: Proceed, call: Call, ticket: Ticket) -> ToolResult:
     store, request, driver = ticket.store, ticket.request, call.driver
     call.request = request
     if request.decision and request.status in ("approved", "denied"):
-        call.emit("approval.decided", request_id=request.id, **replace(request.decision).to_dict())
+        told = {**request.decision.to_dict(), "edited_args": _edit_as_told(call, request)}
+        call.emit("approval.decided", request_id=request.id, **told)
     if refusal := verdict_on(ticket).result:
         return refusal
     async with _alone(request.id, driver):
@@ -148,16 +152,22 @@ async def redeem(proceed: Proceed, call: Call, ticket: Ticket) -> ToolResult:
     return verdict_on(Ticket(store, request)).result or _replay(call, request)
 
 
+def _edit_as_told(call: Call, request: ApprovalRequest) -> Any:
+    """A copy of the reviewer's edit for the model and the listeners, without any secret that was typed into it."""
+    edit = request.decision.edited_args if request.decision else None
+    return None if edit is None else call.spec.arguments.masked(edit)
+
+
 def _adopt_approved_arguments(call: Call, request: ApprovalRequest) -> ToolResult | None:
     if request.decision and request.decision.edited_args is not None:
         call.guarded = False
-        return call.accept_shown(request.decision.edited_args)
+        return call.accept_shown(request.decision.edited_args, request.arguments)
     approved = request.arguments
     if call.parsed.dump() == approved:
         return None
     # A default that is made afresh on each call, such as a time, must be the one that the reviewer saw.
     call.guarded = False
-    if call.accept_shown(approved) or call.parsed.dump() != approved:
+    if call.accept_shown(approved, approved) or call.parsed.dump() != approved:
         return ToolResult.failure("blocked", "The tool no longer reads these arguments as they were approved.")
     return None
 
@@ -172,7 +182,8 @@ async def _run_claimed(proceed: Proceed, call: Call, ticket: Ticket, unfit: Tool
             await call.driver.offload(ledger.release, request.id)
         raise
     if request.decision and (edit := request.decision.edited_args) is not None:
-        result = result.noted(f"A reviewer changed the arguments to {json.dumps(edit, ensure_ascii=False)}")
+        told = json.dumps(_edit_as_told(call, request), ensure_ascii=False)
+        result = result.noted(f"A reviewer changed the arguments to {told}")
         result.edited_args = edit
     # The tool has run, so its caller gets the result even if the store stays down.
     for delay in (*_RECORD_DELAYS, None):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from toolhaft.concurrency import ASYNC
 from toolhaft.errors import ToolUsageError, UnknownRequest
-from toolhaft.execution import gate, pipeline
+from toolhaft.execution import asking, gate, pipeline
 from toolhaft.execution.asking import Ticket
 from toolhaft.execution.call import Call
 from toolhaft.execution.steps.report import report
@@ -26,9 +26,12 @@ async def resume(executor: Executor, registry: ToolRegistry, request_id: str, ct
         raise UnknownRequest(f"there is no request {request_id!r} for tenant {host.tenant!r}")
     if (spec := _find(registry, request.tool)) is None:
         return ToolResult.failure("unknown_tool", f"The registry has no tool named {request.tool!r}.")
+    if request.status == "pending":
+        request = await ASYNC.offload(asking.collect, executor.approval, store, request)
+    tenant, user = request.details["requester"]
     requester = host.replace(
-        tenant=request.tenant,
-        user=request.user,
+        tenant=tenant,
+        user=user,
         run_id=request.run_id,
         thread_id=request.thread_id,
         call_id=request.call_id,

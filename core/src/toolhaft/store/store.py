@@ -6,7 +6,7 @@ import asyncio
 import json
 import re
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal, TypeVar, get_args
@@ -257,7 +257,7 @@ def _matching(filters: dict[str, Any]) -> tuple[str, list[Any]]:
     clauses, values = ["1 = 1"], []
     for column, choice in filters.items():
         if choice is not None:
-            chosen = [choice] if isinstance(choice, str) else list(choice)
+            chosen = list(map(str, [choice] if isinstance(choice, str) or not isinstance(choice, Iterable) else choice))
             clauses.append(f"{column} IN ({rows.marks(len(chosen)) or 'NULL'})")
             values += chosen
     return " AND ".join(clauses), values

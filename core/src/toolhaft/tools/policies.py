@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from types import UnionType
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from toolhaft.errors import ConfigError
@@ -14,11 +15,11 @@ if TYPE_CHECKING:
     from toolhaft.tools.spec import ToolLike
 
 
-def require_numbers(owner: object, *names: str, zero: bool = False) -> None:
-    """Raise ConfigError unless each named setting is None or a number above (or, with `zero`, from) 0."""
+def require_numbers(owner: object, *names: str, zero: bool = False, optional: bool = True) -> None:
+    """Raise ConfigError unless each named setting is a number above (or, with `zero`, from) 0, or an optional None."""
     for name in names:
         value = getattr(owner, name)
-        if value is None:
+        if value is None and optional:
             continue
         if isinstance(value, bool) or not isinstance(value, int | float) or not (value >= 0 if zero else value > 0):
             raise ConfigError(f"{name} must be a number {'of 0 or more' if zero else 'above 0'}, not {value!r}")
@@ -46,8 +47,11 @@ class Retry:
     on: type[BaseException] | tuple[type[BaseException], ...] = Exception
 
     def __post_init__(self) -> None:
-        require_numbers(self, "attempts", "factor")
-        require_numbers(self, "delay", "max_delay", zero=True)
+        require_numbers(self, "attempts", "factor", optional=False)
+        require_numbers(self, "delay", "max_delay", zero=True, optional=False)
+        kinds = self.on if isinstance(self.on, tuple) else (self.on,)
+        if not all(isinstance(kind, type | UnionType) for kind in kinds):
+            raise ConfigError(f"on takes an exception class or a tuple of them, not {self.on!r}")
 
     def wait(self, attempt: int) -> float:
         """Seconds to wait after failed attempt number `attempt`, from 1, less up to a quarter as jitter."""
@@ -65,7 +69,7 @@ class Cache:
     max_entries: int = 1024
 
     def __post_init__(self) -> None:
-        require_numbers(self, "ttl", "max_entries")
+        require_numbers(self, "ttl", "max_entries", optional=False)
 
     def open(self) -> BoundedCache:
         """A new, empty cache."""
@@ -91,7 +95,7 @@ class BoundedCache:
         """Keep `value`, unless it cannot be copied."""
         try:
             value = deepcopy(value)
-        except TypeError:
+        except Exception:
             return
         with self._lock:
             self._entries[key] = value
@@ -114,8 +118,8 @@ class Batch:
     window: float = 0.01
 
     def __post_init__(self) -> None:
-        require_numbers(self, "max_size")
-        require_numbers(self, "window", zero=True)
+        require_numbers(self, "max_size", optional=False)
+        require_numbers(self, "window", zero=True, optional=False)
 
 
 class ToolOptions(TypedDict, total=False):

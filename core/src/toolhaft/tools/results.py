@@ -73,6 +73,8 @@ class ToolResult:
     request: ApprovalRequest | None = None
     pause: bool = False
     """The call is pending, and the framework should stop until `request` is decided."""
+    notes: tuple[str, ...] = ()
+    """What `text` says after a value, such as that a reviewer edited the call."""
 
     @property
     def ok(self) -> bool:
@@ -93,7 +95,7 @@ class ToolResult:
     def noted(self, note: str) -> ToolResult:
         """A copy that also tells the model `note`."""
         if self.error is None:
-            return replace(self, text=f"{self.text}\n\n[{note}]")
+            return replace(self, text=f"{self.text}\n\n[{note}]", notes=(*self.notes, note))
         failed = self.failure(self.error.kind, f"{self.error.message} [{note}]", self.error.exception)
         return replace(self, text=failed.text, error=failed.error)
 
@@ -107,6 +109,7 @@ class ToolResult:
             "parts": [[isinstance(part, Image), part.base64, part.media_type, part.name] for part in self.parts],
             "return_direct": self.return_direct,
             "edited_args": self.edited_args,
+            "notes": list(self.notes),
         }
 
     @classmethod
@@ -117,7 +120,7 @@ class ToolResult:
             for is_image, data, media_type, name in record["parts"]
         )
         error = record["error"] and Failure(**record["error"])
-        return cls(**{**record, "error": error, "parts": parts}, replayed=True)
+        return cls(**{**record, "error": error, "parts": parts, "notes": tuple(record.get("notes", ()))}, replayed=True)
 
 
 def no_such_tool(name: str, offered: Sequence[str]) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from types import MethodType
@@ -21,7 +22,7 @@ from toolhaft.tools.wiring import Wiring, wire_dict
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-# What OpenAI, Anthropic and Gemini all accept.
+# What OpenAI and Anthropic accept.
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
@@ -40,6 +41,8 @@ class ToolSpec:
     project: Callable[..., Any] | None = None
     unbound: bool = False
     """The function is a method that has no instance yet."""
+    method: ToolSpec | None = None
+    """The method that this tool was bound from. Each look-up on an instance makes a new spec, and they share this."""
 
     confirm: bool | Callable[..., Any] = False
     """Whether a call needs approval: a bool, or a rule of `(args)` or `(args, ctx)` that gives a bool or `Ask`."""
@@ -189,7 +192,9 @@ class ToolSpec:
             changes["bound"] = {**self.bound, **bound}
         if project is not None:
             changes["project"] = projection(project, self.project)
-        return replace(self, name=name, description=description or self.description, **changes)
+        if fallback := changes.get("fallback", self.fallback):
+            changes["fallback"] = _bound_alike(fallback, changes.get("bound", self.bound))
+        return replace(self, name=name, description=description or self.description, method=None, **changes)
 
     @cached_property
     def is_async(self) -> bool:
@@ -230,6 +235,8 @@ def as_spec(tool: ToolLike) -> ToolSpec:
     if not isinstance(spec, ToolSpec):
         name = getattr(tool, "__name__", None) or f"a {type(tool).__name__}"
         raise ToolUsageError(f"{name} is not a tool; decorate a function with @tool")
+    if spec is not tool and getattr(getattr(tool, "__wrapped__", None), "spec", None) is spec:
+        raise ToolUsageError(f"tool {spec.name!r}: calls would skip the decorator above @tool; put @tool outermost")
     if not spec.unbound:
         return spec
     if isinstance(tool, MethodType):
@@ -238,7 +245,15 @@ def as_spec(tool: ToolLike) -> ToolSpec:
 
 
 def bound_to(spec: ToolSpec, owner: object) -> ToolSpec:
-    return replace(spec, func=MethodType(spec.func, owner), unbound=False)
+    return replace(spec, func=MethodType(spec.func, owner), unbound=False, method=spec)
+
+
+def _bound_alike(fallback: ToolSpec, bound: Mapping[Path, Hidden]) -> ToolSpec:
+    """A fallback gets only the model's arguments, and must not run on a default in place of a bound one."""
+    for path in [path for path in bound if path not in fallback.bound]:
+        with suppress(ToolDefinitionError):  # it has no such argument
+            fallback = fallback.replace(bind={".".join(path): bound[path]})
+    return fallback
 
 
 def _normalised(name: str, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Mapping, Set
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -24,7 +24,7 @@ async def batch(call: Call) -> ToolResult:
     policy = call.spec.batch
     assert policy  # the pipeline picks this step by it
     loop = asyncio.get_running_loop()
-    key = (loop, call.executor, call.spec, audience(call))
+    key = (loop, call.executor, call.spec.method or call.spec, audience(call))
     if key not in _collecting:
         _collecting[key] = ([], asyncio.Event())
         # Its own task, so that cancelling the first call leaves the others unharmed.
@@ -60,11 +60,11 @@ async def _serve(policy: Batch, waiting: Waiting) -> None:
     (run,) = first.spec.callbacks["batch"]
     items = [{**call.inputs.values, **hidden_keywords(call)} for call, _ in waiting]
     try:
-        outcomes = list(
-            await ASYNC.settle(
-                run(items, first.ctx) if is_async(policy.run) else await in_thread(run, items, first.ctx)
-            )
+        given = await ASYNC.settle(
+            run(items, first.ctx) if is_async(policy.run) else await in_thread(run, items, first.ctx)
         )
+        # It has done its work by now, so a wrong shape must not lead to trying each item again.
+        outcomes = list(given) if isinstance(given, Iterable) and not isinstance(given, Mapping | Set | str) else []
     except BaseException as error:
         if isinstance(error, Exception) and len(waiting) > 1:
             # Which item was at fault is unknown, so each is tried alone.
@@ -72,7 +72,7 @@ async def _serve(policy: Batch, waiting: Waiting) -> None:
             return
         outcomes = [error] * len(waiting)
     if len(outcomes) != len(items):
-        outcomes = [ValueError(f"the batch function gave {len(outcomes)} results for {len(items)} items")] * len(items)
+        outcomes = [ValueError(f"the batch function must give a list of {len(items)} results, in order")] * len(items)
     for (_, future), outcome in zip(waiting, outcomes, strict=True):
         if not future.done():
             future.set_result(outcome)

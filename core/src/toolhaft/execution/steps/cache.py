@@ -10,11 +10,12 @@ from toolhaft.tools import Cache, ToolResult
 
 def audience(call: Call) -> Hashable:
     """Calls share a cached result, or a batch, only if this is equal."""
-    return call.ctx.tenant, call.ctx.user, call.hidden_text
+    instance = call.spec.method and call.spec.func
+    return call.ctx.tenant, call.ctx.user, call.hidden_text, instance
 
 
 async def cache(proceed: Proceed, call: Call) -> ToolResult:
-    caches, spec = call.executor.caches, call.spec
+    caches, spec = call.executor.caches, call.spec.method or call.spec
     entries = caches.get(spec) or caches.setdefault(spec, (spec.cache or Cache()).open())
     key = (audience(call), call.arguments_text)
     if hit := entries.get(key):

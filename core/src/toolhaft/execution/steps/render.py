@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 from pydantic_core import to_json
@@ -21,8 +23,8 @@ async def render(proceed: Proceed, call: Call) -> ToolResult:
             return ToolResult.failure(error.kind, _cut(error.message, limit), error.exception)
         return result
     value = result.value
-    if type(value) is str:
-        text = sendable(value)
+    if isinstance(value, str):
+        text = sendable(str.__str__(value))
     else:
         try:
             text = _text_of(value, result, spec.max_media_bytes or call.executor.max_media_bytes)
@@ -30,6 +32,8 @@ async def render(proceed: Proceed, call: Call) -> ToolResult:
             return hide(cause, spec.name, "tool_error", "The tool ran, but its result cannot be written as JSON.")
     result.text = text if len(text) <= limit else _cut(text, limit)
     result.return_direct = spec.return_direct
+    if result.notes:  # a fallback's, which the new text has replaced
+        return reduce(ToolResult.noted, result.notes, replace(result, notes=()))
     return result
 
 
@@ -52,4 +56,4 @@ def _text_of(value: Any, result: ToolResult, media_limit: int) -> str:
 
 def _cut(text: str, limit: int) -> str:
     mark = f"\n[truncated: the result has {len(text)} characters]"
-    return text[: max(limit - len(mark), 0)] + mark
+    return text[: max(int(limit) - len(mark), 0)] + mark

@@ -24,7 +24,7 @@ async def report(proceed: Proceed, call: Call) -> ToolResult:
         replayed=result.replayed,
         request_id=result.request and result.request.id,
         duration=time.perf_counter() - started,
-        arguments=call.parsed.dump() if hasattr(call, "parsed") else None,
+        arguments=call.reported,
         result=result.text,
     )
     return result

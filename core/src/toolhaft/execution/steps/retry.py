@@ -27,8 +27,7 @@ def _start_afresh(call: Call, arguments: dict[str, Any]) -> None:
     """Undo whatever the last attempt did to its arguments, and give its nested calls the same ids again."""
     if call.nested:
         call.nested.restart()
-    if call.accept(call.parsed.source) or call.parsed.dump() != arguments:
-        call.accept_shown(arguments)
+    call.accept_shown(arguments, arguments)
 
 
 def _may_retry(spec: ToolSpec, policy: Retry, error: Failure) -> bool:
