@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 from strands import Agent
+from strands import tool as native_tool
 from strands.hooks import BeforeToolCallEvent
 from strands.models.openai import OpenAIModel
 
@@ -51,6 +52,27 @@ def test_the_hook_approves_edits_and_denies_with_one_question_each(refund, ran, 
         agent.hooks.add_callback(BeforeToolCallEvent, strands_approval_hook(toolhaft_approver, [refund]))
         assert "refunded 250" in str(agent("Refund me."))
     assert ran == [9, 250] and len(toolhaft_approver.requests) == 3 and "enough" in str(agent.messages)
+
+
+@pytest.mark.parametrize("by_hook", [False, True])
+def test_broken_json_runs_no_tool_on_its_defaults_and_native_tools_are_unchanged(ran, toolhaft_approver, by_hook):
+    @tool(confirm=True)
+    def purge(older_than: int = 0) -> None:
+        ran.append(older_than)
+
+    @native_tool
+    def ping() -> str:
+        return "pong"
+
+    calls = [ToolUse("purge", '{"older_than": 3'), ToolUse("ping", "{oops"), ToolUse("purge", "{ }")]
+    with ScriptedModel([calls, "{results}"]) as model:
+        agent = agent_on(model, [purge], Executor(toolhaft_approver))
+        agent.tool_registry.register_tool(ping)
+        if by_hook:
+            agent.hooks.add_callback(BeforeToolCallEvent, strands_approval_hook(toolhaft_approver))
+        answer = str(agent("Purge."))
+    assert "not valid JSON" in answer and "pong" in answer
+    assert ran == [0] and len(toolhaft_approver.requests) == 1
 
 
 def test_a_later_hook_cannot_change_what_was_approved(refund, ran, toolhaft_approver):

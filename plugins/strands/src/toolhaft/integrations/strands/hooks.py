@@ -11,6 +11,7 @@ from toolhaft import ApprovalPort, ToolRegistry, ToolResult
 from toolhaft.execution import HeldCall, resolve_calls
 from toolhaft.integrations.strands.context import QUESTION, pause
 from toolhaft.integrations.strands.tools import ToolhaftTool
+from toolhaft.integrations.strands.unreadable import arguments_of
 from toolhaft.tools import ToolLike
 
 
@@ -29,7 +30,7 @@ def strands_approval_hook(
             return
         if chosen is not None and tool.tool_name not in chosen:
             return
-        if refusal := (await tool.bridge.review(event.tool_use["input"], event, port)).result:
+        if refusal := (await tool.bridge.review(arguments_of(event.tool_use), event, port)).result:
             if refusal.pause and refusal.request:
                 pause(event, refusal.request)
             event.cancel_tool = refusal.text

@@ -13,6 +13,7 @@ from strands.types import tools as native
 from toolhaft import Executor, File, Image, ToolRegistry, ToolResult
 from toolhaft.execution import Bridge, register_pause_signal
 from toolhaft.integrations.strands.context import TARGET, pause
+from toolhaft.integrations.strands.unreadable import arguments_of, watch
 from toolhaft.tools import ToolLike
 
 register_pause_signal(InterruptException)
@@ -37,6 +38,7 @@ class ToolhaftTool(native.AgentTool):
         super().__init__()
         self.bridge = Bridge(TARGET, spec, executor)
         self.spec = self.bridge.spec
+        watch(self.spec.name)
 
     @property
     def tool_name(self) -> str:
@@ -57,7 +59,7 @@ class ToolhaftTool(native.AgentTool):
         call = kwargs.get("_tool_context") or native.ToolContext(
             tool_use, invocation_state.get("agent"), invocation_state
         )
-        async for step in self.bridge.stream(tool_use["input"], call):
+        async for step in self.bridge.stream(arguments_of(tool_use), call):
             if not isinstance(step, ToolResult):
                 yield {"progress": step._asdict()}
                 continue
