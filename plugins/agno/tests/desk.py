@@ -45,6 +45,20 @@ def reloaded(output):
     return type(output).from_dict(json.loads(output.to_json()))
 
 
+def go_on(agent, output, how):
+    """Continue through one of Agno's four entry points, which differ in what they tell a tool."""
+
+    async def streamed():
+        return [event async for event in agent.acontinue_run(**options, stream=True, yield_run_output=True)]
+
+    options = {"run_response": output}
+    if how == "sync":
+        return agent.continue_run(**options)
+    if how == "sync stream":
+        return list(agent.continue_run(**options, stream=True, yield_run_output=True))[-1]
+    return asyncio.run(streamed())[-1] if how == "async stream" else asyncio.run(agent.acontinue_run(**options))
+
+
 def approve_all():
     for request in open_store().pending():
         open_store().decide(request.id, ApprovalDecision.approve())

@@ -6,7 +6,7 @@ import pytest
 from agno.db.in_memory import InMemoryDb
 from agno.team import Team
 from agno.tools import tool as agno_tool
-from desk import REFUND, Desk, approve_all, client, reloaded
+from desk import REFUND, Desk, approve_all, client, go_on, reloaded
 
 from toolhaft import ApprovalDecision, ApprovalPending, Executor, Hidden, StoreApproval, open_store, tool
 from toolhaft.errors import ToolUsageError
@@ -14,6 +14,7 @@ from toolhaft.integrations.agno import agno_model
 from toolhaft.testing import RecordingApprover, ScriptedModel, ToolUse
 
 YES, NO = ApprovalDecision.approve(), ApprovalDecision.deny("too late")
+every_entry_point = pytest.mark.parametrize("how", ["sync", "async", "sync stream", "async stream"])
 
 
 def native_wipe(wiped):
@@ -26,12 +27,9 @@ def native_wipe(wiped):
     return wipe
 
 
-@pytest.mark.parametrize("how", ["sync", "async", "stream"])
+@every_entry_point
 def test_a_serialised_run_executes_once_however_often_it_is_resumed(how):
     desk, port = Desk(), StoreApproval()
-
-    async def streamed(agent, output):
-        return [event async for event in agent.acontinue_run(run_response=output, stream=True)]
 
     with ScriptedModel([REFUND, "done", "done"]) as model:
         paused = desk.agent(model).run("Help.", user_id="ann")
@@ -42,10 +40,7 @@ def test_a_serialised_run_executes_once_however_often_it_is_resumed(how):
         for _ in range(2):
             output, agent = reloaded(paused), desk.agent(model, executor=Executor(port))
             desk.resolve(output, port)
-            if how == "sync":
-                agent.continue_run(run_response=output)
-            else:
-                asyncio.run(streamed(agent, output) if how == "stream" else agent.acontinue_run(run_response=output))
+            go_on(agent, output, how)
     assert desk.refunds == ["A1"]
     assert "Replayed" in model.requests[2].messages[-1].text
     [request] = open_store().requests()
@@ -83,14 +78,15 @@ def test_arguments_changed_after_the_approval_do_not_run():
     assert desk.refunds == []
 
 
-def test_a_rule_a_denial_an_edit_and_bad_arguments_in_one_turn():
+@every_entry_point
+def test_a_rule_a_denial_an_edit_and_bad_arguments_in_one_turn(how):
     desk = Desk(confirm=lambda args: args.order_id != "small")
     approver = RecordingApprover(NO, ApprovalDecision.approve({"order_id": "C3"}))
     calls = [ToolUse("refund", {"order_id": order}) for order in ("small", "A1", "B2", [], "None")]
     with ScriptedModel([calls, "done"]) as model:
         paused = reloaded((agent := desk.agent(model)).run("Help."))
         desk.resolve(paused, approver)
-        agent.continue_run(run_response=paused)
+        go_on(agent, paused, how)
     assert [request.arguments["order_id"] for request in approver.requests] == ["A1", "B2", "None"]
     assert desk.refunds == ["small", "C3", "None"]
     _, denied, edited, invalid, _ = (message.text for message in model.requests[1].messages[-5:])
@@ -99,9 +95,10 @@ def test_a_rule_a_denial_an_edit_and_bad_arguments_in_one_turn():
     assert json.loads(invalid)["error"]["kind"] == "invalid_arguments"
 
 
+@every_entry_point
 @pytest.mark.parametrize("serialised", [False, True])
 @pytest.mark.parametrize("in_one_turn", [False, True])
-def test_equal_calls_with_one_id_each_get_their_own_decision(in_one_turn, serialised):
+def test_equal_calls_with_one_id_each_get_their_own_decision(in_one_turn, serialised, how):
     desk, approver = Desk(), RecordingApprover(YES, NO, YES)
     calls = [ToolUse("refund", {"order_id": "A1"}, id="call_0")] * 3
     with ScriptedModel([*([calls] if in_one_turn else calls), "done"]) as model:
@@ -109,7 +106,7 @@ def test_equal_calls_with_one_id_each_get_their_own_decision(in_one_turn, serial
         while output.is_paused:
             output = reloaded(output) if serialised else output
             desk.resolve(output, approver)
-            output = agent.continue_run(run_response=output)
+            output = go_on(agent, output, how)
     assert output.content == "done"
     assert (len(approver.requests), desk.refunds) == (3, ["A1", "A1"])
 
@@ -140,7 +137,8 @@ def test_a_hidden_argument_comes_from_the_runs_dependencies():
 
 
 @pytest.mark.parametrize("serialised", [False, True])
-def test_a_team_members_call_is_approved(serialised):
+@pytest.mark.parametrize("sync", [False, True])
+def test_a_team_members_call_is_approved(serialised, sync):
     desk, approver = Desk(), RecordingApprover()
     delegate = ToolUse("delegate_task_to_member", {"member_id": "clerk", "task": "Refund A1."})
     with ScriptedModel([delegate, "done", "done"]) as leader, ScriptedModel([REFUND, "{results}"]) as model:
@@ -151,7 +149,7 @@ def test_a_team_members_call_is_approved(serialised):
         paused = team.run("Help.")
         paused = reloaded(paused) if serialised else paused
         desk.resolve(paused, approver)
-        team.continue_run(paused)
+        team.continue_run(paused) if sync else asyncio.run(team.acontinue_run(paused))
     assert (desk.refunds, len(approver.requests)) == (["A1"], 1)
 
 
@@ -160,24 +158,15 @@ def test_something_else_than_an_output_is_refused():
         Desk().resolve("paused", RecordingApprover())
 
 
-@pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize("sync", [False, True])
-def test_return_direct_ends_a_continued_run(sync, stream):
-    async def go_on(output):
-        options = {"run_response": output, "stream": stream}
-        running = agent.continue_run(**options) if sync else agent.acontinue_run(**options)
-        if stream:
-            events = list(running) if sync else [event async for event in running]
-            return "".join(event.content or "" for event in events)
-        return (running if sync else await running).content
-
+@every_entry_point
+def test_return_direct_ends_a_continued_run(how):
     desk = Desk(return_direct=True)
     with ScriptedModel([REFUND]) as model:
         agent = desk.agent(model)
         agent.model = agno_model(agent.model)
         paused = agent.run("Help.")
         desk.resolve(paused, RecordingApprover())
-        assert asyncio.run(go_on(paused)) == "refunded A1"
+        assert go_on(agent, paused, how).content == "refunded A1"
     assert len(model.requests) == 1
 
 

@@ -18,7 +18,7 @@ _DISPATCHED = "toolhaft_call"
 
 
 class BridgedTool(UncheckedTool):
-    def invoke(  # type: ignore[override]  # it returns the coroutine, which saves one on every call
+    def invoke(  # not async: it returns the coroutine, which saves one on every call
         self, *, context: FunctionInvocationContext | None = None, tool_call_id: str | None = None, **options: Any
     ) -> Any:
         if tool_call_id is not None:

@@ -19,7 +19,7 @@ from toolhaft import Image as ToolImage
 from toolhaft.errors import ToolDefinitionError, ToolUsageError
 from toolhaft.execution import Bridge
 from toolhaft.integrations.agno.calls import TARGET, Located, Original, namesakes
-from toolhaft.integrations.agno.internals import check_agno, prepares_async_run, run_context_of
+from toolhaft.integrations.agno.internals import check_agno, continued_messages, prepares_async_run, run_context_of
 from toolhaft.schema import tool_definition
 from toolhaft.tools import Place, ToolLike, is_async
 
@@ -32,12 +32,15 @@ class BridgedFunction(Function):
 
     bridge: Any = Field(default=None, exclude=True, repr=False)
     async_entrypoint: Callable[..., Any] | None = Field(default=None, exclude=True, repr=False)
+    read_messages: Callable[[], Any] | None = Field(default=None, exclude=True, repr=False)
     placed: tuple[tuple[Place | None, Any], ...] = Field(default=(), exclude=True, repr=False)
     """The calls of this run that shared an id in their turn, with the place that each was given."""
 
     def process_entrypoint(self, strict: bool = False) -> None:
+        caller = sys._getframe(1)
+        self.read_messages = continued_messages(caller)
         # `run` refuses an async entrypoint, and under `arun` a blocking one would leave the host's event loop.
-        if self.async_entrypoint and prepares_async_run(sys._getframe(1)):
+        if self.async_entrypoint and prepares_async_run(caller):
             self.entrypoint = self.async_entrypoint
         super().process_entrypoint(strict)
 
@@ -99,7 +102,10 @@ def agno_functions(
 def original_of(call: FunctionCall) -> Original:
     function = call.function
     run = run_context_of(function)
-    found, answered = namesakes(run and run.messages, call.call_id, function.name)
+    messages = run.messages if run else None
+    if messages is None and isinstance(function, BridgedFunction) and function.read_messages:
+        messages = function.read_messages()
+    found, answered = namesakes(messages, call.call_id, function.name)
     if len(found) < 2 or not isinstance(function, BridgedFunction):
         return found[0] if found else Original()
     with _placing:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
@@ -25,6 +26,17 @@ def run_context_of(function: Function) -> RunContext | None:
 def prepares_async_run(caller: FrameType) -> bool:
     """Whether the code that is preparing a run's tools serves `arun`. Agno tells a `Function` nothing of it."""
     return caller.f_locals.get("async_mode") is True
+
+
+def continued_messages(caller: FrameType) -> Callable[[], Any] | None:
+    """A reader of the messages of the `acontinue_run` that is preparing its tools, if one is.
+
+    That entry point alone leaves `RunContext.messages` empty, and without them a call has no place.
+    """
+    dispatcher = caller.f_back and caller.f_back.f_back
+    if dispatcher and dispatcher.f_code.co_name.startswith("_acontinue_run"):
+        return lambda: getattr(dispatcher.f_locals.get("run_messages"), "messages", None)
+    return None
 
 
 def member_output(requirement: RunRequirement) -> Any:

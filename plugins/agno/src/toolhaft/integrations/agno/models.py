@@ -72,7 +72,7 @@ def agno_model(model: M) -> M:
         self: M, assistant_message: Message, messages: list[Message], functions: dict[str, Function] | None = None
     ) -> list[FunctionCall]:
         before, offered = len(messages), functions or {}
-        calls = base.get_function_calls_to_run(self, assistant_message, messages, functions)
+        calls: list[FunctionCall] = base.get_function_calls_to_run(self, assistant_message, messages, functions)
         sent = {call.get("id"): call.get("function", {}) for call in assistant_message.tool_calls or ()}
         for refusal in messages[before:]:
             function = offered.get(name := refusal.tool_name or "")

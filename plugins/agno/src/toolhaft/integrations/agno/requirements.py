@@ -71,7 +71,7 @@ async def resolve_requirements(
         if verdict.result:
             requirement.reject(verdict.result.text)
             continue
-        requirement.confirm()
+        requirement.confirm()  # type: ignore[no-untyped-call]
         # An edit of a Toolhaft call is in the store; in `tool_args` it would be a new call.
         decision = None if its_held.spec or not verdict.request else verdict.request.decision
         if decision and decision.edited_args is not None:
