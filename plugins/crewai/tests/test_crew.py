@@ -4,6 +4,8 @@ from typing import Any
 
 import pytest
 from crewai import LLM, Agent, Crew, Task
+from crewai.events import crewai_event_bus
+from crewai.events.event_listener import event_listener
 from crewai.hooks.dispatch import InterceptionPoint, scoped_hooks
 from crewai.tools import BaseTool
 from crewai.tools.tool_failure import ToolFailure
@@ -175,9 +177,14 @@ def test_compression_survives_a_copy_and_leaves_the_history_alone():
     assert read(0) in [message["content"] for message in output.tasks_output[0].messages]
 
 
-def test_run_agent_stops_at_its_turn_limit():
+def test_run_agent_stops_at_its_turn_limit_and_prints_nothing(capfd, monkeypatch):
+    monkeypatch.setattr(event_listener.formatter, "verbose", True)  # as it is until a Crew is made
+    crewai_event_bus.flush()
+    capfd.readouterr()
     with ScriptedModel(lambda request: ToolUse("add", {"a": len(request.messages)})) as model:
         options = {"prompt": "Add.", "model": "local/any", "model_url": model.url, "api_key": "unused"}
         with pytest.raises(IntegrationError, match="no answer in 2 turns"):
             asyncio.run(run_agent("crewai", AgentRun(registry=ToolRegistry([add]), max_turns=2, **options)))
     assert [request.body["model"] for request in model.requests] == ["local/any"] * 2
+    crewai_event_bus.flush()
+    assert capfd.readouterr().out == ""

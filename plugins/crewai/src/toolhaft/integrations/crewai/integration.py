@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import asyncio
 from typing import Any
 
 from crewai import LLM, Agent
 from crewai.context import get_current_task_id
+from crewai.events.utils.console_formatter import set_suppress_console_output
 from crewai.execution import get_execution_uuid
 from crewai.hooks import ToolCallHookContext
 from crewai.hooks.dispatch import HookAborted, InterceptionPoint, scoped_hooks
@@ -45,11 +47,14 @@ class CrewAIIntegration(IntegrationBase):
             InterceptionPoint.PRE_MODEL_CALL: [count_turn],
             InterceptionPoint.POST_TOOL_CALL: [unknown_tool_hook],
         }
-        try:
+
+        async def kickoff() -> Any:
+            set_suppress_console_output(True)  # for this task alone; CrewAI prints panels even when not verbose
             with scoped_hooks(hooks):
-                output: Any = await (
-                    in_thread(agent.kickoff, run.prompt) if run.sync else agent.kickoff_async(run.prompt)
-                )
+                return await (in_thread(agent.kickoff, run.prompt) if run.sync else agent.kickoff_async(run.prompt))
+
+        try:
+            output = await asyncio.create_task(kickoff())
         except Exception:
             if turns > run.max_turns:
                 raise run.out_of_turns() from None
