@@ -40,7 +40,7 @@ async def resolve_approvals(handler: WorkflowHandler, port: ApprovalPort) -> Non
     questions = questions_of(handler.run_id)
     await resolve_calls(port, [HeldCall(name=each.tool, request_id=each.request_id) for each in questions])
     for each in questions:
-        await handler.send_event(HumanResponseEvent(request_id=each.request_id))
+        await handler.send_event(HumanResponseEvent(request_id=each.request_id))  # type: ignore[call-arg]
 
 
 async def snapshot_run(handler: WorkflowHandler) -> dict[str, Any]:
