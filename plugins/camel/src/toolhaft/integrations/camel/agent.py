@@ -1,0 +1,146 @@
+"""A `ChatAgent` that tells its tools which call they serve. All use of CAMEL's private methods is here."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import copy_context
+from dataclasses import dataclass, field
+from functools import partial
+from secrets import token_hex
+from typing import Any
+
+from camel.agents import ChatAgent
+from camel.messages import BaseMessage
+from camel.types import OpenAIBackendRole
+from toolhaft import File, Image, ToolResult
+from toolhaft.integrations.camel.tools import UNPARSED, CamelCall, current_call, require_members
+
+_PRIVATE = (
+    "_step_impl",
+    "_handle_batch_response",
+    "_record_tool_calling",
+    "_execute_tool",
+    "_aexecute_tool",
+    "_execute_tool_from_stream_data",
+    "_aexecute_tool_from_stream_data",
+)
+
+
+@dataclass
+class _Turn:
+    call_ids: list[str] = field(default_factory=list)
+    name: str = field(default_factory=lambda: token_hex(12))
+    answers: list[BaseMessage] = field(default_factory=list)
+    parts: list[File] = field(default_factory=list)
+
+
+class ToolhaftAgent(ChatAgent):
+    """A `ChatAgent` whose every step is a run, and whose threads keep `use_context`."""
+
+    _run_id: str | None = None
+    tool_turns = 0
+    """How many of the model's replies in the latest step called tools."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        require_members(ChatAgent, *_PRIVATE)
+        self._track_calls()
+        super().__init__(*args, **kwargs)
+
+    def step(self, *args: Any, **kwargs: Any) -> Any:
+        self._run_id, self.tool_turns = token_hex(12), 0
+        return super().step(*args, **kwargs)
+
+    async def astep(self, *args: Any, **kwargs: Any) -> Any:
+        self._run_id, self.tool_turns = token_hex(12), 0
+        return await super().astep(*args, **kwargs)
+
+    def clone(self, with_memory: bool = False) -> ChatAgent:
+        clone: Any = super().clone(with_memory)
+        clone.__class__ = ToolhaftAgent  # CAMEL builds a plain ChatAgent, whatever it clones
+        clone._track_calls()
+        clone._used_ids |= self._used_ids
+        agent: ChatAgent = clone
+        return agent
+
+    def update_memory(self, message: BaseMessage, role: OpenAIBackendRole, *args: Any, **kwargs: Any) -> Any:
+        records = super().update_memory(message, role, *args, **kwargs)
+        if role is OpenAIBackendRole.ASSISTANT and (calls := (message.meta_dict or {}).get("tool_calls")):
+            self._turn = _Turn([call["id"] for call in calls])
+            self._used_ids.update(self._turn.call_ids)
+            self.tool_turns += 1
+        elif role is OpenAIBackendRole.FUNCTION:
+            self._turn.answers.append(message)
+            # CAMEL's own image results come between a turn's answers, which providers refuse.
+            if len(self._turn.answers) == len(self._turn.call_ids):
+                self._show_images()
+        return records
+
+    def _track_calls(self) -> None:
+        self._turn = _Turn()
+        self._used_ids: set[str] = set()
+
+    def _show_images(self) -> None:
+        parts, self._turn.parts = self._turn.parts, []
+        images: list[Any] = [part.data_url for part in parts if isinstance(part, Image) and part.widely_accepted]
+        if images and not self.mask_tool_output:
+            shown = BaseMessage.make_user_message("Tool", "[The images in the tool results.]", image_list=images)
+            self.update_memory(shown, OpenAIBackendRole.USER)
+
+    @contextmanager
+    def _serving(self, call_id: str) -> Iterator[None]:
+        turn = self._turn
+        place = (turn.name, turn.call_ids.index(call_id)) if call_id in turn.call_ids else None
+        token = current_call.set(CamelCall(self, self._run_id, call_id, place, turn.parts))
+        try:
+            yield
+        finally:
+            current_call.reset(token)
+
+    def _handle_batch_response(self, response: Any) -> Any:
+        for call in response.choices[0].message.tool_calls or ():
+            # CAMEL pairs results by id across the whole history, and loses those whose id repeats.
+            if not call.id or call.id in self._used_ids:
+                call.id = f"call_{token_hex(12)}"
+            self._used_ids.add(call.id)
+            call.function.arguments = _as_object(call.function.arguments or "{}")
+        return super()._handle_batch_response(response)
+
+    def _record_tool_calling(self, func_name: str, args: Any, result: Any, *rest: Any, **kwargs: Any) -> Any:
+        if func_name not in self.tool_dict:
+            result = ToolResult.unknown_tool(func_name, list(self.tool_dict)).text
+        return super()._record_tool_calling(func_name, args, result, *rest, **kwargs)
+
+    def _execute_tool(self, tool_call_request: Any) -> Any:
+        with self._serving(tool_call_request.tool_call_id):
+            return super()._execute_tool(tool_call_request)
+
+    async def _aexecute_tool(self, tool_call_request: Any) -> Any:
+        with self._serving(tool_call_request.tool_call_id):
+            return await super()._aexecute_tool(tool_call_request)
+
+    async def _aexecute_tool_from_stream_data(self, tool_call_data: dict[str, Any]) -> Any:
+        with self._serving(tool_call_data["id"]):
+            return await super()._aexecute_tool_from_stream_data(tool_call_data)
+
+    def _execute_streamed(self, tool_call_data: dict[str, Any]) -> Any:
+        with self._serving(tool_call_data["id"]):
+            return super()._execute_tool_from_stream_data(tool_call_data)
+
+    # CAMEL hands these two to bare threads. It looks them up first, on the caller's, where the context can be copied.
+    @property
+    def _step_impl(self) -> Callable[..., Any]:  # type: ignore[override]
+        return partial(copy_context().run, super()._step_impl)
+
+    @property
+    def _execute_tool_from_stream_data(self) -> Callable[..., Any]:  # type: ignore[override]
+        return partial(copy_context().run, self._execute_streamed)
+
+
+def _as_object(arguments: str) -> str:
+    """CAMEL's step raises on arguments that are not a JSON object, so those are wrapped in one."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(json.loads(arguments), dict):
+            return arguments
+    return json.dumps({UNPARSED: arguments})

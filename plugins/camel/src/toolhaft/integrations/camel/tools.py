@@ -1,0 +1,100 @@
+"""Toolhaft tools as CAMEL's `FunctionTool`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from camel.toolkits import FunctionTool
+from toolhaft import Executor, File, IntegrationError, ToolRegistry, ToolResult
+from toolhaft.execution import Bridge
+from toolhaft.schema import tool_definition
+from toolhaft.tools import Place, ToolLike, as_spec
+
+TARGET = "camel"
+UNPARSED = "toolhaft:unparsed"
+"""The key under which `ToolhaftAgent` carries arguments that are not a JSON object."""
+
+
+@dataclass(slots=True)
+class CamelCall:
+    """One call of a `ToolhaftAgent`, as `ctx.extras["camel"]` holds it."""
+
+    agent: Any
+    run_id: str | None
+    call_id: str
+    place: Place | None
+    parts: list[File] = field(default_factory=list)
+    """What the turn's calls have returned beside their text."""
+
+
+current_call: ContextVar[CamelCall | None] = ContextVar("toolhaft_camel_call", default=None)
+
+
+def require_members(owner: type, *names: str) -> None:
+    if missing := [name for name in names if not hasattr(owner, name)]:
+        raise IntegrationError(f"CAMEL has no {owner.__name__}.{missing[0]}; install camel-ai>=0.2.90,<0.3")
+
+
+class ToolFunction:
+    """A tool's `func`. `ChatAgent.clone` keeps only this and the schema, so the executor lives here."""
+
+    def __init__(self, bridge: Bridge) -> None:
+        self.bridge = bridge
+        self.__name__, self.__doc__ = bridge.spec.name, bridge.spec.description
+
+    def __call__(self, /, **arguments: Any) -> str:
+        call = current_call.get()
+        return _text(self.bridge.run_sync(_as_sent(arguments), call), call)
+
+    async def async_call(self, /, **arguments: Any) -> str:
+        call = current_call.get()
+        return _text(await self.bridge.run(_as_sent(arguments), call), call)
+
+
+class ToolhaftTool(FunctionTool):
+    """Leaves out CAMEL's coercion of arguments, and its check of the schema on every read."""
+
+    func: ToolFunction
+
+    def __call__(self, /, **arguments: Any) -> str:  # type: ignore[override]
+        return self.func(**arguments)
+
+    async def async_call(self, /, **arguments: Any) -> str:  # type: ignore[override]
+        return await self.func.async_call(**arguments)
+
+    @staticmethod
+    def validate_openai_tool_schema(openai_tool_schema: dict[str, Any]) -> None:
+        """The schema was checked when the tool was defined."""
+
+
+def openai_tool_schema(spec: ToolLike, *, strict: bool = True) -> dict[str, Any]:
+    """The Chat Completions definition that CAMEL sends. `strict` applies where the schema has a strict form."""
+    spec = as_spec(spec)
+    return tool_definition(spec.name, spec.description, spec.schema, "openai_chat", strict=strict)
+
+
+def camel_tool(spec: ToolLike, *, executor: Executor | None = None, strict: bool = True) -> FunctionTool:
+    """A `FunctionTool` that runs `spec` through the executor, whose port decides on approval."""
+    require_members(FunctionTool, "async_call")
+    shown = openai_tool_schema(spec, strict=strict)
+    return ToolhaftTool(ToolFunction(Bridge(TARGET, spec, executor, strict=shown["function"]["strict"])), shown)
+
+
+def camel_tools(
+    registry: Iterable[ToolLike], *, executor: Executor | None = None, strict: bool = True
+) -> list[FunctionTool]:
+    """`camel_tool` for each tool whose targets allow it."""
+    return [camel_tool(spec, executor=executor, strict=strict) for spec in ToolRegistry(registry).for_target(TARGET)]
+
+
+def _as_sent(arguments: dict[str, Any]) -> Any:
+    return arguments.get(UNPARSED, arguments) if len(arguments) == 1 else arguments
+
+
+def _text(result: ToolResult, call: CamelCall | None) -> str:
+    if call:
+        call.parts.extend(result.parts)
+    return result.text

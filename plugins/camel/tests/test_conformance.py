@@ -1,0 +1,5 @@
+from toolhaft.testing.conformance import Conformance
+
+
+class TestCamel(Conformance):
+    target = "camel"
