@@ -16,10 +16,13 @@ from toolhaft.openapi.urls import without_secrets
 
 REDACTED = b"[redacted]"
 SENSITIVE_NAME = re.compile(
-    r"(?i)(auth|key|token|secret|passw|cookie|session|signature|credential|jwt)(?!.*(email|user|name|type|version)$)"
+    r"(?i)(auth(?!or(?!i[sz]))|key|token|secret|passw|cookie|session|signature|credential|jwt)(?!.*(email|user|name|type|version)$)"
 )
-# A shorter value is likely to occur in real data by chance, which replacing it would corrupt.
-_MIN_IN_DATA, _MIN_IN_ERROR = 8, 4
+# A short value, above all a plain word or number, also occurs in real data, which replacing it would corrupt.
+_NEVER_BY_CHANCE, _SELDOM_BY_CHANCE, _OFTEN_BY_CHANCE = 16, 8, 4
+_WORD_START = rb"(?:(?<!\w)|(?<=%[0-9A-Fa-f]{2})|(?<=\\[nrt])|(?<=\\u[0-9A-Fa-f]{4}))"
+_AFTER_ITS_NAME = rb"(?i:bearer|authorization|api.?key|token|secret|password|\bkey(?==))[\\\"' :=\[]{1,8}"
+_JSON_TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[-+.\w]{0,40}\[redacted\][-+.\w]*', re.DOTALL)
 
 _sending: ContextVar[bool] = ContextVar("toolhaft_openapi_sending", default=False)
 
@@ -28,15 +31,29 @@ _sending: ContextVar[bool] = ContextVar("toolhaft_openapi_sending", default=Fals
 def _spellings(secret: str) -> tuple[bytes, ...]:
     escaped = json.dumps(secret)[1:-1]
     forms = {secret, quote(secret, safe=""), quote(secret), quote_plus(secret), escaped, escaped.replace("/", "\\/")}
-    return tuple(form.encode() for form in forms)
+    return tuple(form.encode() for form in forms if form)
 
 
 def redact(data: bytes, secrets: Iterable[str], is_error: bool) -> bytes:
+    """The likelier a secret is to occur by chance, the more its surroundings must show that it is the secret."""
     for secret in sorted(secrets, key=len, reverse=True):
-        if len(secret) >= (_MIN_IN_ERROR if is_error else _MIN_IN_DATA):
-            for spelling in _spellings(secret):
-                data = data.replace(spelling, REDACTED)
+        for spelling in _spellings(secret):
+            if spelling in data:
+                data = _struck(data, spelling, secret.isalpha() or secret.isdigit(), is_error)
     return data
+
+
+def _struck(data: bytes, secret: bytes, is_plain: bool, is_error: bool) -> bytes:
+    if len(secret) >= (_NEVER_BY_CHANCE if is_plain else _SELDOM_BY_CHANCE):
+        return data.replace(secret, REDACTED)
+    any_word = len(secret) >= (_SELDOM_BY_CHANCE if is_plain and not is_error else _OFTEN_BY_CHANCE)
+    before = _WORD_START if any_word else _AFTER_ITS_NAME
+    return re.sub(rb"(%b)%b(?!\w)" % (before, re.escape(secret)), rb"\1" + REDACTED, data)
+
+
+def still_json(redacted: bytes) -> bytes:
+    """Quotes each number that was struck."""
+    return _JSON_TOKEN.sub(lambda token: token[0] if token[0][:1] == b'"' else b'"%b"' % token[0], redacted)
 
 
 class masked_in_logs:

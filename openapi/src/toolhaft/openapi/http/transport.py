@@ -12,7 +12,7 @@ from toolhaft.openapi.document.media import kind_of
 from toolhaft.openapi.errors import ExecutionTimeoutError, HTTPExecutionError
 from toolhaft.openapi.http.clients import MAX_REDIRECTS, ClientPool
 from toolhaft.openapi.http.exchange import Exchange, exchange_of, resent
-from toolhaft.openapi.http.redaction import masked_in_logs, redact
+from toolhaft.openapi.http.redaction import masked_in_logs, redact, still_json
 from toolhaft.openapi.urls import origin, without_secrets
 
 CUT = "toolhaft_cut"
@@ -136,10 +136,12 @@ def rebuilt(
 def _redacted(response: httpx.Response, request: httpx.Request, exchange: Exchange) -> httpx.Response:
     if exchange.secrets:
         strike = partial(redact, secrets=exchange.secrets, is_error=not response.is_success)
-        media_type = response.headers.get("content-type", "text/plain")
+        kind = kind_of(response.headers.get("content-type", "text/plain"))
         # Changing the bytes of a download would corrupt it.
-        is_download = response.is_success and kind_of(media_type) == "binary" and b"\0" in response.content
+        is_download = response.is_success and kind == "binary" and b"\0" in response.content
         content = response.content if is_download else strike(response.content)
+        if kind == "json" and content != response.content:
+            content = still_json(content)
         values = b"\n".join([value for _, value in response.headers.raw])
         if content != response.content or strike(values) != values:
             response = rebuilt(response, content, [(name, strike(value)) for name, value in response.headers.raw])
