@@ -12,7 +12,7 @@ import httpx
 from toolhaft.errors import ConfigError, UnknownTool
 from toolhaft.openapi.auth.providers import CompositeProvider, RequestProvider, supplied_by
 from toolhaft.openapi.auth.schemes import SchemeProvider
-from toolhaft.openapi.collector import collector_paused
+from toolhaft.openapi.collector import collecting_seldom
 from toolhaft.openapi.document.files import Root, Roots
 from toolhaft.openapi.document.loader import OpenAPILoader, OpenAPISpec
 from toolhaft.openapi.document.models import Operation, Skipped
@@ -46,13 +46,14 @@ class OpenAPIToolkit:
         credentials: Credentials by the name of the document's security scheme.
         confirm: Which calls need approval: `"writes"`, True, False, a rule, or a dict of those by operation.
         max_schema_bytes: The size of each schema that a model is shown; None for all of it.
+        portable_names: Respell arguments such as `$top` or `filter[a]`, whose names Anthropic's API refuses.
         notify: Is told of each part of the document that was skipped. By default it is logged as a warning.
         selection: The operations that any tool or search may reach. See `Selection`.
     """
 
     default_mode: Mode = "typed"
 
-    @collector_paused()
+    @collecting_seldom()
     def __init__(
         self,
         spec: OpenAPISpec,
@@ -67,6 +68,7 @@ class OpenAPIToolkit:
         tool_description_overrides: Mapping[str, str] | None = None,
         description_builder: Callable[[Operation], str | None] | None = None,
         max_schema_bytes: int | None = MAX_SCHEMA_BYTES,
+        portable_names: bool = False,
         timeout: float = 30.0,
         max_response_bytes: int = 10_000_000,
         client: httpx.Client | httpx.AsyncClient | None = None,
@@ -79,7 +81,7 @@ class OpenAPIToolkit:
             provider = CompositeProvider([by_scheme, provider]) if provider else by_scheme
         self.executor = AsyncHTTPExecutor(base_url, client, provider, middleware, timeout, max_response_bytes)
         converter = SchemaConverter()
-        parser = OpenAPIParser(spec, server_variables, supplied_by(provider, *middleware))
+        parser = OpenAPIParser(spec, server_variables, supplied_by(provider, *middleware), portable_names)
         try:
             self._everything = parser.parse()
             self.skipped: list[Skipped] = parser.skipped
@@ -119,7 +121,7 @@ class OpenAPIToolkit:
         return readable
 
     @classmethod
-    @collector_paused()
+    @collecting_seldom()
     def from_file(cls, file_path: Root, *, ref_root: Roots = None, **options: Any) -> Self:
         """`ref_root` names folders or origins, beyond the file's own folder, that a `$ref` may reach."""
         return cls(OpenAPILoader.from_file(file_path, ref_root=ref_root).load(), **options)
@@ -154,7 +156,7 @@ class OpenAPIToolkit:
             raise UnknownTool(f"there is no operation {name!r}")
         return self.factory.create_tool(operation)
 
-    @collector_paused()
+    @collecting_seldom()
     def get_tools(
         self,
         mode: Mode | None = None,

@@ -15,7 +15,7 @@ import httpx
 import orjson
 import yaml
 
-from toolhaft.openapi.collector import collector_paused
+from toolhaft.openapi.collector import collecting_seldom
 from toolhaft.openapi.document import limits
 from toolhaft.openapi.document.yaml_reader import read_yaml
 from toolhaft.openapi.errors import SpecLoadError
@@ -133,7 +133,7 @@ class Files:
     def close(self) -> None:
         self._pool.close()
 
-    @collector_paused()
+    @collecting_seldom()
     def _decode(self, data: bytes, name: str) -> Any:
         try:
             return orjson.loads(data)  # plain UTF-8 JSON needs no text copy

@@ -1,4 +1,4 @@
-"""Tool names: valid for every provider, unique, and the same on every load."""
+"""Names of tools and of their arguments: valid for every provider, unique, and the same on every load."""
 
 from __future__ import annotations
 
@@ -8,11 +8,14 @@ from collections import Counter
 from collections.abc import Sequence
 from hashlib import sha256
 
-from toolhaft.openapi.document.models import Operation
+from toolhaft.openapi.document.models import Operation, Parameter
 
 _MAX_LENGTH = 64
 _VALID = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
 _ILLEGAL = re.compile(r"[^A-Za-z0-9_-]+")
+PORTABLE_ARGUMENT = re.compile(r"[A-Za-z0-9_.-]{1,64}")
+"""Anthropic refuses a whole request if one tool has an argument with any other name."""
+_COMPARISONS = str.maketrans({"<": " lt", ">": " gt", "!": " not"})
 
 
 def assign_names(operations: Sequence[Operation]) -> None:
@@ -23,9 +26,23 @@ def assign_names(operations: Sequence[Operation]) -> None:
     for operation, name in zip(operations, wanted, strict=True):
         owns_it = uses[name] == 1 or (operation.operation_id == name and exact[name] == 1)
         if not owns_it or len(name) > _MAX_LENGTH:
-            suffix = sha256(operation.route.encode(errors="replace")).hexdigest()[:8]
-            name = f"{name[: _MAX_LENGTH - len(suffix) - 1]}_{suffix}"
+            name = _suffixed(name, operation.route)
         operation.name = name
+
+
+def with_portable_names(arguments: dict[str, Parameter]) -> dict[str, Parameter]:
+    """`$top` becomes `top`, and `filter[a]` becomes `filter_a`. A name that is already valid is kept."""
+    wanted = {name: _legal(name.translate(_COMPARISONS)) for name in arguments if not PORTABLE_ARGUMENT.fullmatch(name)}
+    uses = Counter([*wanted.values(), *arguments, "body"])
+    for name, new in wanted.items():
+        if uses[new] > 1 or not PORTABLE_ARGUMENT.fullmatch(new):
+            wanted[name] = _suffixed(new, name)
+    return {wanted.get(name, name): each for name, each in arguments.items()}
+
+
+def _suffixed(name: str, identity: str) -> str:
+    suffix = sha256(identity.encode(errors="replace")).hexdigest()[:8]
+    return f"{name[: _MAX_LENGTH - len(suffix) - 1]}_{suffix}"
 
 
 def _wanted(operation: Operation) -> str:

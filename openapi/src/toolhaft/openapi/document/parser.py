@@ -19,7 +19,7 @@ from toolhaft.openapi.document.models import (
     Skipped,
     parameter_key,
 )
-from toolhaft.openapi.document.naming import assign_names
+from toolhaft.openapi.document.naming import assign_names, with_portable_names
 from toolhaft.openapi.document.shapes import (
     BROKEN,
     METHODS,
@@ -37,6 +37,9 @@ _DEFAULT_STYLES = {"path": "simple", "query": "form", "header": "simple", "cooki
 _NOT_ARGUMENTS = (
     "accept authorization connection content-length content-type cookie host proxy-authorization transfer-encoding"
 )
+# On a read, which needs no approval, one of these would turn it into a write.
+_METHOD_OVERRIDES = {("header", name) for name in ("x-http-method-override", "x-http-method", "x-method-override")}
+_METHOD_OVERRIDES.add(("query", "_method"))
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
@@ -46,6 +49,7 @@ class OpenAPIParser:
     Args:
         server_variables: Values for the variables in server URLs, in place of their defaults.
         supplied: The (location, name) of parameters that the host sets, beside those of the security schemes.
+        portable_names: Respell the arguments whose names a provider would refuse.
     """
 
     def __init__(
@@ -53,7 +57,9 @@ class OpenAPIParser:
         spec: OpenAPISpec,
         server_variables: Mapping[str, object] | None = None,
         supplied: Collection[tuple[str, str]] = (),
+        portable_names: bool = False,
     ) -> None:
+        self._portable_names = portable_names
         self.spec = spec
         self.skipped: list[Skipped] = []
         self._variables = server_variables or {}
@@ -105,7 +111,7 @@ class OpenAPIParser:
         if own_servers := raw.get("servers") or item.get("servers"):
             servers = self.spec.server_urls(own_servers, self._variables)
         body = self._body(raw["requestBody"]) if "requestBody" in raw else None
-        arguments, withheld = self._arguments(path, item.get("parameters"), raw.get("parameters"), body)
+        arguments, withheld = self._arguments(method, path, item.get("parameters"), raw.get("parameters"), body)
         security = raw.get("security", self.spec.raw.get("security"))
         return Operation(
             name="",
@@ -127,7 +133,7 @@ class OpenAPIParser:
         )
 
     def _arguments(
-        self, path: str, inherited: Any, own: Any, body: RequestBody | None
+        self, method: str, path: str, inherited: Any, own: Any, body: RequestBody | None
     ) -> tuple[dict[str, Parameter], list[Parameter]]:
         in_template = VARIABLE.findall(path.partition("#")[0])
         declared: dict[tuple[str, str], Any] = {("path", name): None for name in in_template}
@@ -143,14 +149,14 @@ class OpenAPIParser:
                 if ("query", key[1]) in declared and f"{{{key[1]}}}" not in path.partition("?")[0]:
                     continue  # a path such as /search?q={q}
                 parameter = self._parameter({"name": key[1], "in": "path", "schema": {"type": "string"}})
-            if key in self._withheld:
+            if key in self._withheld or (key in _METHOD_OVERRIDES and method in READ_METHODS):
                 withheld.append(parameter)
                 continue
             name = parameter.name
             while name in arguments or (name == "body" and body):
                 name += f"_{parameter.location}"
             arguments[name] = parameter
-        return arguments, withheld
+        return (with_portable_names(arguments) if self._portable_names else arguments), withheld
 
     def _parameter(self, raw: Any) -> Parameter:
         if known := self._parameters.get(id(raw)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 from urllib.parse import urlsplit
 
-from toolhaft.openapi.collector import collector_paused
+from toolhaft.openapi.collector import collecting_seldom
 from toolhaft.openapi.document.references import ReferenceResolver
 from toolhaft.openapi.document.shapes import (
     BROKEN,
@@ -36,7 +36,7 @@ class SwaggerNormalizer:
         self._resolve = resolver.resolve
         self._shared: dict[int, tuple[Any, dict[str, Any]]] = {}
 
-    @collector_paused()
+    @collecting_seldom()
     def normalize(self) -> dict[str, Any]:
         raw = self._raw
         schemes = mapping(self._resolve(raw.get("securityDefinitions")), "securityDefinitions")
@@ -113,8 +113,8 @@ class SwaggerNormalizer:
         try:
             raw = self._resolve(raw)
             media = {"schema": raw.get("schema")}
-            content = dict.fromkeys(produces if "schema" in raw else (), media)
-            return {"description": raw.get("description", ""), "content": content}
+            converted = {"description": raw.get("description", "")}
+            return converted | {"content": dict.fromkeys(produces, media)} if "schema" in raw else converted
         except BROKEN:  # no call depends on how its reply is described
             return {"description": ""}
 
