@@ -55,7 +55,12 @@ def source_options(command: F) -> F:
         multiple=True,
         help="Let an OpenAPI document's $ref reach this folder or origin.",
     )
-    return url(credentials(roots(command)))
+    names = click.option(
+        "--portable-names",
+        is_flag=True,
+        help="Respell an OpenAPI document's arguments such as $top, whose names Anthropic's API refuses.",
+    )
+    return url(credentials(roots(names(command))))
 
 
 def load_source(source: str, **options: Any) -> ToolRegistry:
