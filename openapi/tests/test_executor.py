@@ -62,3 +62,14 @@ def test_a_cookie_set_for_one_call_is_not_sent_with_the_next(server):
     spec = one_tool(server)
     call(spec, user="ann"), call(spec, user="bob")
     assert server.last.headers["cookie"] is None
+
+
+async def test_the_environment_chooses_the_proxy(server, elsewhere, monkeypatch):
+    monkeypatch.setenv("http_proxy", elsewhere.url)
+    monkeypatch.delenv("no_proxy")
+    monkeypatch.delenv("NO_PROXY")
+    async with AsyncHTTPExecutor(server.url) as executor:
+        await executor.request("GET", "/a")
+        executor.request_sync("GET", "/b")
+    assert [each.target for each in elsewhere.seen] == [f"{server.url}/a", f"{server.url}/b"]
+    assert server.seen == []

@@ -1,5 +1,4 @@
 import datetime
-import gc
 import json
 import logging
 
@@ -93,6 +92,7 @@ def test_a_dict_from_a_yaml_1_1_loader_is_read_and_left_unchanged():
         ("api.yaml", "openapi: 3.0.0\na: \x01", "line 2: control characters"),
         ("api.yaml", "a: &a {b: *a}", r"line 1, column 11: \*a"),
         ("api.yaml", "a: 1\n---\nb: 2", "several YAML documents"),
+        ("api.yaml", r'a: "\UFFFFFFFF"', "line 1.*no Unicode character"),
         ("api.yaml", "[" * 300, "nested more than"),
         ("api.yaml", "[" * 100_000, "nest"),
         ("api.json", "[" * 100_000, "line 1"),
@@ -103,7 +103,6 @@ def test_a_dict_from_a_yaml_1_1_loader_is_read_and_left_unchanged():
 def test_a_broken_file_is_named_with_the_place_and_the_cause(tmp_path, name, content, cause):
     with pytest.raises(SpecLoadError, match=f"{name}.*{cause}"):
         load(tmp_path, content, name)
-    assert gc.isenabled()
 
 
 def test_a_missing_file_and_one_over_the_size_limit(tmp_path):
@@ -235,3 +234,12 @@ def test_a_remote_document_and_a_dict_read_no_local_file(tmp_path, server):
     with pytest.raises(InvalidSpecError, match="ref_root"):
         OpenAPIToolkit.from_dict(json.loads(with_body("local.json")))
     assert OpenAPIToolkit.from_dict(json.loads(with_body("local.json")), ref_root=tmp_path).operations
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [(r'"Hi \ud83d\ude00"', "Hi \U0001f600"), ("|\n        \t\n        Hi", "Hi"), (r'"Hi \ud83d"', "Hi \ufffd")],
+)
+def test_valid_yaml_that_libyaml_refuses(tmp_path, written, meant):
+    (path := tmp_path / "api.yaml").write_text(f"openapi: 3.0.3\npaths:\n  /a:\n    get:\n      summary: {written}\n")
+    assert OpenAPIToolkit.from_file(path).operations[0].summary == meant

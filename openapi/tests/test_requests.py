@@ -17,6 +17,7 @@ from support import (
     one_tool,
     operation,
     param,
+    ref,
     refused,
     sent,
     tools_of,
@@ -283,3 +284,27 @@ def test_a_redirected_write_never_silently_becomes_a_read(server, status, second
     result = call(one_tool(server, body=STRINGS), {"body": []})
     assert [(each.method, each.body) for each in server.seen[1:]] == ([second] if second else [])
     assert ("not followed" in result.text) == (second is None)
+
+
+def test_a_file_in_one_alternative_of_a_multipart_body(server):
+    body = {"oneOf": [ref("Upload"), obj(["url"], url=STRING)]}
+    spec = one_tool(server, body=body, media="multipart/form-data", schemas={"Upload": obj(["f"], f=FILE)})
+    request = sent(server, spec, {"body": {"f": {"base64": "AAE=", "filename": "a.png"}}})
+    assert parts(request) == [("f", "a.png", "image/png", b"\0\1")]
+
+
+def test_a_nullable_file_may_be_null(server):
+    spec = one_tool(server, body=obj(f={"anyOf": [FILE, {"type": "null"}]}, a=STRING), media="multipart/form-data")
+    assert parts(sent(server, spec, {"body": {"f": None, "a": "b"}})) == [("a", None, None, b"b")]
+
+
+@pytest.mark.parametrize(("name", "place"), [("X-HTTP-Method-Override", "header"), ("_method", "query")])
+def test_a_read_cannot_be_turned_into_a_write(server, name, place):
+    assert name in refused(server, one_tool(server, [param(name, place)]), {name: "DELETE"})
+    assert name in one_tool(server, [param(name, place)], method="post").schema["properties"]
+
+
+def test_https_is_used_where_a_server_is_listed_both_ways():
+    servers = [{"url": "http://shop.example.com/v1"}, {"url": "https://shop.example.com/v1"}]
+    kit = OpenAPIToolkit.from_dict(document({"/a": {"get": operation()}}, servers=servers))
+    assert kit.executor.builder.server(kit.operations[0]) == "https://shop.example.com/v1"

@@ -42,6 +42,7 @@ def found(query, **options):
         ("place of birth", "getAuthor"),
         ("续借", "renew"),
         ("GET /me", "whoAmI"),
+        ("who am I?", "whoAmI"),
     ],
 )
 def test_the_best_match_is_first(query, first):

@@ -196,7 +196,7 @@ def test_a_generic_call_resolves_to_one_operation(server, method, arguments, tar
         ("GET", {"endpoint": "/orders", "params": {"limit": 51}}, "params.limit"),
         ("GET", {"endpoint": "/orders?limit=1", "params": {"limit": 2}}, "twice"),
         ("GET", {"endpoint": "/orders", "headers": {"Authorization": "x"}}, "headers.Authorization: not declared"),
-        ("GET", {"endpoint": "/orders", "body": {}}, "takes no body"),
+        ("GET", {"endpoint": "/orders", "body": {"a": 1}}, "takes no body"),
         ("POST", {"endpoint": "/orders", "body": {"note": "x"}}, "body.amount"),
     ],
 )
@@ -217,3 +217,7 @@ def test_discovery_shows_only_what_can_be_called(server):
     assert "no such operation" in refused(server, tools["describe_operation"], {"operation_id": "exportUsers"})
     about = call(tools["describe_operation"], {"operation_id": "listOrders"}).value
     assert (list(about["arguments"]["properties"]), about["headers"]) == (["limit", "tag", "X-Trace"], ["X-Trace"])
+
+
+def test_an_empty_body_is_dropped_where_none_is_taken(server):
+    assert sent(server, tools_of(server, SHOP, "generic")["GET"], {"endpoint": "/orders", "body": {}}).body == b""

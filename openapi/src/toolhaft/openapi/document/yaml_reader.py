@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import Any
 
 import yaml
@@ -17,6 +18,8 @@ _WORDS = {
 _NUMBER = re.compile(
     r"([-+]?[0-9]{1,99})|(0x[0-9a-fA-F]{1,99}|0o[0-7]{1,99})|[-+]?(\.[0-9]+|[0-9]+\.?[0-9]*)([eE][-+]?[0-9]{1,2})?"
 )
+# Both are valid, and found in published documents: an emoji as JSON escapes it, and a block that starts with a tab.
+_ONLY_LIBYAML_REFUSES = ("found invalid Unicode character escape", "found a tab character where an indentation space")
 _NO_KEY: Any = object()
 _MERGE: Any = object()
 _IN_LIST: Any = object()
@@ -36,8 +39,24 @@ def read_yaml(text: str) -> tuple[Any, list[tuple[int, str]]]:
     parser = yaml.CBaseLoader(text)
     try:
         return _build(parser.get_event)
+    except yaml.scanner.ScannerError as error:
+        if not str(error.problem).startswith(_ONLY_LIBYAML_REFUSES):
+            raise
     finally:
         parser.dispose()
+    return _build(partial(_slow_event, yaml.BaseLoader(text)))
+
+
+def _slow_event(parser: yaml.BaseLoader) -> Any:
+    """The next event of PyYAML's Python parser, which leaves an escaped surrogate pair as two halves."""
+    try:
+        event = parser.get_event()  # type: ignore[no-untyped-call]
+    except (ValueError, OverflowError):
+        mark = parser.get_mark()  # type: ignore[no-untyped-call]
+        raise yaml.MarkedYAMLError(problem="an escape names no Unicode character", problem_mark=mark) from None
+    if type(event) is yaml.ScalarEvent and event.style == '"':
+        event.value = event.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return event
 
 
 def _build(next_event: Any) -> tuple[Any, list[tuple[int, str]]]:

@@ -62,7 +62,8 @@ class RequestBuilder:
             return self.base_url
         for url in operation.servers:
             if is_web(url) and "{" not in url:
-                return url
+                secure = f"https{url[4:]}"  # where both are offered, credentials stay off plain HTTP
+                return secure if secure in operation.servers else url
         raise HTTPExecutionError(
             f"The document gives no whole server URL (it has {operation.servers[0] or '/'!r}). "
             "The host must set base_url or server_variables, or --api-url on the command line."

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from toolhaft import schema as schemas
 from toolhaft.errors import InvalidArguments
-from toolhaft.openapi.document.models import Operation, Parameter, RequestBody
+from toolhaft.openapi.document.models import Operation, Parameter, RequestBody, Schema
 from toolhaft.openapi.document.references import ReferenceResolver, mappings_in
 from toolhaft.openapi.http.bodies import FILE_SCHEMA, takes_file
 from toolhaft.openapi.schemas.dialect import DEFS, Converted, Definitions, Json
@@ -66,9 +66,7 @@ class SchemaConverter:
                 **definitions[node["$ref"].removeprefix(DEFS)].schema,
                 **{k: v for k, v in node.items() if k != "$ref"},
             }
-        refs = (each.get("$ref") for each in mappings_in(node))
-        uses = [ref.removeprefix(DEFS) for ref in refs if isinstance(ref, str) and ref.startswith(DEFS)]
-        return shrinker.fit(node, uses, max_bytes)
+        return shrinker.fit(node, _uses(node), max_bytes)
 
     def _document(self, operation: Operation) -> tuple[Definitions, Shrinker]:
         if operation.resolver not in self._documents:
@@ -112,18 +110,46 @@ def _body(body: RequestBody, definitions: Definitions) -> Converted:
     schema, uses = definitions.convert(media.schema.raw)
     if takes_file(media):
         schema, uses = _described(FILE_SCHEMA, schema), ()
-    elif media.kind == "multipart" and "properties" in schema:
-        properties = dict(schema["properties"])
-        for name, each in media.schema.all_properties().items():
-            if name in properties and (each.is_file() or each.is_file_list()):
-                files = FILE_SCHEMA if each.is_file() else {"type": "array", "items": FILE_SCHEMA}
-                properties[name] = _described(files, properties[name])
-        schema = {**schema, "properties": properties}
+    elif media.kind == "multipart":
+        fields = media.schema.all_properties().items()
+        files = {name: _file_field(each) for name, each in fields if each.is_file() or each.is_file_list()}
+        if files:
+            schema = _with_files(schema, files, definitions, set())
+            uses = tuple(_uses(schema))
     elif media.kind == "xml" and schema.get("type") in ("object", "array"):
         schema = {"anyOf": [schema, {"type": "string", "description": "The XML itself."}]}
     if body.description:
         schema = {**schema, "description": body.description}
     return Converted(schema, uses)
+
+
+def _file_field(field: Schema) -> Json:
+    forms = FILE_SCHEMA["anyOf"] if field.is_file() else [{"type": "array", "items": FILE_SCHEMA}]
+    if any(each.nullable for each in field.variants()):
+        forms = [*forms, {"type": "null"}]
+    return {"anyOf": forms} if len(forms) > 1 else dict(forms[0])
+
+
+def _with_files(schema: Json, files: dict[str, Json], definitions: Definitions, opened: set[str]) -> Json:
+    """`schema` with `files` in place of those fields, in each of its alternatives too."""
+    if "$ref" in schema and (name := schema["$ref"].removeprefix(DEFS)) not in opened:
+        opened.add(name)
+        schema = definitions[name].schema
+    changed = dict(schema)
+    if "properties" in schema:
+        fields = schema["properties"].items()
+        changed["properties"] = {
+            name: _described(files[name], each) if name in files else each for name, each in fields
+        }
+    for union in ("anyOf", "allOf"):
+        if union in schema:
+            changed[union] = [_with_files(each, files, definitions, opened) for each in schema[union]]
+    return changed
+
+
+def _uses(schema: Json) -> list[str]:
+    refs = (each.get("$ref") for each in mappings_in(schema))
+    return [ref.removeprefix(DEFS) for ref in refs if isinstance(ref, str) and ref.startswith(DEFS)]
 
 
 def _described(schema: Json, like: Json) -> Json:

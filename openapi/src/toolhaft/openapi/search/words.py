@@ -86,6 +86,7 @@ def read_query(text: str) -> Query:
     text = _ADDRESS.sub(r"\1", text[:_MAX_QUERY])
     spoken = split(text) + (["person"] if _SOMEONE.search(text) else [])
     words = [word for word in dict.fromkeys(spoken) if word not in _STOP][:_MAX_WORDS]
+    words = words or (["me"] if "i" in spoken else [])  # "who am I"
     capitalised = {word for each in text.split()[1:] if each.lstrip("\"'")[:1].isupper() for word in split(each)}
     stems = set(map(stem, words))
     methods = {method for method, verbs in _METHOD_TERMS.items() if verbs & stems}

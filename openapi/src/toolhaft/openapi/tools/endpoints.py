@@ -43,11 +43,10 @@ class Endpoints:
                 if name in values and str(values[name]) != str(value):
                     raise _refusal("given twice, with different values", group, given)
                 values[name], places[name] = value, group
-        if "body" in call and (
-            call["body"] is not None or (operation.request_body and operation.request_body.required)
-        ):
-            if operation.request_body is None:
+        if operation.request_body is None:
+            if call.get("body") not in (None, {}, ""):  # models fill in every field that they are shown
                 raise _refusal(f"{operation.route} takes no body", "body")
+        elif "body" in call and (call["body"] is not None or operation.request_body.required):
             values["body"] = call["body"]
         bound = self._factory.bind(operation)
         try:
