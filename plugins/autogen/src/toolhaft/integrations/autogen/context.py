@@ -1,0 +1,49 @@
+"""What a tool cannot mend from inside its own call."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from secrets import token_hex
+
+from autogen_core import FunctionCall
+from autogen_core.model_context import ChatCompletionContext
+from autogen_core.models import AssistantMessage, FunctionExecutionResult, FunctionExecutionResultMessage, LLMMessage
+from autogen_core.tools import Tool
+
+from toolhaft import ToolResult
+from toolhaft.errors import InvalidArguments
+from toolhaft.integrations.autogen.tools import ToolhaftTool
+
+
+class ToolhaftContext(ChatCompletionContext):
+    """A `model_context` that keeps every message, and words as Toolhaft does the failures that reach no tool."""
+
+    def __init__(self, tools: Iterable[Tool] = (), initial_messages: list[LLMMessage] | None = None) -> None:
+        super().__init__(initial_messages)
+        self._tools = {tool.name: tool for tool in tools}
+        self._calls: list[FunctionCall] = []
+
+    async def add_message(self, message: LLMMessage) -> None:
+        if isinstance(message, AssistantMessage) and isinstance(message.content, list):
+            self._calls = message.content
+            for call in self._calls:
+                # AssistantAgent runs a call that has no id, and then waits for ever.
+                call.id = call.id or f"call_{token_hex(12)}"
+        elif isinstance(message, FunctionExecutionResultMessage):
+            for call, result in zip(self._calls, message.content, strict=False):
+                if result.is_error and result.call_id == call.id and (failure := self._failure(call, result)):
+                    result.content = failure.text
+        await super().add_message(message)
+
+    async def get_messages(self) -> list[LLMMessage]:
+        return self._messages
+
+    def _failure(self, call: FunctionCall, result: FunctionExecutionResult) -> ToolResult | None:
+        if self._tools and result.content == f"Error: tool '{call.name}' not found in any workbench":
+            return ToolResult.unknown_tool(call.name, list(self._tools))
+        if isinstance(tool := self._tools.get(call.name), ToolhaftTool) and result.content.startswith("Error: "):
+            try:
+                tool.spec.arguments.parse(call.arguments)
+            except InvalidArguments as error:
+                return ToolResult.failure("invalid_arguments", str(error))
+        return None

@@ -1,0 +1,5 @@
+from toolhaft.testing.conformance import Conformance
+
+
+class TestAutoGen(Conformance):
+    target = "autogen"
