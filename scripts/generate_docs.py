@@ -73,7 +73,8 @@ def api_page(package: griffe.Module) -> Iterator[str]:
 
 
 def public_modules(module: griffe.Module) -> Iterator[griffe.Module]:
-    if module.exports:
+    # In a framework's plugin only the package is public; its modules export names to each other.
+    if module.exports and module.path.count(".") < 3:
         yield module
     for each in module.members.values():
         if isinstance(each, griffe.Module):
