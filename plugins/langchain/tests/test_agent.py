@@ -3,6 +3,7 @@ from contextlib import contextmanager
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import AgentMiddleware
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.tools import tool as native
 from langchain_openai import ChatOpenAI
@@ -148,3 +149,19 @@ def test_a_missing_extra_gives_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "toolhaft.compression", None)
     with pytest.raises(MissingDependency, match=r"langchain\[compression\]"):
         langchain_compress_middleware(None)
+
+
+@pytest.mark.parametrize("by_middleware", [False, True])
+def test_a_call_that_the_token_limit_cut_short_is_neither_asked_about_nor_run(by_middleware):
+    class OutOfTokens(AgentMiddleware):
+        def wrap_model_call(self, request, handler):
+            response = handler(request)
+            response.result[0].response_metadata["finish_reason"] = "length"
+            return response
+
+    approver = RecordingApprover()
+    middleware = [OutOfTokens(), *([bind_approval("langchain", approver)] if by_middleware else [])]
+    tools = langchain_tools([refund], executor=Executor(approver))
+    with agent_on([ToolUse("refund", {"amount": 25}), "Done."], tools=tools, middleware=middleware) as (agent, _):
+        assert "not valid JSON" in results(agent.invoke(START))[0]
+    assert not approver.requests

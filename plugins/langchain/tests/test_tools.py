@@ -167,7 +167,8 @@ async def test_progress_is_in_the_event_stream():
 def test_the_artifact_and_the_media_are_native():
     @tool(response_format="content_and_artifact", return_direct=True)
     def draw():
-        return [Image(b"png"), File(b"pdf", "application/pdf"), File(b"zip", "application/zip")], {"rows": 3}
+        refused = [File(b"zip", "application/zip"), Image(b"svg", "image/svg+xml")]
+        return [Image(b"png"), File(b"pdf", "application/pdf"), *refused], {"rows": 3}
 
     exported = langchain_tool(draw)
     message = exported.invoke(call("draw"))

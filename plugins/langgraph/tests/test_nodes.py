@@ -3,7 +3,7 @@ from typing import Annotated
 
 import pytest
 from graphs import THREAD, Shop, asking, graph_of, results
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, message_chunk_to_message
 from langgraph.graph import START, StateGraph, add_messages
 from pydantic import BaseModel
 
@@ -124,3 +124,15 @@ async def test_the_compressor_keeps_pinned_messages_as_the_same_objects():
     assert any(message is history[5] for message in sent)
     with pytest.raises(ConfigError, match="LangChain message"):
         compressor.sync(["Hello"])
+
+
+def test_a_streamed_call_that_the_token_limit_cut_short_does_not_run():
+    chunks = [
+        {"name": "lookup", "id": "c1", "index": 0, "args": '{"order": "A1"}'},
+        {"name": "lookup", "id": "c2", "index": 1, "args": '{"order": "A2'},
+    ]
+    streamed = AIMessageChunk("", tool_call_chunks=chunks, response_metadata={"finish_reason": "length"})
+    reply = message_chunk_to_message(streamed)
+    assert reply.tool_calls[1]["args"] == {"order": "A2"}
+    whole, cut = tool_node(Shop().tools).invoke([reply])
+    assert whole.text == "A1 shipped" and "not valid JSON" in cut.text

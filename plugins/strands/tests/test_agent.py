@@ -10,6 +10,7 @@ from toolhaft import (
     ApprovalDecision,
     ApprovalPending,
     Executor,
+    File,
     StoreApproval,
     ToolContext,
     ToolOutput,
@@ -73,6 +74,17 @@ def test_broken_json_runs_no_tool_on_its_defaults_and_native_tools_are_unchanged
         answer = str(agent("Purge."))
     assert "not valid JSON" in answer and "pong" in answer
     assert ran == [0] and len(toolhaft_approver.requests) == 1
+
+
+def test_only_media_that_every_provider_takes_is_attached():
+    @tool
+    def export() -> list:
+        return [File(b"a,b", "text/csv"), File(b"png", "image/png")]
+
+    with ScriptedModel([ToolUse("export"), "Done."]) as model:
+        agent_on(model, [export])("Export.")
+    assert [each.media_type for each in model.requests[1].attachments] == ["image/png"]
+    assert "text/csv" in model.requests[1].text
 
 
 def test_a_later_hook_cannot_change_what_was_approved(refund, ran, toolhaft_approver):

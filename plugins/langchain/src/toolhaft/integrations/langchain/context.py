@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple, cast
 
 from langchain_core.callbacks import dispatch_custom_event
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolCall
 from langchain_core.runnables import RunnableConfig, ensure_config
 
 from toolhaft.errors import ToolUsageError
@@ -18,6 +19,13 @@ from toolhaft.tools import Place, Progress, ToolContext, current_context
 PROGRESS_EVENT = "tool_progress"
 # LangGraph's defaults for a graph's steps start here, and say nothing of how deep tools may nest.
 _UNLIMITED_STEPS = 9999
+# As OpenAI's two APIs, Anthropic and Bedrock say it.
+_OUT_OF_TOKENS = {
+    "finish_reason": ("length",),
+    "status": ("incomplete",),
+    "stop_reason": ("max_tokens", "model_context_window_exceeded"),
+    "stopReason": ("max_tokens", "model_context_window_exceeded"),
+}
 
 
 class Scope:
@@ -39,6 +47,7 @@ class Scope:
         self.message: AIMessage | None = None
         """The model's last message."""
         self._read_history(messages_in(self.state, messages_key))
+        self._cut_short = self.message and _call_cut_short(self.message)
 
     def _text(self, name: str) -> str | None:
         value = self.configurable.get(name)
@@ -58,6 +67,12 @@ class Scope:
             if replies[-1].id:
                 self.run_id = sha256(repr((self.thread_id, prompt_id, replies[-1].id)).encode()).hexdigest()[:24]
                 self.turn = f"{len(replies)}:{self.message.id}"
+
+    def arguments_of(self, call: Mapping[str, Any]) -> Any:
+        """What the model sent. LangChain completes the JSON of a streamed call that the token limit cut short."""
+        if self._cut_short and (call["id"], call["args"]) == (self._cut_short["id"], self._cut_short["args"]):
+            return json.dumps(call["args"], default=str).removesuffix("}")
+        return call["args"]
 
     def place_of(self, call: Mapping[str, Any]) -> Place | None:
         """Where one of the last message's calls stands, when a dispatcher hands it over alone."""
@@ -87,6 +102,15 @@ class NativeCall(NamedTuple):
             self.scope.task.runtime.stream_writer(event)
         if self.traced:
             dispatch_custom_event(PROGRESS_EVENT, event, config=self.traced)
+
+
+def _call_cut_short(message: AIMessage) -> ToolCall | None:
+    """The call that the model was writing when it ran out of tokens, if LangChain took that for a whole one."""
+    facts = message.response_metadata
+    if facts and message.tool_calls and not message.invalid_tool_calls:
+        stopped = any(facts.get(name) in reasons for name, reasons in _OUT_OF_TOKENS.items())
+        return message.tool_calls[-1] if stopped else None
+    return None
 
 
 def messages_in(state: Any, key: str) -> Sequence[Any]:

@@ -117,7 +117,7 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
         native = tool.native_call(call, ensure_config(request.runtime.config))
         await take_answers(native.scope.task, tool.bridge.executor, self.port, driver)
         review: Any = tool.bridge.review_sync if driver is BLOCKING else tool.bridge.review
-        verdict: Verdict = await ASYNC.settle(review(call["args"], native, self.port))
+        verdict: Verdict = await ASYNC.settle(review(native.scope.arguments_of(call), native, self.port))
         if verdict.result is None:
             return None
         await pause_if_pending(verdict.result, native, driver)

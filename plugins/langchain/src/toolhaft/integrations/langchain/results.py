@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, ToolMessage
 
-from toolhaft.tools import File, Image, ToolResult
+from toolhaft.tools import File, ToolResult
 
 _MEDIA = ("image", "image_url", "file")
 
@@ -33,12 +33,12 @@ def tool_message(result: ToolResult, name: str | None, call_id: str | None) -> T
 
 def _block(part: File) -> dict[str, Any] | None:
     """Providers refuse other kinds of file, which keep just their placeholder."""
-    if isinstance(part, Image):
+    if not part.widely_accepted:
+        return None
+    if part.media_type.startswith("image/"):
         return {"type": "image", "base64": part.base64, "mime_type": part.media_type}
-    if part.media_type == "application/pdf":
-        name = part.name or "file.pdf"
-        return {"type": "file", "base64": part.base64, "mime_type": part.media_type, "extras": {"filename": name}}
-    return None
+    name = part.name or "file.pdf"
+    return {"type": "file", "base64": part.base64, "mime_type": part.media_type, "extras": {"filename": name}}
 
 
 def with_call_ids(reply: AIMessage) -> AIMessage:

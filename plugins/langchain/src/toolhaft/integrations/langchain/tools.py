@@ -73,7 +73,7 @@ class ToolhaftTool(StructuredTool):
         token = var_child_runnable_config.set(config)
         try:
             await take_answers(native.scope.task, self.bridge.executor, None, driver)
-            result = await run_call(self.bridge, call["args"] if call else input, native, callbacks)
+            result = await run_call(self.bridge, native.scope.arguments_of(call) if call else input, native, callbacks)
             await pause_if_pending(result, native, driver)
         finally:
             var_child_runnable_config.reset(token)

@@ -84,7 +84,7 @@ class ToolNode(_Node):
             for index, call in enumerate(calls)
         ]
         await take_answers(scope.task, self._executor or default_executor(), self._port, ASYNC)
-        results = await self._run_all(scope, natives, [call["args"] for call in calls])
+        results = await self._run_all(scope, natives, list(map(scope.arguments_of, calls)))
         for native, result in zip(natives, results, strict=True):
             await pause_if_pending(result, native, ASYNC)
         messages = [tool_message(result, each.name, each.id) for each, result in zip(natives, results, strict=True)]

@@ -10,7 +10,7 @@ from typing import Any
 from strands.interrupt import InterruptException
 from strands.middleware import ToolResultEvent
 from strands.types import tools as native
-from toolhaft import Executor, File, Image, ToolRegistry, ToolResult
+from toolhaft import Executor, File, ToolRegistry, ToolResult
 from toolhaft.execution import Bridge, register_pause_signal
 from toolhaft.integrations.strands.context import TARGET, pause
 from toolhaft.integrations.strands.unreadable import arguments_of, watch
@@ -18,16 +18,6 @@ from toolhaft.tools import ToolLike
 
 register_pause_signal(InterruptException)
 
-_IMAGES = {f"image/{each}": each for each in ("png", "jpeg", "gif", "webp")}
-_DOCUMENTS = {
-    "application/pdf": "pdf",
-    "application/json": "json",
-    "application/xml": "xml",
-    "text/csv": "csv",
-    "text/html": "html",
-    "text/markdown": "md",
-    "text/plain": "txt",
-}
 _ANY_VALUE = [{"type": each} for each in ("string", "number", "boolean", "object", "array", "null")]
 
 
@@ -86,13 +76,14 @@ def strands_tools(registry: Iterable[ToolLike], *, executor: Executor | None = N
 
 def _block(part: File, tool_use: native.ToolUse) -> dict[str, Any] | None:
     """The native block, or None for a media type that is left to its placeholder."""
-    if isinstance(part, Image) and part.media_type in _IMAGES:
-        return {"image": {"format": _IMAGES[part.media_type], "source": {"bytes": part.data}}}
-    if part.media_type not in _DOCUMENTS:
+    if not part.widely_accepted:
         return None
+    kind, _, form = part.media_type.partition("/")
+    if kind == "image":
+        return {"image": {"format": form, "source": {"bytes": part.data}}}
     # Bedrock wants each document's name to be unique, and free of punctuation.
     name = "file-" + sha256(tool_use["toolUseId"].encode() + part.data).hexdigest()[:12]
-    return {"document": {"format": _DOCUMENTS[part.media_type], "name": name, "source": {"bytes": part.data}}}
+    return {"document": {"format": form, "name": name, "source": {"bytes": part.data}}}
 
 
 def _typed(schema: Any) -> Any:
