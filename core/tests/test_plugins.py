@@ -101,6 +101,11 @@ def test_tools_load_from_a_file(tmp_path, extra, suffix, names):
     assert load_tools(f"{path}{suffix}").names == names
 
 
+def test_the_case_of_a_files_extension_does_not_matter(tmp_path):
+    (path := tmp_path / "TOOLS.PY").write_text(TOOLS)
+    assert "one" in load_tools(path)
+
+
 def test_tools_load_from_a_module(tmp_path):
     (tmp_path / "shop.py").write_text(TOOLS)
     assert python("import toolhaft; print(toolhaft.load_tools('shop:one').names)", tmp_path) == "['one']\n"

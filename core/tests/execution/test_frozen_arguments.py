@@ -1,4 +1,6 @@
 import uuid
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field, SecretStr
@@ -76,6 +78,15 @@ async def test_hidden_arguments_are_frozen_while_the_reviewer_thinks(run):
 
     port = CallbackApproval(lambda request: accounts.append("other") or ApprovalDecision.approve())
     assert (await run(Executor(port), close, {}, ToolContext(configurable={"accounts": accounts}))).value == ["own"]
+
+
+async def test_a_hidden_argument_need_not_be_copyable(reviewer):
+    @tool(confirm=True)
+    def limit(plan: Annotated[Mapping, Hidden()]) -> int:
+        return plan["seats"]
+
+    ctx = ToolContext(configurable={"plan": MappingProxyType({"seats": 3})})
+    assert (await Executor(reviewer).run(limit, {}, ctx)).value == 3
 
 
 async def test_the_idempotency_key_survives_a_retry_with_a_generated_default(run, ran):

@@ -84,6 +84,7 @@ def test_sections_are_split_from_the_prose(style):
         ("Find.\n\nArgs:\n    just words\n", "Find.\n\nArgs:\n    just words", [None, None]),
         ("Find.\n\nArgs:\n  name: A.\n\nKeyword Args:\n  limit: B.", "Find.", ["A.", "B."]),
         ("Find.\n\nArgs:\n    - name: A.\n    - limit: B.", "Find.", ["A.", "B."]),
+        ("Find. \n\nArgs: \n    name: A. \n    limit: B. \n", "Find.", ["A.", "B."]),
         ("Find.\r\n\r\nArgs:\r\n    name: A.\r\n", "Find.", ["A.", None]),
     ],
 )

@@ -1,7 +1,17 @@
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, SecretStr
 
-from toolhaft import Executor, Hidden, ToolContext, ToolDefinitionError, ToolUsageError, tool
+from toolhaft import (
+    ApprovalDecision,
+    CallbackApproval,
+    Executor,
+    Hidden,
+    Image,
+    ToolContext,
+    ToolDefinitionError,
+    ToolUsageError,
+    tool,
+)
 
 run = Executor().run_sync
 ACME = ToolContext(tenant="acme", configurable={"region": "eu"})
@@ -63,3 +73,25 @@ def test_projections_stack():
 def test_an_unknown_path_is_a_definition_error():
     with pytest.raises(ToolDefinitionError, match="amuont"):
         charge.spec.replace(allow=["body.amuont"])
+
+
+def test_a_reshaped_tool_still_masks_its_secrets_and_runs_with_them():
+    @tool(confirm=True)
+    def sign_in(user: str, host: str, password: SecretStr) -> str:
+        return f"{host} {password.get_secret_value()}"
+
+    events = []
+    port = CallbackApproval(lambda request: ApprovalDecision.approve({**request.arguments, "host": "b"}))
+    spec = sign_in.spec.replace(bind={"user": "ann"}).replace(allow=["host", "password"])
+    result = Executor(port, listeners=[events.append]).run_sync(spec, {"host": "a", "password": "hunter2"})
+    assert result.value == "b hunter2"
+    assert "hunter2" not in repr([event.data.get("arguments") for event in events]) + result.request.arguments_json
+
+
+def test_a_projection_keeps_an_image():
+    @tool
+    def scan() -> dict:
+        return {"pages": [{"image": Image(b"png"), "owner": "ann"}]}
+
+    result = Executor().run_sync(scan.spec.replace(project=["pages.image"]))
+    assert result.parts == (Image(b"png"),) and "ann" not in result.text

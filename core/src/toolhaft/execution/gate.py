@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import AsyncIterator, Hashable
 from concurrent.futures import Future
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
@@ -40,7 +40,8 @@ async def gate(proceed: Proceed, call: Call) -> ToolResult:
     try:
         async with _alone(call.keys.call, call.driver):
             if call.hidden:  # the host's own objects, which may change while the reviewer thinks
-                call.hidden = deepcopy(call.hidden)
+                with suppress(TypeError):  # a read-only mapping, say, which cannot be copied
+                    call.hidden = deepcopy(call.hidden)
             found = await _consult(call, ahead=False)
             if isinstance(found, Ticket):
                 return await redeem(proceed, call, found)

@@ -41,7 +41,7 @@ def split_sections(text: str, style: str) -> tuple[str, dict[str, str]]:
             parameters = []
         for parameter in parameters:
             for name in parameter.arg_name.split(","):
-                described[name.strip("-*` ")] = inspect.cleandoc(parameter.description or "")
+                described[name.strip("-*` ")] = inspect.cleandoc(parameter.description or "").rstrip()
         # A section that cannot be read is still worth showing to the model.
         return "" if parameters else section[0]
 

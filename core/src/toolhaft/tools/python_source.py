@@ -8,6 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping
+from importlib.machinery import SourceFileLoader
 from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
@@ -18,7 +19,7 @@ from toolhaft.hookspecs import hookimpl
 from toolhaft.tools.registry import ToolRegistry
 from toolhaft.tools.spec import ToolSpec
 
-_SOURCE = re.compile(r"(?:(?P<file>.+\.py)|(?P<module>[^\W\d][\w.]*)(?=:))(?::(?P<name>[^\W\d][\w.]*))?")
+_SOURCE = re.compile(r"(?:(?P<file>.+\.[pP][yY])|(?P<module>[^\W\d][\w.]*)(?=:))(?::(?P<name>[^\W\d][\w.]*))?")
 
 
 @hookimpl
@@ -73,8 +74,8 @@ def _import_file(path: Path) -> ModuleType:
     path = path.resolve()
     # Named by its path, so that a file called json.py, or a second tools.py, hides no other module.
     name = f"toolhaft_source_{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec and spec.loader  # the .py suffix always has a loader
+    spec = importlib.util.spec_from_file_location(name, path, loader=SourceFileLoader(name, str(path)))
+    assert spec and spec.loader  # it was given one
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))

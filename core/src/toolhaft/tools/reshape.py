@@ -15,6 +15,13 @@ from toolhaft.tools.injection import Hidden
 Path: TypeAlias = tuple[str, ...]
 
 
+class _Narrowed(schemas.SchemaArguments):
+    """Part of a typed tool's arguments, whose secrets are still shown as masks."""
+
+    def _dump(self, parsed: schemas.Parsed) -> dict[str, Any]:
+        return dict(self.masked(super()._dump(parsed)))
+
+
 def reshape(
     tool: str, arguments: schemas.Arguments, allow: Sequence[str] | None, bind: Mapping[str, Any]
 ) -> tuple[schemas.Arguments, dict[Path, Hidden]]:
@@ -35,7 +42,8 @@ def reshape(
         smaller = None if full is shown else schemas.narrow_schema(shown, allow=allowed, remove=list(bound))
     except ValueError:  # the path lies in a part that was collapsed for display
         smaller = None
-    return schemas.SchemaArguments(tool, narrowed, shown=smaller, check=False), bound
+    typed = isinstance(arguments, schemas.FunctionArguments | schemas.ModelArguments | _Narrowed)
+    return (_Narrowed if typed else schemas.SchemaArguments)(tool, narrowed, shown=smaller, check=False), bound
 
 
 def set_path(arguments: Any, path: Path, value: Any) -> None:
@@ -62,18 +70,20 @@ def projection(
         this = with_context(project)
     else:
         paths = [tuple(dotted.split(".")) for dotted in _listed(project)]
-        this = with_context(lambda value: _pick(to_jsonable_python(value, fallback=str), paths))
+        this = with_context(lambda value: _pick(value, paths))
     return (lambda value, ctx: this(earlier(value, ctx), ctx)) if earlier else this
 
 
 def _pick(value: Any, paths: Sequence[Path]) -> Any:
     if () in paths:
         return value
+    if not isinstance(value, list | dict):  # converted no sooner, so that a kept image stays one
+        value = to_jsonable_python(value, fallback=str, bytes_mode="base64")
     if isinstance(value, list):
         return [_pick(item, paths) for item in value]
     if not isinstance(value, dict):
         return None  # it has none of the parts that were asked for, and may hold what was meant to be dropped
-    below = {key: [path[1:] for path in paths if path[0] == key] for key in value}
+    below = {key: [path[1:] for path in paths if path[0] in (key, str(key))] for key in value}
     return {key: _pick(value[key], rest) for key, rest in below.items() if rest}
 
 
