@@ -68,9 +68,16 @@ class FailureChecks(Harness):
         assert self.desk.refunds == [["A1", 5]]
 
     def test_arguments_that_are_not_json_do_not_run_the_tool(self) -> None:
+        purged = []
+
+        @tool
+        def purge(older_than: int = 0) -> None:
+            """Has no required argument, so it would run if broken text were read as none."""
+            purged.append(older_than)
+
         with self.excused_by("broken_json"):
-            outcome = self.play([ToolUse("refund", "order A1, {amount"), lookup()])
-        assert self.desk.refunds == []
+            outcome = self.play([ToolUse("purge", "older than {thirty"), lookup()], [purge, self.desk.lookup])
+        assert purged == []
         self.needs("broken_json")
         assert self.desk.lookups == ["A1"]
         self.needs("broken_json_error")
