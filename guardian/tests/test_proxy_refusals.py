@@ -2,21 +2,23 @@
 
 import gzip
 import json
+import secrets
 import sqlite3
 import time
 import types
+from datetime import datetime, timedelta
 
 import httpx2
 import pytest
 from helpers import answer, claude, document, make, search_docs
-from http_message_signatures import HTTPMessageVerifier, MappingKeyResolver, algorithms
+from http_message_signatures import HTTPMessageSigner, HTTPMessageVerifier, MappingKeyResolver, algorithms
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from proxy_helpers import BODY, CHAT, HTTP, altered, refusal, registered, signed
 
 import toolhaft.guardian as ga
 from toolhaft.guardian import keys, signing, wire
 from toolhaft.guardian.langchain import agent_of
-from toolhaft.guardian.proxy import enrolment, gate, log
+from toolhaft.guardian.proxy import enrolment, gate, identity, log
 from toolhaft.guardian.proxy.serving import serving_in_thread
 from toolhaft.guardian.proxy.upstream import Upstream
 
@@ -66,9 +68,47 @@ def test_an_altered_request_is_refused(agent, alter):
     assert refusal(request) is None
 
 
-def test_a_signature_that_covers_too_little_is_refused(agent, monkeypatch):
-    monkeypatch.setattr(signing, "DERIVED_COMPONENTS", ("@method", "@path"))
-    assert "does not cover @query" in HTTP.send(signed(agent)).text
+def signed_by_the_library(agent, covered=("@method", "@path", "@query"), **options):
+    request = altered(signed(agent), without=["signature", "signature-input", "content-digest"])
+    resolver = MappingKeyResolver(public_keys={}, private_keys={"researcher": keys.load_key("researcher")})
+    HTTPMessageSigner(signature_algorithm=algorithms.ED25519, key_resolver=resolver).sign(
+        request,
+        body=request.content,
+        covered_component_ids=(*covered, "guardian-definition", "content-type"),
+        **{"key_id": "researcher", "nonce": secrets.token_hex(16), "tag": signing.TAG, **options},
+    )
+    return request
+
+
+def test_another_implementations_signature_is_taken_once(agent):
+    request = signed_by_the_library(agent)
+    assert [refusal(request), refusal(request)] == [None, "replayed"]
+
+
+def test_a_signature_that_covers_too_little_or_has_expired_is_refused(agent):
+    assert "does not cover @query" in HTTP.send(signed_by_the_library(agent, ("@method", "@path"))).text
+    assert refusal(signed_by_the_library(agent, nonce=None)) == "bad_signature"
+    assert refusal(signed_by_the_library(agent, expires=datetime.now() - timedelta(seconds=9))) == "stale"
+
+
+def test_the_sdks_own_signature_is_verified_without_being_parsed(agent, monkeypatch):
+    monkeypatch.setattr(identity, "_signed_in_any_form", None)
+    assert HTTP.send(signed(agent, path=f"{CHAT}?a=1", headers={"openai-project": "p"})).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(";created=", ";created=1"), ('nonce="', 'nonce="x'), ('"researcher"', '"helper"'), ("ed2", "x")]
+)
+def test_changed_signature_parameters_are_refused(agent, old, new):
+    request = signed(agent)
+    changed = {"signature-input": request.headers["signature-input"].replace(old, new)}
+    assert refusal(altered(request, headers=changed)) == "bad_signature"
+
+
+def test_a_changed_body_with_its_own_digest_is_refused(agent):
+    body = json.dumps({**BODY, "n": 9}).encode()
+    request = altered(signed(agent), content=body, headers={"content-digest": signing.content_digest(body)})
+    assert refusal(request) == "bad_signature"
 
 
 @pytest.mark.parametrize("seconds", [-120, 120])

@@ -35,6 +35,7 @@ def connect(path: Path | None = None) -> sqlite3.Connection:
         if not path.exists():
             path.touch(mode=0o600)
         db = sqlite3.connect(path, timeout=10, isolation_level=None)
+        db.execute("PRAGMA page_size = 1024")  # for a new file: each call writes five pages, and fills none
         with transaction(db):
             if db.execute("SELECT count(*) FROM sqlite_master").fetchone() == (0,):
                 for statement in _TABLES:

@@ -1,109 +1,34 @@
-"""Every check that a request must pass before it goes upstream."""
+"""Every check that a signed request must pass before it goes upstream."""
 
 import json
 import sqlite3
 import time
-from collections.abc import Iterable
-from dataclasses import dataclass
-from datetime import timedelta
 from functools import lru_cache
 from typing import Any
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
-from http_message_signatures import (
-    ContentDigest,
-    HTTPMessageSignaturesException,
-    HTTPMessageVerifier,
-    HTTPSignatureKeyResolver,
-    VerifyResult,
-    algorithms,
-)
-
-from toolhaft.guardian import wire
 from toolhaft.guardian.canonical import FORMAT_VERSION, Json, canonical, digest
 from toolhaft.guardian.errors import ProxyRefused
-from toolhaft.guardian.keys import public_key
 from toolhaft.guardian.proxy import enrolment, log
 from toolhaft.guardian.proxy.database import transaction
+from toolhaft.guardian.proxy.identity import MALFORMED, Caller
 from toolhaft.guardian.proxy.policy import Policy
-from toolhaft.guardian.signing import DERIVED_COMPONENTS, TAG, Message
+from toolhaft.guardian.signing import content_digest
 
 MAX_AGE = 60
 """Seconds by which a signature's time may differ from the proxy's, either way."""
 _NONCES_KEPT = 3600
-_SIGNATURE_HEADERS = ("signature", "signature-input", "content-digest")
-_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
-_public_key = lru_cache(maxsize=1024)(public_key)
-
-
-@dataclass
-class Caller:
-    """A request whose signature is good. Its body has not been compared with its digest yet."""
-
-    agent: str
-    key: str
-    message: Message
-    signature: VerifyResult
-
-    @property
-    def definition(self) -> str:
-        return self.message.headers[wire.DEFINITION_HEADER]
-
-
-class _Keys(HTTPSignatureKeyResolver):
-    """Remembers its last answer, as the library reports every failure to find a key in the same way."""
-
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
-        self.name: str | None = None
-        self.key: str | None = None
-
-    def resolve_public_key(self, key_id: str) -> Ed25519PublicKey | None:
-        self.name, self.key = key_id, enrolment.latest_key(self._db, key_id)
-        return _public_key(self.key) if self.key else None
-
-
-class _Verifier(HTTPMessageVerifier):
-    def validate_created_and_expires(self, sig_input: Any, max_age: timedelta | None = None) -> None:
-        """The gate checks the time itself, after the signature, so that it can say which of the two failed."""
 
 
 class Gate:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self._keys = _Keys(db)
-        self._verifier = _Verifier(signature_algorithm=algorithms.ED25519, key_resolver=self._keys)
         self._policy = lru_cache(maxsize=256)(self._load_policy)
         self._next_pruning = 0.0
 
-    def identify(self, method: str, target: str, headers: Iterable[tuple[str, str]]) -> Caller:
-        """Verify the signature. It needs no body, so a stranger's is never read."""
-        headers = [(name.lower(), value) for name, value in headers]
-        message = Message.of(method, target, headers)
-        required = {*DERIVED_COMPONENTS, *message.headers, wire.DEFINITION_HEADER, "content-digest"}
-        message.headers.update(header for header in headers if header[0] in _SIGNATURE_HEADERS)
-        if "signature" not in message.headers:
-            raise ProxyRefused("unsigned", "the request is not signed; use a model or client bound to an agent", 401)
-        self._keys.name = self._keys.key = None
-        try:
-            (signature,) = self._verifier.verify(message, max_age=None, expect_tag=TAG)
-        except (HTTPMessageSignaturesException, *_MALFORMED):
-            if self._keys.name is not None and self._keys.key is None:
-                unknown = f"agent {self._keys.name!r:.100} is not enrolled; see `toolhaft guardian agent add`"
-                raise ProxyRefused("unknown_agent", unknown, 401) from None
-            raise ProxyRefused(
-                "bad_signature", "the signature does not match the request and the agent's key", 401
-            ) from None
-        if missing := sorted(name for name in required if f'"{name}"' not in signature.covered_components):
-            raise ProxyRefused("bad_signature", f"the signature does not cover {missing[0]:.100}", 401)
-        if not 16 <= len(signature.nonce or "") <= 128:
-            raise ProxyRefused("bad_signature", "the signature needs a nonce of 16 to 128 characters", 401)
-        return Caller(str(self._keys.name), str(self._keys.key), message, signature)
-
     def require_current(self, caller: Caller) -> None:
         self._require_live(caller)
-        now, times = time.time(), caller.signature.parameters
-        if abs(now - int(times.get("created", 0))) > MAX_AGE or float(times.get("expires", now)) < now:
+        now = time.time()
+        if abs(now - caller.created) > MAX_AGE or caller.expires < now:
             raise ProxyRefused("stale", f"the signature was not made within {MAX_AGE} seconds of the proxy's time", 401)
 
     def _require_live(self, caller: Caller) -> None:
@@ -111,11 +36,11 @@ class Gate:
             raise ProxyRefused("revoked", f"agent {caller.agent!r} is revoked")
 
     def parse(self, caller: Caller, body: bytes) -> Json:
-        if caller.message.headers["content-digest"] != ContentDigest.create(body):
+        if caller.digest != content_digest(body):
             raise ProxyRefused("bad_signature", "the body does not match its signed sha-256 digest", 401)
         try:
-            parsed = json.loads(body.decode(), object_pairs_hook=_each_key_once)
-        except _MALFORMED as error:
+            parsed = _DECODER.decode(body.decode())
+        except MALFORMED as error:
             raise ProxyRefused("bad_request", f"the body is not usable JSON ({type(error).__name__})", 400) from None
         if not isinstance(parsed, dict):
             raise ProxyRefused("bad_request", "the body is not a JSON object", 400)
@@ -129,7 +54,7 @@ class Gate:
             )
         try:
             is_its_own = Policy(document).agent == caller.agent and canonical(document) == body
-        except _MALFORMED:
+        except MALFORMED:
             raise ProxyRefused("bad_definition", "the body is not a definition", 400) from None
         if not is_its_own or digest(body) != caller.definition:
             raise ProxyRefused(
@@ -161,7 +86,7 @@ class Gate:
             raise ProxyRefused("bad_definition", "that definition is another agent's")
         try:
             policy.check(provider, body, caller.message.headers.get("anthropic-beta", ""))
-        except _MALFORMED:
+        except MALFORMED:
             raise ProxyRefused("bad_request", "the body's tools are not in a form that providers take", 400) from None
 
     def _load_policy(self, definition: str) -> Policy:
@@ -171,7 +96,7 @@ class Gate:
 
     def _spend(self, caller: Caller) -> None:
         """Use up the nonce, and check what the operator may have changed while the body was arriving."""
-        row = (caller.signature.parameters["created"], caller.agent, caller.signature.nonce)
+        row = (caller.created, caller.agent, caller.nonce)
         if not self._db.execute("INSERT OR IGNORE INTO nonces VALUES (?, ?, ?)", row).rowcount:
             raise ProxyRefused("replayed", "this request has been sent before", 401)
         if (now := time.time()) > self._next_pruning:
@@ -194,3 +119,6 @@ def _each_key_once(pairs: list[tuple[str, Any]]) -> Json:
     if len(members) != len(pairs):
         raise ProxyRefused("bad_request", "the body repeats a key", 400)
     return members
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_each_key_once)

@@ -15,13 +15,13 @@ from yarl import URL
 from toolhaft.guardian import wire
 from toolhaft.guardian.canonical import Json
 from toolhaft.guardian.errors import ProxyRefused
-from toolhaft.guardian.proxy.gate import Caller, Gate
+from toolhaft.guardian.proxy.gate import Gate
+from toolhaft.guardian.proxy.identity import Caller, identify
 from toolhaft.guardian.proxy.upstream import Upstream
 from toolhaft.guardian.proxy.usage import UsageMeter
 
 _BODY_SECONDS = 120
 _SENT_WHOLE = 1 << 20
-_NOT_FORWARDED = ("guardian-", "signature", "content-digest")
 _NOT_RELAYED = frozenset(
     {"connection", "keep-alive", "transfer-encoding", "trailer", "upgrade", "proxy-authenticate", "alt-svc"}
     # The body is relayed decompressed.
@@ -46,6 +46,7 @@ class Proxy:
         max_body: int = wire.DEFAULT_MAX_BODY,
         log_prompts: bool = False,
     ) -> None:
+        self._db = db
         self._gate = Gate(db)
         self._upstreams = {upstream.provider: upstream for upstream in upstreams}
         self._max_body = max_body
@@ -87,7 +88,7 @@ class Proxy:
 
     async def _serve(self, request: web.BaseRequest, facts: Json) -> web.StreamResponse:
         path, mark, query = request.raw_path.partition("?")
-        caller = self._gate.identify(request.method, request.raw_path, request.headers.items())
+        caller = identify(self._db, request.method, request.raw_path, request.headers.items())
         facts.update(agent=caller.agent, definition=caller.definition[:100])
         self._gate.require_current(caller)
         if request.method != "POST" or (path not in wire.ENDPOINTS and path != wire.REGISTER_PATH):
@@ -97,7 +98,7 @@ class Proxy:
             self._gate.register(caller, raw)
             return web.json_response({"id": caller.definition}, headers={wire.DEFINITION_HEADER: caller.definition})
         upstream, call = self._admit(caller, wire.ENDPOINTS[path], raw, facts)
-        headers = {name: value for name, value in caller.message.headers.items() if not name.startswith(_NOT_FORWARDED)}
+        headers = {name: value for name, value in caller.message.headers.items() if not name.startswith("guardian-")}
         headers.update(upstream.credentials)
         headers["accept-encoding"] = "identity"
         url = URL(upstream.base + path.removeprefix("/v1") + mark + query, encoded=True)
