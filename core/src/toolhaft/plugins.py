@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 
 from toolhaft import hookspecs
-from toolhaft.errors import IntegrationError, MissingDependency, PluginError, ToolUsageError
+from toolhaft.errors import ApprovalPending, IntegrationError, MissingDependency, PluginError, ToolUsageError
 from toolhaft.hookspecs import hookimpl
 
 if TYPE_CHECKING:
@@ -78,6 +78,11 @@ class AgentRun:
     def out_of_turns(self) -> IntegrationError:
         """The error for a run that reaches `max_turns`."""
         return IntegrationError(f"the model gave no answer in {self.max_turns} turns")
+
+    async def paused_on(self, request_id: str) -> ApprovalPending:
+        """The error for a run that has paused for an approval."""
+        executor = self.executor or import_module("toolhaft.execution").default_executor()
+        return ApprovalPending(await executor.store.aget(request_id))
 
 
 class IntegrationBase:

@@ -2,6 +2,7 @@
 
 from toolhaft.approval.console import ConsoleApproval, printable
 from toolhaft.approval.ports import ApprovalPort, CallbackApproval, DeferredApproval, StoreApproval
+from toolhaft.approval.questions import question_of, request_id_in
 from toolhaft.store import ApprovalDecision, ApprovalRequest
 
 __all__ = [
@@ -13,4 +14,6 @@ __all__ = [
     "DeferredApproval",
     "StoreApproval",
     "printable",
+    "question_of",
+    "request_id_in",
 ]

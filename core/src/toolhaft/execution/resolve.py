@@ -23,6 +23,8 @@ class HeldCall:
     """A call on which a framework has paused.
 
     Give `request_id` if the pause carries it, or else `spec`. With neither, the tool is the framework's own.
+    So is one whose `spec` has no confirm rule: somebody else wanted that pause, and it is not passed unasked.
+    `ctx` is the framework's context, which `use_context` overrides here as it does when the call runs.
     """
 
     name: str
@@ -32,6 +34,11 @@ class HeldCall:
     spec: ToolSpec | None = None
     executor: Executor | None = None
     strict: bool = False
+
+    @property
+    def is_foreign(self) -> bool:
+        """No executor will check this call's approval, or apply an edit to it."""
+        return not (self.request_id or (self.spec and self.spec.confirm))
 
 
 async def resolve_calls(port: ApprovalPort, calls: Sequence[HeldCall], *, foreign_edits: bool = False) -> list[Verdict]:
@@ -51,7 +58,7 @@ async def resolve_calls(port: ApprovalPort, calls: Sequence[HeldCall], *, foreig
     foreign = [
         (index, verdict.request)
         for index, (call, verdict) in enumerate(zip(calls, verdicts, strict=True))
-        if not (call.request_id or call.spec) and verdict.outcome == "run" and verdict.request
+        if call.is_foreign and verdict.outcome == "run" and verdict.request
     ]
     for _, request in foreign:
         if request.decision and request.decision.edited_args is not None and not foreign_edits:
@@ -73,14 +80,9 @@ async def _verdict(port: ApprovalPort, call: HeldCall) -> Verdict:
             with suppress(ApprovalPending):
                 request = await asking.ask(port, store, request, ASYNC)
         return verdict_on(Ticket(store, request, pause=True))
-    spec, ctx = call.spec or _stand_in(call.name), call.ctx
-    if (
-        not call.spec
-        and ctx
-        and ctx.call_id
-        and not (ctx.run_id or current_context().run_id)
-        and hasattr(port, "store")
-    ):
+    spec = call.spec if call.spec and not call.is_foreign else _stand_in(call.name)
+    ctx = current_context().over(call.ctx or ToolContext())
+    if call.is_foreign and ctx.call_id and not ctx.run_id and hasattr(port, "store"):
         # A run id minted on each pass would open a new request each time, and none would ever be answered.
         ctx = ctx.replace(run_id=f"run of {ctx.call_id}")
     return await (call.executor or default_executor()).review(spec, call.arguments, ctx, port=port, strict=call.strict)

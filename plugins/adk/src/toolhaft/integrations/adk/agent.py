@@ -15,7 +15,7 @@ from google.adk.runners import Runner
 from google.adk.sessions import BaseSessionService, InMemorySessionService
 from google.genai import types
 
-from toolhaft import AgentRun, ApprovalPending, default_executor
+from toolhaft import AgentRun
 from toolhaft.errors import IntegrationError
 from toolhaft.execution import in_thread
 from toolhaft.integrations.adk.callbacks import adk_compress_callback, unknown_tool_callback
@@ -72,7 +72,7 @@ async def run_agent(run: AgentRun) -> str:
         except LlmCallsLimitExceededError:
             raise run.out_of_turns() from None
     for request_id in waiting_request_ids(events):
-        raise ApprovalPending(await (run.executor or default_executor()).store.aget(request_id))
+        raise await run.paused_on(request_id)
     return final_answer(run, events)
 
 

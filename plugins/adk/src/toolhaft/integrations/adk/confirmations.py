@@ -18,24 +18,21 @@ from toolhaft import (
     ToolContext,
     ToolRegistry,
     ToolResult,
-    current_context,
 )
+from toolhaft.approval import question_of, request_id_in
 from toolhaft.errors import ToolUsageError
 from toolhaft.execution import HeldCall, resolve_calls
 from toolhaft.integrations.adk.context import places_of
 from toolhaft.tools import ToolLike
 
-QUESTION = "toolhaft.approval/1"
 REQUEST_CONFIRMATION = "adk_request_confirmation"
 REQUEST_INPUT = "adk_request_input"
 _DECLINED = "It was declined in ADK."
-_SHOWN = ("tool", "arguments", "summary", "description", "expires_at")
 
 
 def question(request: ApprovalRequest) -> tuple[str, dict[str, Any]]:
     """The line and the payload that ADK shows for a request."""
-    payload = {"type": QUESTION, "request_id": request.id} | {name: getattr(request, name) for name in _SHOWN}
-    return request.summary or f"Approve {request.tool}?", payload
+    return request.summary or f"Approve {request.tool}?", question_of(request)
 
 
 def pause(native: Context, request: ApprovalRequest) -> None:
@@ -131,16 +128,14 @@ def _held(
         return HeldCall(name=name, request_id=request_id)
     place = next(iter(places_of(events, event.author, original.id)), None)
     ctx = ToolContext(run_id=event.invocation_id, call_id=original.id, place=place, user=user_id)
-    return HeldCall(name=name, arguments=original.args or {}, ctx=current_context().over(ctx), spec=tools.get(name))
+    return HeldCall(name=name, arguments=original.args or {}, ctx=ctx, spec=tools.get(name))
 
 
 def _request_id(call: types.FunctionCall) -> str | None:
     """The request behind a confirmation of an agent's tool, or of a tool that is a workflow's node."""
     if call.name == REQUEST_CONFIRMATION:
-        payload = _argument(call, "toolConfirmation", "payload")
-    else:
-        payload = call.name == REQUEST_INPUT and _argument(call, "payload", "confirmation_payload")
-    return payload.get("request_id") if isinstance(payload, dict) and payload.get("type") == QUESTION else None
+        return request_id_in(_argument(call, "toolConfirmation", "payload"))
+    return request_id_in(_argument(call, "payload", "confirmation_payload")) if call.name == REQUEST_INPUT else None
 
 
 def _is_about(call: types.FunctionCall, native: Context) -> bool:

@@ -9,7 +9,7 @@ from agno.exceptions import ModelProviderError
 from agno.run.agent import RunOutput
 from agno.run.base import RunStatus
 from agno.tools.function import Function, FunctionCall
-from toolhaft import AgentRun, ApprovalPending, Executor, IntegrationBase, ToolContext, ToolSpec, default_executor
+from toolhaft import AgentRun, Executor, IntegrationBase, ToolContext, ToolSpec
 from toolhaft.errors import IntegrationError
 from toolhaft.execution import in_thread
 from toolhaft.integrations.agno.calls import Located, context_of
@@ -47,7 +47,7 @@ class AgnoIntegration(IntegrationBase):
         agent = build_agent(run, functions)
         output = await (in_thread(_run_blocking, agent, run) if run.sync else _run(agent, run))
         if pending:
-            raise ApprovalPending(await (run.executor or default_executor()).store.aget(pending[0]))
+            raise await run.paused_on(pending[0])
         if getattr(output, "status", None) != RunStatus.completed:
             raise IntegrationError(str(output.content))
         last = (output.messages or [])[-1]

@@ -9,7 +9,7 @@ from agno.models.response import ToolExecution
 from agno.run.agent import RunOutput
 from agno.run.requirement import RunRequirement
 from agno.run.team import TeamRunOutput
-from toolhaft import ApprovalPort, Executor, ToolContext, ToolRegistry, current_context
+from toolhaft import ApprovalPort, Executor, ToolContext, ToolRegistry
 from toolhaft.errors import ToolUsageError
 from toolhaft.execution import HeldCall, resolve_calls
 from toolhaft.integrations.agno.calls import TARGET, Original, namesakes
@@ -62,9 +62,7 @@ async def resolve_requirements(
         )
         spec = specs.get(name)
         arguments = original.restore(call.tool_args) if spec else call.tool_args
-        held.append(
-            HeldCall(name=name, arguments=arguments, ctx=current_context().over(ctx), spec=spec, executor=executor)
-        )
+        held.append(HeldCall(name=name, arguments=arguments, ctx=ctx, spec=spec, executor=executor))
     verdicts = await resolve_calls(port, held, foreign_edits=True)
     for (requirement, call), its_held, verdict in zip(waiting, held, verdicts, strict=True):
         _rejoin(call, _run_of(requirement, output).tools or [])
@@ -73,7 +71,7 @@ async def resolve_requirements(
             continue
         requirement.confirm()  # type: ignore[no-untyped-call]
         # An edit of a Toolhaft call is in the store; in `tool_args` it would be a new call.
-        decision = None if its_held.spec or not verdict.request else verdict.request.decision
+        decision = verdict.request.decision if its_held.is_foreign and verdict.request else None
         if decision and decision.edited_args is not None:
             call.tool_args = dict(decision.edited_args)
 

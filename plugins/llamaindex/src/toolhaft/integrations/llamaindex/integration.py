@@ -9,16 +9,7 @@ from llama_index.core.memory import BaseMemory
 from workflows import Context
 from workflows.errors import WorkflowRuntimeError
 
-from toolhaft import (
-    AgentRun,
-    ApprovalPending,
-    Executor,
-    IntegrationBase,
-    ToolContext,
-    ToolResult,
-    ToolSpec,
-    default_executor,
-)
+from toolhaft import AgentRun, Executor, IntegrationBase, ToolContext, ToolResult, ToolSpec
 from toolhaft.integrations.llamaindex.llms import llamaindex_compress_llm, llamaindex_media_llm, message_format
 from toolhaft.integrations.llamaindex.runs import wait_for_pause
 from toolhaft.integrations.llamaindex.step import TARGET, Step, native_run_id
@@ -45,7 +36,7 @@ class LlamaIndexIntegration(IntegrationBase):
         handler = build_agent(run).run(user_msg=run.prompt, max_iterations=run.max_turns + 1)
         try:
             for question in await wait_for_pause(handler):
-                raise ApprovalPending(await (run.executor or default_executor()).store.aget(question.request_id))
+                raise await run.paused_on(question.request_id)
             return str(await handler)
         except WorkflowRuntimeError as error:
             if str(error).startswith("Max iterations"):

@@ -6,7 +6,7 @@ from typing import Any
 
 from agents import FunctionTool, RunResult, RunResultStreaming, RunState, ToolApprovalItem
 
-from toolhaft import ApprovalPort, ToolContext, current_context
+from toolhaft import ApprovalPort, ToolContext
 from toolhaft.errors import ToolUsageError
 from toolhaft.execution import HeldCall, resolve_calls
 from toolhaft.integrations.openai_agents.context import UpcomingCall
@@ -54,8 +54,8 @@ def _held(state: RunState[Any, Any], item: ToolApprovalItem, run_id: str) -> Hel
                 executor=bridge.executor,
                 strict=bridge.strict,
             )
-    known = ToolContext(run_id=run_id or notes_of(call.run).get("run"), call_id=call.call_id)
-    ctx = current_context().over(known).replace(place=(call.run.usage.requests, 0))
+    place = (call.run.usage.requests, 0)
+    ctx = ToolContext(run_id=run_id or notes_of(call.run).get("run"), call_id=call.call_id, place=place)
     return HeldCall(name=name, arguments=_arguments(item), ctx=ctx)
 
 

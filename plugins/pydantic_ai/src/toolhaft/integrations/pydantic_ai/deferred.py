@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic_ai import DeferredToolRequests, DeferredToolResults, RunContext, ToolApproved, ToolCallPart, ToolDenied
 from pydantic_ai.capabilities import HandleDeferredToolCalls
-from toolhaft import ApprovalPending, ApprovalPort, ToolContext, current_context
+from toolhaft import ApprovalPending, ApprovalPort, ToolContext
+from toolhaft.approval import request_id_in
 from toolhaft.errors import ToolUsageError
 from toolhaft.execution import HeldCall, resolve_calls
-from toolhaft.integrations.pydantic_ai.tools import QUESTION
 
 
 async def resolve_deferred(
@@ -29,7 +29,7 @@ async def resolve_deferred(
     answers: dict[str, ToolApproved | ToolDenied] = {}
     for call, its_held, verdict in zip(requests.approvals, held, verdicts, strict=True):
         # An edit of a Toolhaft call is in the store; as `override_args` it would be a new call.
-        decision = None if its_held.request_id or not verdict.request else verdict.request.decision
+        decision = verdict.request.decision if its_held.is_foreign and verdict.request else None
         edit = None if decision is None or decision.edited_args is None else dict(decision.edited_args)
         answers[call.tool_call_id] = (
             ToolDenied(verdict.result.text) if verdict.result else ToolApproved(override_args=edit)
@@ -50,7 +50,5 @@ def pydantic_ai_approval(port: ApprovalPort) -> HandleDeferredToolCalls[Any]:
 
 
 def _held(call: ToolCallPart, metadata: dict[str, Any], run_id: str) -> HeldCall:
-    if metadata.get("type") == QUESTION:
-        return HeldCall(name=call.tool_name, request_id=metadata["request_id"])
-    ctx = current_context().over(ToolContext(run_id=run_id or None, call_id=call.tool_call_id))
-    return HeldCall(name=call.tool_name, arguments=call.args, ctx=ctx)
+    ctx = ToolContext(run_id=run_id or None, call_id=call.tool_call_id)
+    return HeldCall(name=call.tool_name, arguments=call.args, ctx=ctx, request_id=request_id_in(metadata))

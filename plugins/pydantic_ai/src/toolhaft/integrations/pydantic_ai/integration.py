@@ -7,16 +7,8 @@ from typing import Any
 
 from pydantic_ai import Agent, DeferredToolRequests, RunContext, Tool, UsageLimitExceeded, UsageLimits
 from pydantic_ai.capabilities import HandleDeferredToolCalls
-from toolhaft import (
-    AgentRun,
-    ApprovalPending,
-    ApprovalPort,
-    Executor,
-    IntegrationBase,
-    ToolContext,
-    ToolSpec,
-    default_executor,
-)
+from toolhaft import AgentRun, ApprovalPort, Executor, IntegrationBase, ToolContext, ToolSpec
+from toolhaft.approval import request_id_in
 from toolhaft.errors import IntegrationError
 from toolhaft.execution import in_thread
 from toolhaft.integrations.pydantic_ai.capabilities import ToolhaftResults
@@ -59,10 +51,9 @@ class PydanticAIIntegration(IntegrationBase):
         except UsageLimitExceeded:
             raise run.out_of_turns() from None
         if isinstance(paused := result.output, DeferredToolRequests):
-            request_id = next((each["request_id"] for each in paused.metadata.values() if "request_id" in each), None)
-            if request_id is None:
-                raise IntegrationError("a tool deferred its own call, and only a host program can answer it")
-            raise ApprovalPending(await (run.executor or default_executor()).store.aget(request_id))
+            for request_id in filter(None, map(request_id_in, paused.metadata.values())):
+                raise await run.paused_on(request_id)
+            raise IntegrationError("a tool deferred its own call, and only a host program can answer it")
         return str(result.output)
 
 

@@ -12,7 +12,7 @@ from pydantic_core import SchemaValidator, from_json
 from pydantic_ai import ApprovalRequired, BinaryContent, CustomEvent, RunContext, Tool, ToolDenied, ToolReturn
 from pydantic_ai.exceptions import CallDeferred, UserError
 from toolhaft import Executor, ToolRegistry, ToolResult
-from toolhaft.approval import ApprovalPort, DeferredApproval
+from toolhaft.approval import ApprovalPort, DeferredApproval, question_of
 from toolhaft.execution import Bridge, register_pause_signal
 from toolhaft.integrations.pydantic_ai.context import TARGET
 from toolhaft.schema import tool_definition
@@ -21,7 +21,6 @@ from toolhaft.tools import ToolLike
 register_pause_signal(ApprovalRequired)
 register_pause_signal(CallDeferred)
 
-QUESTION = "toolhaft.approval/1"
 _UNREAD = "\0unread"
 
 
@@ -86,9 +85,8 @@ def tool_of(spec: ToolLike, executor: Executor | None, spare_port: ApprovalPort 
 
 
 def _native_result(result: ToolResult) -> Any:
-    if result.pause and (request := result.request):
-        shown = {name: getattr(request, name) for name in ("tool", "arguments", "summary", "expires_at")}
-        raise ApprovalRequired({"type": QUESTION, "request_id": request.id, **shown})
+    if result.pause and result.request:
+        raise ApprovalRequired(question_of(result.request))
     if result.error:
         # `ToolFailed` would wrap the text in a second error, and `ModelRetry` ends the run after a few.
         return ToolDenied(result.text) if result.error.kind == "denied" else result.text
