@@ -4,7 +4,7 @@ from typing import Annotated
 import pytest
 from agent_framework import AgentSession, Message
 from agent_framework import tool as native_tool
-from desk import REFUND, Desk, approve_all, loaded, run, saved
+from desk import REFUND, Desk, agent, approve_all, loaded, run, saved
 
 from toolhaft import ApprovalDecision, ApprovalPending, Executor, Hidden, StoreApproval, open_store, tool
 from toolhaft.errors import ToolUsageError
@@ -37,8 +37,8 @@ def test_a_serialised_run_executes_once_however_often_it_is_resumed(middleware, 
         approve_all()
         said = []
         for response, session in (loaded(state), loaded(state)):
-            agent = desk.agent(model, executor=Executor(port), middleware=middleware)
-            said.append(run(agent, desk.answers(response, port, session), session=session, stream=stream).text)
+            resumed = desk.agent(model, executor=Executor(port), middleware=middleware)
+            said.append(run(resumed, desk.answers(response, port, session), session=session, stream=stream).text)
     assert desk.refunds == ["A1"]
     assert said[0] == "refunded A1"
     assert "Replayed" in said[1]
@@ -60,7 +60,9 @@ def test_a_rule_a_denial_an_edit_and_bad_arguments_in_one_turn():
     calls = [ToolUse("refund", {"order_id": order}) for order in ("small", "A1", "B2", [])]
     with ScriptedModel([calls, "done"]) as model:
         paused = run(desk.agent(model), session=session)
-        run(desk.agent(model), desk.answers(paused, approver, session), session=session)
+        answers = desk.answers(paused, approver, session)
+        run(desk.agent(model, middleware=agent_framework_middleware()), answers, session=session)
+    assert [answer.approved for answer in answers.contents] == [True, False, True, False]
     assert [request.arguments["order_id"] for request in approver.requests] == ["A1", "B2"]
     assert sorted(desk.refunds) == ["C3", "small"]
     _, denied, edited, invalid = (message.text for message in model.requests[1].messages[-4:])
@@ -83,9 +85,15 @@ def test_equal_calls_with_one_id_each_get_their_own_decision(in_one_turn):
 
 def test_two_equal_calls_that_wait_in_the_store_are_two_requests():
     desk, session = Desk(), AgentSession()
-    with ScriptedModel([[REFUND, REFUND]]) as model, pytest.raises(ApprovalPending):
-        desk.answers(run(desk.agent(model), session=session), StoreApproval(), session)
-    assert len(open_store().pending()) == 2
+    with ScriptedModel([[REFUND, REFUND], "done"]) as model:
+        paused = run(desk.agent(model), session=session)
+        with pytest.raises(ApprovalPending):
+            desk.answers(paused, StoreApproval(), session)
+        assert len(open_store().pending()) == 2
+        approve_all()
+        answers = desk.answers(paused, StoreApproval(), session)
+        run(desk.agent(model), answers, session=loaded(saved(paused, session))[1])
+    assert desk.refunds == ["A1", "A1"]
 
 
 @pytest.mark.parametrize(("decision", "expected"), [(YES, ["home"]), (NO, [])])
@@ -96,6 +104,37 @@ def test_the_frameworks_own_tool_runs_once_and_only_if_approved(decision, expect
         for response, session in (loaded(state), loaded(state)):
             run(desk.agent(model, native_wipe(wiped)), desk.answers(response, approver, session), session=session)
     assert (wiped, len(approver.requests)) == (expected, 1)
+
+
+@pytest.mark.parametrize("arguments", [{"order_id": "A1"}, {"order_id": []}], ids=["denied", "invalid"])
+def test_a_refusal_also_stops_a_namesake_of_the_frameworks_own(arguments):
+    desk, session, ran = Desk(), AgentSession(), []
+
+    @native_tool(approval_mode="always_require")
+    def refund(order_id: str | list[str]) -> str:
+        """Refund an order."""
+        ran.append(order_id)
+        return "refunded"
+
+    with ScriptedModel([ToolUse("refund", arguments), "{results}"]) as model:
+        paused = run(agent(model, [refund]), session=session)
+        done = run(agent(model, [refund]), desk.answers(paused, RecordingApprover(NO), session), session=session)
+    assert ran == []
+    assert "rejected" in done.text
+
+
+def test_a_repeat_of_a_paused_call_joins_its_request():
+    desk, session, port = Desk(), AgentSession(), StoreApproval()
+    with ScriptedModel([REFUND, REFUND, "{results}"]) as model:
+        [woken_early] = run(desk.agent(model), session=session).user_input_requests
+        early = Message("user", [woken_early.to_function_approval_response(True)])
+        paused = run(desk.agent(model, executor=Executor(port)), early, session=session)
+        with pytest.raises(ApprovalPending):
+            desk.answers(paused, port, session)
+        approve_all()
+        run(desk.agent(model), desk.answers(paused, port, session), session=session)
+    assert [request.status for request in open_store().requests()] == ["done"]
+    assert desk.refunds == ["A1"]
 
 
 def test_an_edit_that_the_framework_would_ignore_is_refused():

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from agent_framework import AgentResponse, AgentSession, ChatResponse, Content
-from toolhaft import ApprovalPort, Executor, ToolRegistry, current_context
+from toolhaft import ApprovalPort, Executor, ToolRegistry
 from toolhaft.errors import ToolUsageError
 from toolhaft.execution import HeldCall, resolve_calls
-from toolhaft.integrations.agent_framework.context import TARGET, arguments_of, in_session, place_of
+from toolhaft.integrations.agent_framework.context import REFUSALS, TARGET, TWINS, arguments_of, in_session, note
 from toolhaft.tools import ToolLike
 
 
@@ -24,7 +24,7 @@ async def resolve_approvals(
 ) -> list[Content]:
     """Get from `port` a decision on each approval request of `response`, and give the responses that resume the run.
 
-    A Toolhaft call is always handed on, a denied one too: the executor refuses it, and tells the model why.
+    A call that may not run is rejected. With `agent_framework_middleware`, the model also reads why.
 
     Args:
         session: The paused run's session. It must also be given to the run that resumes.
@@ -43,31 +43,34 @@ async def resolve_approvals(
         for content in message.contents
         if content.type == "function_approval_request" and content.function_call
     ]
-    if waiting and session is None:
+    if not waiting:
+        return []
+    if session is None:
         raise ToolUsageError(
             "Agent Framework drops an approval that has no session: "
             "pass one session=agent.create_session() to both runs and to resolve_approvals"
         )
     specs = {spec.name: spec for spec in ToolRegistry(registry).for_target(TARGET)}
-    held = []
-    for _, call in waiting:
-        name = call.name or ""
-        ctx = in_session(session, call.call_id, place_of(call.id, paused=True), function_invocation_kwargs or {})
-        # A provider runs a hosted tool itself, even one that is named like one of ours.
-        spec = None if call.hosted or "server_label" in call.additional_properties else specs.get(name)
-        arguments = arguments_of(call, call.parse_arguments())
-        held.append(
-            HeldCall(
-                name=name,
-                arguments=arguments,
-                ctx=current_context().over(ctx),
-                # A tool with no rule never pauses a run, so that request is for a namesake of the framework's own.
-                spec=spec if spec and spec.confirm else None,
-                executor=executor,
-            )
+    calls = [call for _, call in waiting]
+    note(session, TWINS, _twins(calls))
+    held = [
+        HeldCall(
+            name=call.name or "",
+            arguments=arguments_of(call, call.parse_arguments()),
+            ctx=in_session(session, call.call_id, call.id, function_invocation_kwargs or {}),
+            # A provider runs a hosted tool itself, even one that is named like one of ours.
+            spec=None if call.hosted or "server_label" in call.additional_properties else specs.get(call.name or ""),
+            executor=executor,
         )
-    verdicts = await resolve_calls(port, held)
-    return [
-        request.to_function_approval_response(approved=call.spec is not None or verdict.outcome == "run")
-        for (request, _), call, verdict in zip(waiting, held, verdicts, strict=True)
+        for call in calls
     ]
+    answered = list(zip(waiting, await resolve_calls(port, held), strict=True))
+    note(session, REFUSALS, {call.id: verdict.result.text for (_, call), verdict in answered if verdict.result})
+    return [request.to_function_approval_response(verdict.outcome == "run") for (request, _), verdict in answered]
+
+
+def _twins(calls: list[Content]) -> dict[str | None, list[Any]]:
+    """The place of each call that equals an earlier one of its turn: beside that call, and so no repeat of it."""
+    sent = [(call.name, call.parse_arguments()) for call in calls]
+    firsts = [calls[sent.index(each)] for each in sent]
+    return {call.id: [firsts[index].id, index] for index, call in enumerate(calls) if firsts[index] is not call}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Mapping
-from hashlib import sha256
 from typing import Any
 
 from agent_framework import AgentSession, Content, FunctionInvocationContext
@@ -13,6 +12,8 @@ from toolhaft.tools import Place
 
 TARGET = "agent_framework"
 CALL_ID, OCCURRENCE_ID = "call_id", "function_call_occurrence_id"
+# Keys in the session's state, for what `resolve_approvals` knows of the latest pause. They grant nothing.
+TWINS, REFUSALS = "toolhaft.twins/1", "toolhaft.refusals/1"
 
 # Each run has a tool list of its own. It is held, so that no later list takes its address.
 _sessionless_runs: dict[int, tuple[object, str]] = {}
@@ -20,9 +21,7 @@ _RUNS_KEPT = 1024
 
 
 def context_of(native: FunctionInvocationContext) -> ToolContext:
-    paused = native.function.approval_mode == "always_require"
-    ids = native.metadata
-    ctx = in_session(native.session, ids.get(CALL_ID), place_of(ids.get(OCCURRENCE_ID), paused), native.kwargs)
+    ctx = in_session(native.session, native.metadata.get(CALL_ID), native.metadata.get(OCCURRENCE_ID), native.kwargs)
     ctx.extras = {TARGET: native}
     if native.session is None and native.tools is not None:
         ctx.run_id = _minted_run_id(native.tools)
@@ -30,23 +29,30 @@ def context_of(native: FunctionInvocationContext) -> ToolContext:
 
 
 def in_session(
-    session: AgentSession | None, call_id: str | None, place: Place | None, configurable: Mapping[str, Any]
+    session: AgentSession | None, call_id: str | None, occurrence_id: str | None, configurable: Mapping[str, Any]
 ) -> ToolContext:
     session_id, state = (session.session_id, session.state) if session else (None, None)
+    # Agent Framework names each call, but not its message. So a call is a turn of its own, and can join the request
+    # of an equal call that is parked, unless it is known to stand beside that call.
+    place: Place | None = None
+    if occurrence_id is not None:
+        turn, index = noted(session, TWINS, occurrence_id) or (occurrence_id, 0)
+        place = (turn, index)
     return ToolContext(
         run_id=session_id, thread_id=session_id, call_id=call_id, place=place, state=state, configurable=configurable
     )
 
 
-def place_of(occurrence_id: str | None, paused: bool) -> Place | None:
-    """Agent Framework names each call, but not its message.
+def note(session: AgentSession, key: str, by_occurrence: dict[Any, Any]) -> None:
+    if by_occurrence:
+        session.state[key] = by_occurrence
+    else:
+        session.state.pop(key, None)
 
-    Calls that it pauses count as one turn, so that two equal ones are two requests. Any other is a turn of its own,
-    so that it can join the request of an equal call that is parked.
-    """
-    if occurrence_id is None:
-        return None
-    return ("paused", int.from_bytes(sha256(occurrence_id.encode()).digest()[:6])) if paused else (occurrence_id, 0)
+
+def noted(session: AgentSession | None, key: str, occurrence_id: str | None) -> Any:
+    notes = session.state.get(key) if session else None
+    return notes.get(occurrence_id) if notes else None
 
 
 def arguments_of(call: Content | None, parsed: Mapping[str, Any] | None) -> Any:

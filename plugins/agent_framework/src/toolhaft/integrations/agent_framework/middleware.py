@@ -15,6 +15,7 @@ from agent_framework import (
     MiddlewareTermination,
 )
 from toolhaft import ToolContext, ToolResult, current_context
+from toolhaft.integrations.agent_framework.context import REFUSALS, noted
 from toolhaft.integrations.agent_framework.tools import RESULT
 from toolhaft.plugins import require
 
@@ -23,11 +24,15 @@ if TYPE_CHECKING:
 
 Next: TypeAlias = Callable[[], Awaitable[None]]
 _COMPRESSION = "toolhaft-agent-framework[compression]"
+_REJECTED = "Error: Tool call invocation was rejected by user."
 
 
 def agent_framework_middleware() -> list[FunctionMiddleware | ChatMiddleware]:
-    """Ends the run at a `return_direct` result or a pending call, and answers an invented name with `unknown_tool`."""
-    return [_EndsTheRun(), _NamesTheTools()]
+    """Ends the run at a `return_direct` result or a pending call, and words the framework's own refusals as errors.
+
+    The model then reads why `resolve_approvals` rejected a call, and `unknown_tool` for an invented name.
+    """
+    return [_EndsTheRun(), _WordsRefusals()]
 
 
 def agent_framework_compression(
@@ -51,16 +56,22 @@ class _EndsTheRun(FunctionMiddleware):
             raise MiddlewareTermination
 
 
-class _NamesTheTools(ChatMiddleware):
+class _WordsRefusals(ChatMiddleware):
     async def process(self, context: ChatContext, call_next: Next) -> None:
         for content in context.messages[-1].contents if context.messages else ():
-            error = (content.type == "function_result" and content.exception) or ""
-            # The framework records the text of a KeyError: 'Function "name" not found.'
-            if error.startswith("'Function \"") and error.endswith("\" not found.'"):
-                name = error.partition('"')[2].rpartition('"')[0]
-                content.result = text = ToolResult.unknown_tool(name, [tool.name for tool in _tools(context)]).text
-                content.items = [Content.from_text(text)]
+            if content.type == "function_result" and (text := _refusal(content, context)):
+                content.result, content.items = text, [Content.from_text(text)]
         await call_next()
+
+
+def _refusal(result: Content, context: ChatContext) -> str | None:
+    # The framework records the text of a KeyError: 'Function "name" not found.'
+    error = result.exception or ""
+    if error.startswith("'Function \"") and error.endswith("\" not found.'"):
+        name = error.partition('"')[2].rpartition('"')[0]
+        return ToolResult.unknown_tool(name, [tool.name for tool in _tools(context)]).text
+    text: str | None = noted(context.session, REFUSALS, result.id) if result.result == _REJECTED else None
+    return text
 
 
 class _Compresses(ChatMiddleware):
