@@ -76,15 +76,16 @@ def test_a_run_is_a_step_or_else_the_agents_life(kind, limited):
 def test_a_plain_agent_inside_a_tool_does_not_share_the_outer_calls_approval():
     approver = RecordingApprover()
     executor = Executor(approver)
-    with ScriptedModel([ToolUse("delegate"), REFUND, REFUND, "Done.", "Done."]) as model:
+    turns = [ToolUse("delegate"), REFUND, REFUND, "Done.", ToolUse("refund", {"order_id": "B2"}, "outer"), "Done."]
+    with ScriptedModel(turns) as model:
 
         @tool
         def delegate() -> str:
             """Hand over."""
             return agent_on(model, camel_tools([refund], executor=executor), ChatAgent).step("Go.").msg.content
 
-        agent_on(model, camel_tools([delegate])).step("Go.")
-    assert len(approver.requests) == 2
+        agent_on(model, camel_tools([delegate, refund], executor=executor)).step("Go.")
+    assert [request.call_id == "outer" for request in approver.requests] == [False, False, True]
 
 
 def test_an_image_follows_all_the_results_of_its_turn():

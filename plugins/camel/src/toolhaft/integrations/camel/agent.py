@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,8 +14,9 @@ from typing import Any
 from camel.agents import ChatAgent
 from camel.messages import BaseMessage
 from camel.types import OpenAIBackendRole
+from camel.utils.agent_context import set_current_agent_id
 from toolhaft import File, Image, ToolResult
-from toolhaft.integrations.camel.tools import UNPARSED, CamelCall, current_call, require_members
+from toolhaft.integrations.camel.tools import UNPARSED, CamelCall, require_members
 
 _PRIVATE = (
     "_step_impl",
@@ -88,15 +89,11 @@ class ToolhaftAgent(ChatAgent):
             shown = BaseMessage.make_user_message("Tool", "[The images in the tool results.]", image_list=images)
             self.update_memory(shown, OpenAIBackendRole.USER)
 
-    @contextmanager
-    def _serving(self, call_id: str) -> Iterator[None]:
+    def _serving(self, call_id: str) -> CamelCall:
+        set_current_agent_id(self.agent_id)  # an agent that ran inside an earlier tool has left its own
         turn = self._turn
         place = (turn.name, turn.call_ids.index(call_id)) if call_id in turn.call_ids else None
-        token = current_call.set(CamelCall(self, self._run_id, call_id, place, turn.parts))
-        try:
-            yield
-        finally:
-            current_call.reset(token)
+        return CamelCall(self, self._run_id, call_id, place, turn.parts)
 
     def _handle_batch_response(self, response: Any) -> Any:
         for call in response.choices[0].message.tool_calls or ():
@@ -130,12 +127,16 @@ class ToolhaftAgent(ChatAgent):
 
     # CAMEL hands these two to bare threads. It looks them up first, on the caller's, where the context can be copied.
     @property
-    def _step_impl(self) -> Callable[..., Any]:  # type: ignore[override]
-        return partial(copy_context().run, super()._step_impl)
+    def _step_impl(self) -> Callable[..., Any]:
+        return _in_this_context(super()._step_impl)
 
     @property
-    def _execute_tool_from_stream_data(self) -> Callable[..., Any]:  # type: ignore[override]
-        return partial(copy_context().run, self._execute_streamed)
+    def _execute_tool_from_stream_data(self) -> Callable[..., Any]:
+        return _in_this_context(self._execute_streamed)
+
+
+def _in_this_context(function: Callable[..., Any]) -> Callable[..., Any]:
+    return partial(copy_context().run, function)
 
 
 def _as_object(arguments: str) -> str:

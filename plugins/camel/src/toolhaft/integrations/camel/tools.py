@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextvars import ContextVar
+from contextvars import ContextVar, Token
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,6 +28,13 @@ class CamelCall:
     place: Place | None
     parts: list[File] = field(default_factory=list)
     """What the turn's calls have returned beside their text."""
+    _token: Token[CamelCall | None] = field(init=False, repr=False, compare=False)
+
+    def __enter__(self) -> None:
+        self._token = current_call.set(self)
+
+    def __exit__(self, *exception: object) -> None:
+        current_call.reset(self._token)
 
 
 current_call: ContextVar[CamelCall | None] = ContextVar("toolhaft_camel_call", default=None)
@@ -59,10 +66,10 @@ class ToolhaftTool(FunctionTool):
 
     func: ToolFunction
 
-    def __call__(self, /, **arguments: Any) -> str:  # type: ignore[override]
+    def __call__(self, /, **arguments: Any) -> str:
         return self.func(**arguments)
 
-    async def async_call(self, /, **arguments: Any) -> str:  # type: ignore[override]
+    async def async_call(self, /, **arguments: Any) -> str:
         return await self.func.async_call(**arguments)
 
     @staticmethod
@@ -95,6 +102,6 @@ def _as_sent(arguments: dict[str, Any]) -> Any:
 
 
 def _text(result: ToolResult, call: CamelCall | None) -> str:
-    if call:
+    if call and result.parts:
         call.parts.extend(result.parts)
     return result.text
