@@ -23,6 +23,7 @@ _FILES = (
     "tests/conftest.py",
     "tests/support.toml",
     "tests/test_conformance.py",
+    "tests/test_gate.py",
 )
 
 
