@@ -67,6 +67,7 @@ def test_doctor_gives_each_problem_its_fix(toolhaft, install):
     assert "upgrade the older" in found["future"][1]
     assert found["behind"] == ("behind needs wire>=2, and 1.5 is installed", "run: pip install 'wire>=2'")
     assert "checkout" in found["lonely"][1]
+    assert "from where you got lonely" in found["lonely"][1]
 
 
 def test_doctor_finds_frameworks_that_cannot_share_an_environment(toolhaft, install):

@@ -72,9 +72,11 @@ def _version_problems(roots: set[str]) -> Iterator[Problem]:
             elif rival:
                 fix = f"keep {need.root} and {rival.root} in separate virtual environments"
                 yield Problem(need.root, f"conflicts with {rival.root}: {need}, {rival}, and {found}", fix)
+            elif name.startswith("toolhaft-"):
+                fix = f"get it from where you got {need.package}. If it is Toolhaft's own, {install_command(name)}"
+                yield Problem(need.root, f"{need}, and {found}", fix)
             else:
-                versions = "" if name.startswith("toolhaft-") else need.requirement.specifier
-                yield Problem(need.root, f"{need}, and {found}", install_command(f"{name}{versions}"))
+                yield Problem(need.root, f"{need}, and {found}", install_command(f"{name}{need.requirement.specifier}"))
 
 
 def _installed(name: str) -> str | None:
