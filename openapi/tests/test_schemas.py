@@ -4,7 +4,7 @@ import pytest
 from jsonschema import Draft202012Validator
 from support import INTEGER, STRING, call, document, obj, one_tool, operation, param, ref, refused, sent, tools_of
 
-from toolhaft.openapi import OpenAPIToolkit, SchemaConverter
+from toolhaft.openapi import OpenAPIToolkit, ReferenceResolver, SchemaConverter
 
 
 def shown(schema, schemas=None):
@@ -134,3 +134,29 @@ def test_describe_operation_opens_a_collapsed_part(server):
         and opened.value["schema"]["properties"]["f0"]["properties"]["f0"]["maximum"] == 9
     )
     assert "fields there are: rows" in refused(server, describe, {"operation_id": "op", "part": "body.row"})
+
+
+def family(size):
+    subtypes = {f"S{n}": {"allOf": [ref("Base"), obj(**{f"own{n}": STRING})]} for n in range(size)}
+    paths = {f"/{name}": {"post": operation(name, body=ref(name))} for name in subtypes}
+    return document(paths, {"Base": {**obj(kind=STRING), "oneOf": list(map(ref, subtypes))}, **subtypes})
+
+
+def test_the_work_on_a_family_of_subtypes_grows_with_its_size(monkeypatch):
+    lookups, lookup = [], ReferenceResolver.lookup
+    monkeypatch.setattr(ReferenceResolver, "lookup", lambda self, ref: lookups.append(ref) or lookup(self, ref))
+
+    def work(size):
+        lookups.clear()
+        kit = OpenAPIToolkit.from_dict(family(size))
+        assert list(kit.get_tool("S7").schema["properties"]["body"]["properties"]) == ["kind", "own7"]
+        assert kit.search("S7")[0].name == "S7"
+        return len(lookups)
+
+    assert work(200) < 5 * work(50)
+
+
+def test_a_broken_subtype_does_not_harm_the_others():
+    doc = family(3)
+    del doc["components"]["schemas"]["S0"]
+    assert OpenAPIToolkit.from_dict(doc).get_tools().names == ["S1", "S2"]

@@ -1,5 +1,13 @@
 """OpenAPI and Swagger documents as tools for any agent framework."""
 
+from toolhaft.openapi.adapters import (
+    OpenAPI3Adapter,
+    SpecAdapter,
+    Swagger2Adapter,
+    detect_spec_version,
+    normalize_spec,
+    select_adapter,
+)
 from toolhaft.openapi.auth.oauth import OAuth2ClientCredentialsProvider
 from toolhaft.openapi.auth.providers import (
     APIKeyCookieProvider,
@@ -11,14 +19,6 @@ from toolhaft.openapi.auth.providers import (
     ContextProvider,
     RequestProvider,
     StaticHeadersProvider,
-)
-from toolhaft.openapi.document.adapters import (
-    OpenAPI3Adapter,
-    SpecAdapter,
-    Swagger2Adapter,
-    detect_spec_version,
-    normalize_spec,
-    select_adapter,
 )
 from toolhaft.openapi.document.loader import OpenAPILoader, OpenAPISpec
 from toolhaft.openapi.document.models import MediaType, Operation, Parameter, RequestBody, Response, Schema, Skipped

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urljoin
 
-from toolhaft.openapi.document.adapters import detect_spec_version, select_adapter
+from toolhaft.openapi.adapters import detect_spec_version, select_adapter
 from toolhaft.openapi.document.files import Files, Root, Roots
 from toolhaft.openapi.document.limits import MAX_ALIASED_VALUES, MAX_DEPTH
 from toolhaft.openapi.document.models import Skipped

@@ -47,9 +47,9 @@ class Schema:
             return {}
         return resolved if isinstance(resolved, dict) else {}
 
-    def _members(self, keyword: str) -> list[Schema]:
+    def _members(self, keyword: str, most: int | None = None) -> list[Schema]:
         members = self.keywords.get(keyword)
-        return [Schema(each, self.resolver) for each in members] if isinstance(members, list) else []
+        return [Schema(each, self.resolver) for each in members[:most]] if isinstance(members, list) else []
 
     @property
     def type(self) -> str | list[str] | None:
@@ -119,22 +119,24 @@ class Schema:
     def deprecated(self) -> bool:
         return flag(self.keywords.get("deprecated"))
 
-    def variants(self) -> list[Schema]:
-        """This schema and all that it is composed of, each once."""
+    def variants(self, most: int | None = None) -> list[Schema]:
+        """This schema and all that it is composed of, each once; or only the `most` nearest."""
         found, seen = [self], {id(self.raw)}
         for schema in found:
-            for member in (*schema.all_of, *schema.one_of, *schema.any_of):
+            if most and len(found) >= most:
+                return found[:most]
+            for member in (each for keyword in ("allOf", "oneOf", "anyOf") for each in schema._members(keyword, most)):
                 if id(member.raw) not in seen:
                     seen.add(id(member.raw))
                     found.append(member)
         return found
 
-    def all_properties(self) -> dict[str, Schema]:
+    def all_properties(self, most_variants: int | None = None) -> dict[str, Schema]:
         """Its own properties, and those of the schemas that it is composed of."""
-        return {name: each for schema in self.variants() for name, each in schema.properties.items()}
+        return {name: each for schema in self.variants(most_variants) for name, each in schema.properties.items()}
 
     def is_file(self) -> bool:
-        for schema in self.variants():
+        for schema in self.variants(20):  # a base type can lead to thousands of subtypes
             keywords = schema.keywords
             raw_content = "contentMediaType" in keywords and "contentEncoding" not in keywords
             if schema.format in ("binary", "file") or schema.type == "file":

@@ -171,7 +171,7 @@ class OpenAPIParser:
         media = None
         if content := raw.get("content"):
             media = preferred(read_content(content, self.spec.resolver).values())
-        style = raw.get("style") or _DEFAULT_STYLES[location]
+        style = prose(raw.get("style")) or _DEFAULT_STYLES[location]
         parameter = Parameter(
             str(name),
             location,

@@ -52,7 +52,7 @@ def _slow_event(parser: yaml.BaseLoader) -> Any:
     try:
         event = parser.get_event()  # type: ignore[no-untyped-call]
     except (ValueError, OverflowError):
-        mark = parser.get_mark()  # type: ignore[no-untyped-call]
+        mark = parser.get_mark()
         raise yaml.MarkedYAMLError(problem="an escape names no Unicode character", problem_mark=mark) from None
     if type(event) is yaml.ScalarEvent and event.style == '"':
         event.value = event.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -46,7 +46,7 @@ def encode_body(media: MediaType, value: Any, offered: list[MediaType]) -> tuple
         return form_text(media, value).encode(), media.content_type
     if media.kind == "multipart":
         return _multipart(media, value)
-    if media.kind == "binary" and takes_file(media):
+    if takes_file(media):
         _, content, stated = _file(value)
         return content, stated if stated and _is_offered(stated, offered) else media.content_type
     if media.kind == "xml" and not isinstance(value, str):
@@ -60,8 +60,7 @@ def encode_body(media: MediaType, value: Any, offered: list[MediaType]) -> tuple
 
 def takes_file(media: MediaType) -> bool:
     """Whether the whole body is one file."""
-    structured = media.schema.type in ("object", "array") or media.schema.all_properties()
-    return media.kind == "binary" and not structured
+    return media.kind == "binary" and not (media.schema.type in ("object", "array") or media.schema.all_properties())
 
 
 def _is_offered(stated: str, offered: list[MediaType]) -> bool:

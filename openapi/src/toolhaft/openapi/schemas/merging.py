@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 from toolhaft.openapi.document.references import ReferenceResolver
@@ -18,6 +19,7 @@ class Merger:
     def __init__(self, resolver: ReferenceResolver) -> None:
         self._resolver = resolver
         self._merged: dict[int, tuple[Any, dict[str, Any]]] = {}
+        self._named: dict[int, tuple[Any, set[int]]] = {}
         self._open: set[int] = set()
 
     def merged(self, raw: Any) -> dict[str, Any]:
@@ -50,11 +52,19 @@ class Merger:
     def _without_subtypes(self, base: dict[str, Any], child: dict[str, Any]) -> dict[str, Any]:
         """A base type often lists its subtypes. Inside one of them, that list would loop for ever."""
         for union in _UNIONS:
-            for member in sequence(base.get(union), union):
-                ref = member.get("$ref") if isinstance(member, dict) else None
-                if isinstance(ref, str) and self._resolver.lookup(ref) is child:
-                    return {key: value for key, value in base.items() if key != union}
+            if (members := sequence(base.get(union), union)) and id(child) in self._named_in(members):
+                return {key: value for key, value in base.items() if key != union}
         return base
+
+    def _named_in(self, members: list[Any]) -> set[int]:
+        if id(members) not in self._named:
+            refs = (each.get("$ref") for each in members if isinstance(each, dict))
+            named: set[int] = set()
+            for ref in refs:
+                with suppress(InvalidSpecError):  # a broken subtype must not harm the others
+                    named.update([id(self._resolver.lookup(ref))] if isinstance(ref, str) else ())
+            self._named[id(members)] = members, named
+        return self._named[id(members)][1]
 
 
 def _both(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from toolhaft.openapi.search.words import SYNONYMS, Query, related, split, stem,
 _WEIGHTS = {"path": 2.0, "summary": 2.0, "name": 1.0, "tags": 0.5, "description": 1.0, "inputs": 0.3, "outputs": 0.5}
 _SATURATION, _LENGTH_EFFECT = 1.2, 0.6
 _SYNONYM, _NEAR_SPELLING = 0.6, 0.6
-_MAX_FIELDS = 150
+_MAX_FIELDS, _MAX_VARIANTS = 150, 30
 
 
 class Ranking(NamedTuple):
@@ -82,7 +82,8 @@ class Ranker:
             for each in top.values():
                 if len(names) < _MAX_FIELDS:
                     names += _properties(each)
-            self._field_terms[key] = keywords, list(dict.fromkeys(term for name in names for term in terms(name)))
+            found = dict.fromkeys(term for name in names[: 2 * _MAX_FIELDS] for term in terms(name))
+            self._field_terms[key] = keywords, list(found)
         return self._field_terms[key][1]
 
     def rank(self, query: Query, count: int, allowed: Callable[[int], bool] | None) -> Ranking:
@@ -137,4 +138,4 @@ class Ranker:
 
 
 def _properties(schema: Schema) -> dict[str, Schema]:
-    return (schema.items or schema).all_properties()
+    return (schema.items or schema).all_properties(_MAX_VARIANTS)
