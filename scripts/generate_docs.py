@@ -3,6 +3,7 @@
 With --check it writes nothing, and fails if either is out of date.
 """
 
+import shutil
 import sys
 import tempfile
 import tomllib
@@ -108,6 +109,8 @@ def cell(text: str) -> str:
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         unpack(Path(scratch))
+        for example in ROOT.glob("examples/*/src/toolhaft/integrations/*"):
+            shutil.rmtree(Path(scratch, "toolhaft", "integrations", example.name))
         package = griffe.load("toolhaft", search_paths=[scratch], allow_inspection=False, try_relative_path=False)
         assert isinstance(package, griffe.Module)
         pages = {"api.md": list(api_page(package)), "frameworks.md": list(frameworks_page())}
