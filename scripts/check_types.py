@@ -6,6 +6,7 @@ content, so environments pass theirs on to each other; each of the runs under wa
 
 import itertools
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -16,7 +17,13 @@ from projects import ROOT
 
 def check(python: str, cache: Path) -> int:
     options = [f"--config-file={ROOT}/mypy.ini", f"--cache-dir={cache}", f"--python-executable={python}"]
-    return subprocess.call([sys.executable, "-m", "mypy", *options, "src"], env=os.environ | {"MYPYPATH": "src"})
+    command = [sys.executable, "-m", "mypy", *options, "src"]
+    done = subprocess.run(command, env=os.environ | {"MYPYPATH": "src"}, stdout=subprocess.PIPE, text=True)
+    print(done.stdout, end="")
+    if "[import-not-found]" in done.stdout:
+        # The cache would go on missing a namespace package, such as opentelemetry, after it is installed.
+        shutil.rmtree(cache, ignore_errors=True)
+    return done.returncode
 
 
 if __name__ == "__main__" and Path("src").is_dir():

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import check_types
 import lint_imports
 import pytest
 import release
@@ -42,6 +43,18 @@ def test_each_import_rule_can_be_broken(tmp_path):
     assert "toolhaft.tools.stray -> toolhaft.execution" in done.stdout
     assert "toolhaft.integrations.stray -> toolhaft.execution.gate" in done.stdout
     assert "toolhaft.errors -> some_framework" in done.stdout
+
+
+def test_the_type_check_passes_once_a_missing_package_is_installed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    (tmp_path / "src").mkdir()
+    (tmp_path / "src/user.py").write_text("from space import part")
+    assert check_types.check(sys.executable, tmp_path / "cache") == 1
+    (tmp_path / "site/space/part").mkdir(parents=True)
+    for name in ("__init__.py", "py.typed"):
+        (tmp_path / "site/space/part" / name).touch()
+    assert check_types.check(sys.executable, tmp_path / "cache") == 0
 
 
 def test_the_workflows_pass_actionlint():
