@@ -1,6 +1,8 @@
 """LangChain's MCP tools, and the server behind one."""
 
 import os
+import re
+from itertools import pairwise
 from types import FunctionType
 from typing import Any
 from urllib.parse import urlsplit
@@ -10,6 +12,9 @@ from toolhaft.guardian.inspection.holdings import captured
 from toolhaft.guardian.inspection.types import is_a
 
 _MAKERS = ("langchain.mcp.tools", "langchain_mcp_adapters.tools")
+# Options of python, npx, uvx and docker, after which comes the name of the server's program.
+_NO_SECRET_FOLLOWS = frozenset({"-m", "-y", "--yes", "--from", "-i", "--rm", "--init", "--"})
+_ADDRESS = re.compile(r"[\w+]+://")
 
 
 def mcp_call(tool: Any) -> FunctionType | None:
@@ -30,11 +35,25 @@ def mcp_server(tool: Any) -> Json | None:
         server.setdefault("name", held["server_name"])
     place = held.get("connection") or getattr(getattr(held.get("client"), "transport", None), "__dict__", {})
     if place.get("url"):
-        url = urlsplit(str(place["url"]))
-        server["url"] = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+        server["url"] = _without_credentials(str(place["url"]))
     elif place.get("command"):
-        # Options and their values are where a token would be.
         words = [str(each) for each in (place["command"], *(place.get("args") or ()))]
-        end = next((index for index, word in enumerate(words) if word.startswith("--")), len(words))
-        server["command"] = [os.path.basename(word) if os.path.isabs(word) else word for word in words[:end]]
+        server["command"] = [_argument(before, word) for before, word in pairwise(["", *words])]
     return server
+
+
+def _without_credentials(address: str) -> str:
+    url = urlsplit(address)
+    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+
+
+def _argument(before: str, word: str) -> str:
+    """A word of a server's command. The value of an option or of a variable is where a token would be."""
+    if before.startswith("-") and "=" not in before and before not in _NO_SECRET_FOLLOWS and not word.startswith("--"):
+        return word if word in _NO_SECRET_FOLLOWS else "..."
+    if _ADDRESS.match(word):
+        return _without_credentials(word)
+    name, equals, _ = word.partition("=")
+    if equals:
+        return f"{name}=..."
+    return os.path.basename(word) if os.path.isabs(word) else word
