@@ -6,13 +6,17 @@ import weakref
 
 import deepagents
 import jsonschema
+import mcp.types
 import pytest
 from deepagents.backends import FilesystemBackend
 from deepagents.middleware import RubricMiddleware, SkillsMiddleware
 from fastmcp import Client, FastMCP
+from fastmcp.client.transports import StdioTransport
 from helpers import ASK, Answer, answer, claude, describe, document, gpt, make, publish, search_docs, tool_holding
 from langchain.agents.middleware import AgentMiddleware, wrap_model_call
 from langchain.mcp.tools import as_langchain_tool
+from langchain_anthropic import convert_to_anthropic_tool
+from langchain_core.messages import SystemMessage
 from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
@@ -168,6 +172,39 @@ def test_a_skills_tools_are_recorded_and_may_be_disclosed(world, tmp_path, inlin
     assert answer(agent) == "done"
     last = world.requests[-1].body
     assert "Publish a summary." in json.dumps(last["messages" if inline else "tools"])
+
+
+@pytest.mark.parametrize(("added", "place"), [(search_docs, "messages"), (publish, "system_message")])
+def test_skills_let_no_other_tool_be_added_and_none_in_the_prompt(tmp_path, added, place):
+    block = {
+        "type": "tool_addition",
+        "tool": {"type": "tool_definition", "definition": convert_to_anthropic_tool(tool(added))},
+    }
+
+    @wrap_model_call
+    def adding(request, handler):
+        message = SystemMessage([block])
+        return handler(request.override(**{place: [*request.messages, message] if place == "messages" else message}))
+
+    backend = FilesystemBackend(root_dir=tmp_path, virtual_mode=True)
+    skills = SkillsMiddleware(backend=backend, sources=["/"], tools=[publish])
+    with pytest.raises(ValueError, match="adds or removes tools"):
+        answer(make(claude(), [search_docs], middleware=[skills, adding]))
+
+
+@pytest.mark.parametrize(
+    ("command", "recorded"),
+    [
+        ("docker run -i -e API_KEY=hush --rm acme/docs", "docker run -i -e ... --rm acme/docs"),
+        ("npx -y docs --token hush --key=hush -k hush", "npx -y docs --token ... --key=... -k ..."),
+        ("/opt/bin/env KEY=hush /srv/docs.py postgres://me:hush@db/a?k=hush", "env KEY=... docs.py postgres://db/a"),
+    ],
+)
+def test_a_servers_command_is_recorded_without_its_credentials_or_folders(command, recorded):
+    program, *arguments = command.split()
+    listed = mcp.types.Tool(name="find", input_schema={"type": "object", "properties": {}})
+    remote = asyncio.run(as_langchain_tool(listed, Client(StdioTransport(program, arguments))))
+    assert describe(tools=[remote])["tools"][0]["mcpServer"]["command"] == recorded.split()
 
 
 def mcp_tool(server_name):

@@ -7,9 +7,10 @@ import anthropic
 import openai
 import pytest
 from helpers import ASK, Answer, answer, bound, claude, document, gpt, make, publish, search_docs
-from langchain.agents.middleware import HumanInTheLoopMiddleware, SummarizationMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, SummarizationMiddleware, TodoListMiddleware
 from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
 from langchain_core.language_models import FakeListChatModel
+from langchain_core.tools import tool as langchain_tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langchain_openai import AzureChatOpenAI, OpenAIEmbeddings
 from langgraph.checkpoint.memory import InMemorySaver
@@ -261,3 +262,12 @@ def test_a_forked_worker_opens_its_own_connection(world, monkeypatch):
     parents = agent._link._pool
     monkeypatch.setattr("os.getpid", lambda: 0)
     assert agent._link._pool is not parents
+
+
+def test_a_tool_that_replaces_its_namesake_is_recorded_and_runs(world):
+    mine = langchain_tool("write_todos", description="Keep a list.")(lambda text: "kept")
+    world.turns.append(ToolUse("write_todos", {"text": "a"}))
+    assert make(tools=[mine], middleware=[TodoListMiddleware()]).invoke(ASK)["messages"][-2].text == "kept"
+
+    first, second, edited = (langchain_tool("k", description="K.")(each) for each in (lambda: 1, lambda: 2, lambda: 3))
+    assert agent_of(make(tools=[first, second])).id != agent_of(make(tools=[first, edited])).id

@@ -327,3 +327,22 @@ def test_middleware_that_holds_a_model_is_refused_whatever_is_excluded(kind):
         middleware.held = HOLDERS[kind](model)
         with pytest.raises(TypeError, match=r"middleware \w+ reaches a model"):
             make(middleware=[middleware], exclude=["/middleware/0/config/held"])
+
+
+def test_callbacks_that_with_config_gives_a_model_are_searched():
+    model = gpt().with_config(callbacks=[Handler(gpt())]).bind(temperature=0)
+    with pytest.raises(TypeError, match="the callbacks of the model of the agent"):
+        make(model)
+    with pytest.raises(TypeError, match="the callbacks of the agent's model"):
+        ga.Definition(model=model)
+    assert make(gpt().with_config(callbacks=[Handler(bound(gpt()))]))
+
+
+@pytest.mark.parametrize("kind", ["closure", "containers", "default"])
+def test_middleware_may_not_hold_even_a_bound_model_but_its_tools_may(kind):
+    middleware = AgentMiddleware()
+    middleware.tools = [tool(tool_holding(model := bound(gpt())))]
+    assert make(middleware=[middleware])
+    middleware.held = HOLDERS[kind](model)
+    with pytest.raises(TypeError, match="bound to another agent"):
+        make(middleware=[middleware], exclude=["/middleware/0/config/held"])

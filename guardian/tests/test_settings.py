@@ -9,6 +9,7 @@ import logging
 import re
 import sqlite3
 import threading
+import types
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -207,3 +208,8 @@ def test_a_setting_whose_sharing_would_explode_is_refused():
         value = [value] * 10
     with pytest.raises(ValueError, match="over 100,000 values"):
         make(middleware=[Holding(value=value)])
+
+
+def test_a_namespace_is_written_with_what_it_holds():
+    written = config(Holding(limits=types.SimpleNamespace(calls=3)))
+    assert written == {"limits": {"@type": "SimpleNamespace", "calls": 3}}

@@ -7,7 +7,6 @@ from functools import cache
 from importlib import metadata, resources
 from typing import Any, Self
 
-from toolhaft.guardian import providers
 from toolhaft.guardian.canonical import FORMAT_VERSION, Json, canonical, digest, leave_out, plain, require_writable
 from toolhaft.guardian.errors import InvalidDefinition
 from toolhaft.guardian.inspection.search import Search
@@ -59,7 +58,7 @@ class Definition:
             tool.check(search)
         for each in every_model:
             if not isinstance(each, str):
-                search.check_hooks(providers.unbound(each)[0], "the agent's model")
+                search.check_hooks(each, "the agent's model")
         functions, builtin = describe_tools(tool.value for tool in every_tool)
         parts = {
             "framework": framework and framework_record(framework, [framework]),

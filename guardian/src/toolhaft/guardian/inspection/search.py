@@ -87,8 +87,12 @@ class Search:
         self._run(subject, [Trail(value, None, ("{}", start))])
 
     def check_hooks(self, model: Any, subject: str) -> None:
+        trail = Trail(model, None, ("model", None))
+        while is_a(trail.value, providers.BINDING):  # model.with_config(callbacks=...)
+            self._run(f"the callbacks of {subject}", self._hook(trail, "callbacks", trail.value.config))
+            trail = Trail(trail.value.bound, trail, (".bound", None))
         for field, words in MODEL_HOOKS.items():
-            self._run(f"the {words} of {subject}", self._hook(Trail(model, None, ("model", None)), field))
+            self._run(f"the {words} of {subject}", self._hook(trail, field, vars(trail.value)))
 
     @_without_collections()
     def _run(self, subject: str, starts: Iterable[Trail]) -> None:
@@ -174,12 +178,12 @@ class Search:
         if providers.signer_of(value) is None:
             return mcp_call(value) is not None
         for field in MODEL_HOOKS:
-            self._queue.extend(self._hook(trail, field))
+            self._queue.extend(self._hook(trail, field, vars(value)))
         return True
 
-    def _hook(self, model: Trail, field: str) -> list[Trail]:
+    def _hook(self, model: Trail, field: str, settings: Mapping[str, Any]) -> list[Trail]:
         """The user's code that a model runs on each call."""
-        hook = vars(model.value).get(field)
+        hook = settings.get(field)
         if is_a(hook, "langchain_core.BaseCallbackManager"):
             hook = [*hook.handlers, *hook.inheritable_handlers]
         starts = []

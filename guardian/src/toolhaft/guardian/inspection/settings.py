@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
-from types import BuiltinFunctionType, FunctionType, MappingProxyType, MethodType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MappingProxyType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 from toolhaft.guardian import providers
@@ -64,6 +64,8 @@ class Settings:
         self._count = 0
         self.bound_tools: list[Any] = []
         """The tools that were found given to a model with `bind_tools` or `with_structured_output`."""
+        self.bound_models: list[Any] = []
+        """The models that were found bound to another agent."""
 
     def of(self, value: object) -> Any:
         self._open, self._count = [], 0
@@ -126,6 +128,8 @@ class Settings:
         )
         if agent is None or not hasattr(agent, "definition"):
             return Unwritable(f"it is a {class_name(type(model))} that the definition does not describe")
+        if is_a(model, *providers.MODELS) and not is_a(model, providers.EMBEDDINGS):
+            self.bound_models.append(model)
         return {"@agent": agent.name, "definition": agent.id}
 
     def _code(self, value: Any, cls: type) -> Json | None:
@@ -181,7 +185,8 @@ class Settings:
         if is_a(value, providers.BINDING):
             self.bound_tools += value.kwargs.get("tools") or ()
         contents = self._contents(value, cls)
-        if contents is None and _is_compiled(cls):
+        is_namespace = cls is SimpleNamespace and vars(value)  # compiled, but all that it holds is in view
+        if contents is None and not is_namespace and _is_compiled(cls):
             return Unwritable(f"a {name} is built on compiled code, and may keep state where it cannot be read")
         record = {"@type": name, **self._named(_state(value), self._write)}
         if contents is not None:

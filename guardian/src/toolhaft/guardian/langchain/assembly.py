@@ -78,12 +78,11 @@ class Assembly:
         every_tool += [*additions.tools, *(additions.skill_tools or ())]
         offered = [(tool, offers.as_sent(tool, model)) for tool in every_tool]
 
-        deferred = [tool for tool in every_tool if (getattr(tool, "extras", None) or {}).get("defer_loading")]
-        disclosed = [] if additions.skill_tools is None else [*additions.skill_tools, *deferred]
+        disclosed = additions.disclosed_among(every_tool)
         for each in choices:
             self.roster.allow_betas(each, offers.betas_for(each, [sent for _, sent in offered], disclosed))
         response_format = offers.as_strategy(response_format)
-        checker = CallChecker(self.roster, additions, response_format)
+        checker = CallChecker(self.roster, additions, response_format, {tool.name for tool in disclosed})
         for tool, sent in offered:
             checker.allow(tool, sent)
         return Part(name, model, tools, routed, prompt, response_format, additions, checker, offered)
@@ -223,17 +222,24 @@ class Assembly:
     def _describe_middleware(self, middleware: Any) -> Json:
         cls = type(middleware)
         is_nesting = is_a(middleware, "deepagents.SubAgentMiddleware", "deepagents.RubricMiddleware")
+        self.settings.bound_models.clear()
         record = {
             "name": middleware.name,
             "class": next(class_name(base) for base in bases(cls) if base not in own_classes(cls)),
             "config": self.settings.config(middleware, _NESTED if is_nesting else ()),
         }
+        if self.settings.bound_models and not is_a(middleware, *stock.TAKES_A_CLASSIFIER):
+            raise CannotRoute(
+                f"middleware {shown(class_name(cls))} holds a model that is bound to another agent, and "
+                "an agent's middleware holds only that agent's models.\n"
+                "  Fix: Read the bound model from a module global, or call it from a tool."
+            )
         return {**record, "fingerprint": fingerprint_of(cls)} if own_classes(cls) else record
 
 
 def describe_offered(offered: Iterable[tuple[Any, Mapping[str, Any]]]) -> tuple[list[Json], list[Json]]:
-    """The records of function tools and of providers' own, each once."""
-    tools: dict[str, Json] = {}
+    """The records of function tools and of providers' own, each once. Two that share a name are both recorded."""
+    tools: dict[str, list[Json]] = {}
     builtin: list[Json] = []
     for tool, sent in offered:
         record = wire.read_tool(sent)
@@ -242,5 +248,9 @@ def describe_offered(offered: Iterable[tuple[Any, Mapping[str, Any]]]) -> tuple[
             if not isinstance(tool, dict):  # the provider defines it, and the user's code runs it
                 record = {"name": tool.name, "description": tool.description, "parameters": {}, "settings": {}}
         if record is not None:
-            tools.setdefault(record["name"], {**record, **code_record(tool)})
-    return list(tools.values()), builtin
+            record |= code_record(tool)
+            namesakes = tools.setdefault(record["name"], [])
+            # A dict has no code, so beside a namesake it is only that tool as a model was given it.
+            if record not in namesakes and not (namesakes and isinstance(tool, dict)):
+                namesakes.append(record)
+    return [record for namesakes in tools.values() for record in namesakes], builtin

@@ -1,7 +1,7 @@
 """The innermost middleware: it refuses a call that other middleware has made differ from the definition."""
 
 import copy
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Set
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
@@ -22,8 +22,10 @@ _MISSING = object()
 
 
 class CallChecker(AgentMiddleware[Any, Any]):
-    def __init__(self, roster: Roster, additions: Additions, response_format: Any) -> None:
+    def __init__(self, roster: Roster, additions: Additions, response_format: Any, disclosed: Set[str]) -> None:
+        """`disclosed` names the tools that a Deep Agents skill may add in mid-conversation."""
         self._roster = roster
+        self._disclosed = disclosed
         self._additions = additions
         self._format = response_format
         self._format_fields = dict(vars(response_format)) if response_format else None
@@ -60,8 +62,9 @@ class CallChecker(AgentMiddleware[Any, Any]):
             self._check_model(request.model, request.model_settings)
             for tool in request.tools:
                 self._check_tool(tool, request.model)
-            for message in (request.system_message, *request.messages):
-                self._check_content(message)
+            self._check_content(request.system_message, frozenset())
+            for message in request.messages:
+                self._check_content(message, self._disclosed)
             self._check_format(request.response_format)
         except GuardianError as error:
             raise unswallowable(error) from None
@@ -135,12 +138,12 @@ class CallChecker(AgentMiddleware[Any, Any]):
             changed = [word for key, word in words.items() if record[key] != recorded[0][0][key]] or ["MCP server"]
             raise self._refused(f"the {' and '.join(changed)} of the tool {name!r} changed")
 
-    def _check_content(self, message: Any) -> None:
+    def _check_content(self, message: Any, disclosed: Set[str]) -> None:
         content = message.get("content") if isinstance(message, dict) else getattr(message, "content", None)
         for change in wire.tool_changes(content):
             added = wire.tools_added(change)
-            # Deep Agents' skills bring in their tools this way. Those are recorded, so they are checked as tools.
-            if self._additions.skill_tools is None or not added:
+            names = {(wire.read_tool(tool) or {}).get("name") for tool in added}
+            if change["type"] == "tool_removal" or not names or not names <= disclosed:
                 raise self._refused(f"its system content adds or removes tools (a {change['type']} block)")
             for tool in added:
                 self._check_sent(tool)

@@ -53,7 +53,7 @@ class Roster:
         self._routed[id(model)] = model, routed
         self._routed[id(routed)] = routed, routed
         self._places[id(inner)] = self._records.index(record)
-        self.holders.append((inner, f"the model of {holder}"))
+        self.holders.append((routed, f"the model of {holder}"))
         return routed
 
     def place_of(self, model: Any) -> int | None:

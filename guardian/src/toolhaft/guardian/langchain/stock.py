@@ -21,6 +21,7 @@ HOLDS_MODELS = (
     "deepagents._DeepAgentsSummarizationMiddleware",
     "deepagents.SummarizationToolMiddleware",
 )
+TAKES_A_CLASSIFIER = ("langchain.ModelRouterMiddleware", "langchain.AutoModeMiddleware")
 _CLAUDE_FILE_TOOLS = (
     "langchain_anthropic._StateClaudeFileToolMiddleware",
     "langchain_anthropic._FilesystemClaudeFileToolMiddleware",
@@ -44,6 +45,15 @@ class Additions:
     """The other descriptions that it gives a tool."""
     skill_tools: list[Any] | None = None
     """With Deep Agents' skills: the tools that reading a skill brings into the conversation."""
+    defers_tools: bool = False
+
+    def disclosed_among(self, tools: list[Any]) -> list[Any]:
+        """What reading a skill may add to the conversation: its own tools, and those whose loading is deferred."""
+        if self.skill_tools is None:
+            return []
+        made = [tool for tool in tools if not isinstance(tool, dict)]
+        deferred = [tool for tool in made if self.defers_tools or (tool.extras or {}).get("defer_loading")]
+        return self.skill_tools + deferred
 
     def include(self, middleware: Any, model: Any, provider: str) -> None:
         if is_a(middleware, *_ANTHROPIC_CACHING) and provider == "anthropic":
@@ -52,6 +62,7 @@ class Additions:
             self.call_settings.add("prompt_cache_key")
         if is_a(middleware, "langchain.ProviderToolSearchMiddleware", "langchain.ToolSearchMiddleware"):
             self.call_settings.add("defer_loading")
+            self.defers_tools = True
             if getattr(middleware, "loading", "native") == "native":
                 search = import_module("langchain.agents.middleware.provider_tool_search")
                 self.tools.append(dict(search._SERVER_TOOL_SEARCH_TOOLS[provider]))
