@@ -12,7 +12,7 @@ export UV_PYTHON_DOWNLOADS := never
 # Without bytecode, each process would compile its framework again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test list lint docs run guardian-demo bench release clean
+.PHONY: test list lint docs run guardian-demo bench litellm-environment release clean
 
 test: $(READY)
 	"$(TOOLS)/tox" run-parallel --parallel $(JOBS) --parallel-no-spinner $(TOX_OPTIONS)
@@ -46,6 +46,11 @@ bench:
 bench-%: benchmarks/bench_%.py $(READY)
 	@$(ENVIRONMENT) .venvs/bench-$* toolhaft $(addprefix -r ,$(wildcard benchmarks/requirements/$*.txt))
 	@TOOLHAFT_BENCH_DATA="$(DATA)" .venvs/bench-$*/bin/python $< $(ARGS)
+
+bench-guardian: litellm-environment
+# If LiteLLM cannot be installed, the benchmark lists it as skipped.
+litellm-environment: $(READY)
+	-@$(ENVIRONMENT) .venvs/litellm -r benchmarks/requirements/litellm.txt
 
 release: $(READY)
 	"$(TOOLS)/python" scripts/release.py $(ARGS) $(or $(PACKAGE),$(error name one, as in: make release PACKAGE=core))

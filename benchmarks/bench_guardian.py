@@ -1,9 +1,6 @@
 """The guardian's proxy beside a bare pass-through and LiteLLM's, and its agents beside LangChain's.
 
-LiteLLM needs an environment of its own:
-
-    python -m venv .venvs/litellm && .venvs/litellm/bin/pip install 'litellm[proxy]==1.108.22'
-    make bench-guardian ARGS="--litellm .venvs/litellm/bin/litellm"
+`make bench-guardian` installs LiteLLM into .venvs/litellm, as it needs an environment of its own.
 """
 
 import argparse
@@ -39,6 +36,7 @@ ANSWER = {
     "usage": {"prompt_tokens": 250, "completion_tokens": 2, "total_tokens": 252},
 }
 LITELLM_OFFLINE = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")
+LITELLM = Path(__file__).parents[1] / ".venvs/litellm/bin/litellm"
 GUARDIAN = [sys.executable, "-m", "toolhaft.cli", "guardian"]
 
 
@@ -130,7 +128,7 @@ def bench_proxy(table, stack, process, upstream, litellm):
     bare, bare_url = stack.enter_context(started([sys.executable, __file__, "--upstream", upstream, "--serve"]))
     contenders = [(process, agent.httpx_client(), 500), (bare, plain(bare_url), 1000)]
     peer_memory = None
-    if litellm:
+    if litellm.exists():
         route = {"model": "openai/gpt-4.1", "api_base": f"{upstream}/v1", "api_key": KEY}
         config = Path(os.environ["TOOLHAFT_HOME"], "litellm.yaml")
         models = [{"model_name": "gpt-4.1", "litellm_params": route}]
@@ -142,7 +140,7 @@ def bench_proxy(table, stack, process, upstream, litellm):
         contenders.append((peer, plain(url), 50))
         peer_memory = peer.memory_info().rss
     else:
-        table.skip("the LiteLLM proxy", "the top of bench_guardian.py says how to add it")
+        table.skip("the LiteLLM proxy", f"{litellm} is missing; `make bench-guardian` installs it")
     for size, targets in ((1000, (at_most(4.5), faster(8))), (200_000, (None, None))):
         ours, *peers = cpu_per_call(contenders, size)
         for seconds, name, target in zip(peers, ("bare aiohttp", "LiteLLM"), targets, strict=False):
@@ -219,7 +217,7 @@ def bench_agents(table, upstream):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("--litellm", help="the litellm command")
+    parser.add_argument("--litellm", type=Path, default=LITELLM, help="the litellm command")
     parser.add_argument("--serve", type=int, help=argparse.SUPPRESS)
     parser.add_argument("--upstream", help=argparse.SUPPRESS)
     arguments = parser.parse_known_args()[0]
