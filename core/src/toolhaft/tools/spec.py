@@ -235,7 +235,8 @@ def as_spec(tool: ToolLike) -> ToolSpec:
     if not isinstance(spec, ToolSpec):
         name = getattr(tool, "__name__", None) or f"a {type(tool).__name__}"
         raise ToolUsageError(f"{name} is not a tool; decorate a function with @tool")
-    if spec is not tool and getattr(getattr(tool, "__wrapped__", None), "spec", None) is spec:
+    inner: object = spec is not tool and getattr(getattr(tool, "__wrapped__", None), "spec", None)
+    if inner is spec:
         raise ToolUsageError(f"tool {spec.name!r}: calls would skip the decorator above @tool; put @tool outermost")
     if not spec.unbound:
         return spec
