@@ -46,7 +46,8 @@ def test_search(source):
 
 def test_tools_and_call(source, server):
     listed = run("tools", source, "--json")
-    assert len(json.loads(listed.stdout)) == 3 and "skipped GET /broken" in listed.stderr
+    assert [each["approval"] for each in json.loads(listed.stdout)] == ["never", "always", "always"]
+    assert "skipped GET /broken" in listed.stderr
     options = ("--api-url", server.url, "--api-auth", "token=PET_TOKEN")
     called = run("call", source, "deletePet", '{"id": "7"}', *options, input="y\n", env={"PET_TOKEN": "t0ken"})
     assert called.exit_code == 0 and f"DELETE {server.url}/pets/7" in called.output

@@ -17,13 +17,17 @@ def tools(source: str, as_json: bool, **options: Any) -> None:
 
     SOURCE is a Python file, module:name, or whatever an installed plugin reads, such as an OpenAPI document.
     """
-    specs = [
-        (spec, {True: "always", False: "never"}[spec.confirm] if isinstance(spec.confirm, bool) else "by rule")
-        for spec in load_source(source, **options)
-    ]
+    specs = [(spec, _asks(spec.confirm)) for spec in load_source(source, **options)]
     if as_json:
         fields = ("name", "description", "schema")
         echo_json([{name: getattr(spec, name) for name in fields} | {"approval": asks} for spec, asks in specs])
     else:
         rows = ((spec.name, asks, spec.description.partition("\n")[0]) for spec, asks in specs)
         echo_table(("TOOL", "APPROVAL", "DESCRIPTION"), rows)
+
+
+def _asks(confirm: object) -> str:
+    """A rule that only words the question says so with an `always` attribute."""
+    if not confirm:
+        return "never"
+    return "always" if confirm is True or getattr(confirm, "always", False) else "by rule"

@@ -103,7 +103,7 @@ class ToolFactory:
             description=self.descriptions.of(operation),
             schema=bound.arguments,
             func=bound.arguments.call,
-            confirm=bound.confirm if bound.rule else False,
+            confirm=bound.always if bound.rule is True else bound.confirm if bound.rule else False,
             inline=True,  # under an event loop, `call` returns an awaitable at once
             idempotent=operation.idempotent,
             metadata={
@@ -139,6 +139,12 @@ class BoundOperation:
 
     def confirm(self, args: Any, ctx: ToolContext) -> Any:
         return self.ask(values_of(args), lambda: args, ctx)
+
+    def always(self, args: Any, ctx: ToolContext) -> Any:
+        """`confirm=True`, as a rule so that the reviewer is shown the URL."""
+        return self.confirm(args, ctx)
+
+    always.always = True  # type: ignore[attr-defined]  # read by `toolhaft tools`
 
     def ask(self, values: dict[str, Any], args: Callable[[], Any], ctx: ToolContext) -> Any:
         try:
