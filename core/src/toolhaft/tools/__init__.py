@@ -1,7 +1,16 @@
 """What a tool is: its definition, its policies, its context and its results."""
 
 from toolhaft.tools.callables import is_async, with_context
-from toolhaft.tools.context import Caller, Place, Progress, ToolContext, current_context, register_carrier, use_context
+from toolhaft.tools.context import (
+    Caller,
+    Place,
+    Progress,
+    ToolContext,
+    context_of_thread,
+    current_context,
+    register_carrier,
+    use_context,
+)
 from toolhaft.tools.crud import crud_tools
 from toolhaft.tools.decorator import Tool, tool
 from toolhaft.tools.guards import reject_text, require_permission
@@ -37,6 +46,7 @@ __all__ = [
     "ToolResult",
     "ToolSpec",
     "as_spec",
+    "context_of_thread",
     "crud_tools",
     "current_context",
     "is_async",

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
@@ -123,6 +125,8 @@ class ToolContext:
 NO_CONTEXT = ToolContext()
 ambient: ContextVar[ToolContext] = ContextVar("toolhaft_context", default=NO_CONTEXT)
 _carriers: list[Callable[[ToolContext], AbstractContextManager[object]]] = []
+_open_blocks: dict[object, tuple[int, Any, ToolContext]] = {}
+"""The thread, the asyncio task and the context of each `use_context` block, oldest first."""
 
 
 def register_carrier(carrier: Callable[[ToolContext], AbstractContextManager[object]]) -> None:
@@ -135,15 +139,40 @@ def current_context() -> ToolContext:
     return ambient.get().over(NO_CONTEXT)
 
 
+def context_of_thread(ident: int | None) -> ToolContext | None:
+    """What `use_context` has set in a thread that is waiting for this one, where a framework hands nothing over.
+
+    None if that cannot be told: a block is open elsewhere, which the thread or its task may have inherited.
+    """
+    if not (blocks := list(_open_blocks.copy().values())):
+        return ToolContext()
+    here = [(task, ctx) for thread, task, ctx in blocks if thread == ident]
+    for task, ctx in reversed(here):
+        if task is None:
+            return ctx if all(other is None for other, _ in here) else None
+        if _running_task(task.get_loop()) is task:
+            return ctx
+    return None
+
+
+def _running_task(loop: Any = None) -> Any:
+    if asyncio := sys.modules.get("asyncio"):  # slow to import, and without it there is no task
+        with suppress(RuntimeError, AttributeError):  # no loop runs, or another thread is still importing it
+            return asyncio.current_task(loop)
+    return None
+
+
 @contextmanager
 def use_context(ctx: ToolContext | None = None, /, **fields: Any) -> Iterator[ToolContext]:
     """Give these `ToolContext` fields to every call made inside the block, by any framework."""
     merged = ToolContext(**fields).over((ctx or NO_CONTEXT).over(ambient.get()))
-    token = ambient.set(merged)
+    token, block = ambient.set(merged), object()
+    _open_blocks[block] = threading.get_ident(), _running_task(), merged
     try:
         with ExitStack() as stack:
             for carrier in _carriers:
                 stack.enter_context(carrier(merged))
             yield merged
     finally:
+        del _open_blocks[block]
         ambient.reset(token)
