@@ -1,5 +1,7 @@
 import asyncio
 import base64
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from camel.agents import ChatAgent
@@ -57,11 +59,37 @@ def test_a_clone_asks_about_each_call(kind, sync):
     assert {request.thread_id for request in approver.requests} == {clone.agent_id}
 
 
-@pytest.mark.parametrize("options", [{"step_timeout": 60}, {"stream": True}], ids=["timeout", "stream"])
-def test_the_context_crosses_camels_threads(options):
-    with ScriptedModel([ToolUse("who"), "Done."]) as model, use_context(tenant="acme"):
-        assert agent_on(model, camel_tools([who]), **options).step("Go.").msg.content == "Done."
-    assert results(model) == ["tenant acme"]
+threaded = pytest.mark.parametrize("options", [{"step_timeout": 60}, {"stream": True}], ids=["timeout", "stream"])
+
+
+@threaded
+@pytest.mark.parametrize("kind", [ChatAgent, ToolhaftAgent])
+def test_the_context_crosses_camels_threads(kind, options):
+    tools, both_open = camel_tools([who]), threading.Barrier(2, timeout=30)
+
+    def serve(tenant):
+        with ScriptedModel([ToolUse("who"), ToolUse("who"), "Done."]) as model, use_context(tenant=tenant):
+            both_open.wait()
+            assert agent_on(model, tools, kind, **options).step("Go.").msg.content == "Done."
+        first, second = results(model)
+        assert '"limit"' in second
+        return first
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(serve, ["acme", "globex"])) == ["tenant acme", "tenant globex"]
+
+
+@threaded
+def test_a_plain_agent_does_not_run_a_call_whose_tenant_is_unknown(options, caplog):
+    with ScriptedModel([ToolUse("who"), "Done."] * 2) as model:
+        agent = agent_on(model, camel_tools([who]), ChatAgent, **options)
+        with use_context(tenant="acme"):
+            asyncio.run(asyncio.to_thread(lambda: agent.step("Go.").msg))
+        assert agent.step("Again.").msg.content == "Done."
+    refused, without_context = results(model)
+    assert '"blocked"' in refused
+    assert "use ToolhaftAgent" in caplog.text
+    assert without_context == "tenant None"
 
 
 @pytest.mark.parametrize(("kind", "limited"), [(ChatAgent, True), (ToolhaftAgent, False)])

@@ -1,4 +1,4 @@
-"""A `ChatAgent` that tells its tools which call they serve. All use of CAMEL's private methods is here."""
+"""A `ChatAgent` that tells its tools which call they serve. It does so by overriding private methods."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ from camel.messages import BaseMessage
 from camel.types import OpenAIBackendRole
 from camel.utils.agent_context import set_current_agent_id
 from toolhaft import File, Image, ToolResult
-from toolhaft.integrations.camel.tools import UNPARSED, CamelCall, require_members
+from toolhaft.integrations.camel.threads import require_members
+from toolhaft.integrations.camel.tools import UNPARSED, CamelCall
 
 _PRIVATE = (
     "_step_impl",

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import nullcontext
 from contextvars import ContextVar, Token
 from dataclasses import dataclass, field
 from typing import Any
 
 from camel.toolkits import FunctionTool
-from toolhaft import Executor, File, IntegrationError, ToolRegistry, ToolResult
+from toolhaft import Executor, File, ToolRegistry, ToolResult, current_context, use_context
+from toolhaft.errors import Blocked
 from toolhaft.execution import Bridge
+from toolhaft.integrations.camel.threads import lost_context, require_members
 from toolhaft.schema import tool_definition
 from toolhaft.tools import Place, ToolLike, as_spec
 
@@ -40,11 +43,6 @@ class CamelCall:
 current_call: ContextVar[CamelCall | None] = ContextVar("toolhaft_camel_call", default=None)
 
 
-def require_members(owner: type, *names: str) -> None:
-    if missing := [name for name in names if not hasattr(owner, name)]:
-        raise IntegrationError(f"CAMEL has no {owner.__name__}.{missing[0]}; install camel-ai>=0.2.90,<0.3")
-
-
 class ToolFunction:
     """A tool's `func`. `ChatAgent.clone` keeps only this and the schema, so the executor lives here."""
 
@@ -54,7 +52,12 @@ class ToolFunction:
 
     def __call__(self, /, **arguments: Any) -> str:
         call = current_call.get()
-        return _text(self.bridge.run_sync(_as_sent(arguments), call), call)
+        try:
+            lost = None if call else lost_context()
+        except Blocked as refusal:
+            return ToolResult.failure("blocked", str(refusal)).text
+        with use_context(current_context().over(lost)) if lost else nullcontext():
+            return _text(self.bridge.run_sync(_as_sent(arguments), call), call)
 
     async def async_call(self, /, **arguments: Any) -> str:
         call = current_call.get()

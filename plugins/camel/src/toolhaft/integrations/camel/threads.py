@@ -1,0 +1,66 @@
+"""Finds `use_context` from the bare threads in which a plain `ChatAgent` streams or keeps its `step_timeout`."""
+
+from __future__ import annotations
+
+import inspect
+import logging
+import sys
+from types import CodeType, FrameType
+
+from camel.agents import ChatAgent
+from camel.utils.agent_context import set_current_agent_id
+from toolhaft import IntegrationError, ToolContext
+from toolhaft.errors import Blocked
+from toolhaft.tools import context_of_thread
+
+_ADVICE = (
+    "A ChatAgent that streams or has a step_timeout runs tools in its own threads, and its use_context is unknown "
+    "there. Open the block in the thread and task that call step(), or use ToolhaftAgent."
+)
+
+
+def require_members(owner: type, *names: str) -> None:
+    if missing := [name for name in names if not hasattr(owner, name)]:
+        raise IntegrationError(f"CAMEL has no {owner.__name__}.{missing[0]}; install camel-ai>=0.2.90,<0.3")
+
+
+def _code(name: str) -> CodeType:
+    require_members(ChatAgent, name)
+    code: CodeType = inspect.unwrap(getattr(ChatAgent, name)).__code__
+    return code
+
+
+_STEP = _code("_step_impl")
+_STREAMED_CALL = _code("_execute_tool_from_stream_data")
+_WAITS_FOR_STEP = _code("step")
+_WAITS_FOR_CALLS = _code("_execute_tools_sync_with_status_accumulator")
+
+
+def lost_context() -> ToolContext | None:
+    """The context that CAMEL left behind, if it started this thread.
+
+    Raises:
+        Blocked: It cannot be told, so the call could run as the wrong tenant.
+    """
+    frame = inspect.currentframe()
+    while frame and frame.f_code is not _STEP and frame.f_code is not _STREAMED_CALL:
+        frame = frame.f_back
+    if frame is None:
+        return None
+    agent = frame.f_locals["self"]
+    streamed = frame.f_code is _STREAMED_CALL
+    if not streamed and agent.step_timeout is None:
+        return None
+    set_current_agent_id(agent.agent_id)  # a streamed call has none, and so would have no run for `max_calls`
+    waits_in = _WAITS_FOR_CALLS if streamed else _WAITS_FOR_STEP
+    waiting = [ident for ident, top in sys._current_frames().items() if _holds(top, waits_in, agent)]
+    if (ctx := context_of_thread(waiting[0] if len(waiting) == 1 else None)) is None:
+        logging.getLogger("toolhaft").error(_ADVICE)
+        raise Blocked("The host could not tell whose call this is, so it was not run.")
+    return ctx
+
+
+def _holds(frame: FrameType | None, code: CodeType, agent: object) -> bool:
+    while frame and not (frame.f_code is code and frame.f_locals.get("self") is agent):
+        frame = frame.f_back
+    return frame is not None
