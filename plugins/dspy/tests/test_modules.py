@@ -1,5 +1,6 @@
 import asyncio
 import json
+from types import SimpleNamespace
 
 import dspy
 import pytest
@@ -190,3 +191,28 @@ def test_a_wrong_model_or_policy_is_refused():
         dspy_compressed_lm("openai/gpt-4o-mini", CompressionPolicy(1000))
     with pytest.raises(ConfigError, match="policy"):
         dspy_compressed_lm(dspy.LM("openai/m", api_base="http://127.0.0.1:9/v1", api_key="unused"), 1000)
+
+
+@pytest.mark.parametrize("wire", ["chat", "responses"])
+@pytest.mark.parametrize("sync", [True, False])
+def test_arguments_that_were_cut_short_are_not_mended_and_run(wire, sync):
+    turns = [ToolUse("add", '{"a": 1, "b": 3'), ToolUse("add", {"a": 1, "b": 3}), "Done."]
+    agent = dspy.ReAct("task -> answer", dspy_tools([add]))
+    with ScriptedModel(turns) as model, dspy.context(lm=lm_for(model, wire)):
+        agent(task="Add.") if sync else asyncio.run(agent.acall(task="Add."))
+    cut, whole = model.requests[-1].results
+    assert (cut.json()["error"]["kind"], whole.text) == ("invalid_arguments", "4")
+
+
+def test_the_last_call_of_a_stream_that_ran_out_of_tokens_does_not_run():
+    calls = [lm15.ToolCallPart(id=f"c{b}", name="add", input={"a": 1, "b": b}) for b in (2, 3)]
+
+    class Adding(dspy.Module):
+        def forward(self):
+            self.history.append(
+                {"response": SimpleNamespace(tool_calls=calls, provider_data=None, finish_reason="length")}
+            )
+            return [dspy_tool(add)(**call.input) for call in calls]
+
+    whole, cut = Adding()()
+    assert (whole, json.loads(cut)["error"]["kind"]) == ("3", "invalid_arguments")

@@ -13,12 +13,13 @@ from toolhaft.tools import register_carrier
 try:
     from dspy.adapters.types.base_type import CUSTOM_TYPE_END_IDENTIFIER as PARTS_END  # type: ignore[import-untyped]
     from dspy.adapters.types.base_type import CUSTOM_TYPE_START_IDENTIFIER as PARTS_START
+    from dspy.clients.lm15_boundary import _raw_tool_arguments as raw_tool_arguments  # type: ignore[import-untyped]
     from dspy.dsp.utils.settings import thread_local_overrides  # type: ignore[import-untyped]
     from dspy.streaming.messages import sync_send_to_stream  # type: ignore[import-untyped]
 except ImportError as error:
     raise IntegrationError(f"toolhaft-dspy supports dspy>=3.5.1,<3.6: {error}") from error
 
-__all__ = ["PARTS_END", "PARTS_START", "host_context", "run_id", "sync_send_to_stream"]
+__all__ = ["PARTS_END", "PARTS_START", "host_context", "raw_tool_arguments", "run_id", "sync_send_to_stream"]
 
 
 @contextmanager
