@@ -9,6 +9,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from running import FOREIGN, HERE, in_loop
@@ -214,3 +215,28 @@ def test_serving_says_which_sdk_it_needs(monkeypatch):
     monkeypatch.setattr("toolhaft.integrations.mcp.server.IS_V2", False)
     with pytest.raises(IntegrationError, match="serving needs mcp>=2"):
         mcp_server([])
+
+
+def test_a_command_line_given_as_the_program_is_named_and_not_shown():
+    with pytest.raises(IntegrationError, match="the rest as args") as raised:
+        load_tools({"mcpServers": {"a": {"command": "absent-server --key hunter2"}}})
+    assert "hunter2" not in str(raised.value)
+
+
+def test_the_line_break_after_a_pasted_token_is_not_sent():
+    sent = []
+
+    class Refusing(BaseHTTPRequestHandler):
+        def do_POST(self):
+            sent.append(self.headers["Authorization"])
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_error(401)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Refusing) as server, ThreadPoolExecutor() as pool:
+        pool.submit(server.serve_forever, 0.01)
+        try:
+            with pytest.raises(IntegrationError, match="HTTP 401"):
+                load_tools(f"mcp+http://127.0.0.1:{server.server_port}", headers={"Authorization": "Bearer abc\n"})
+        finally:
+            server.shutdown()
+    assert set(sent) == {"Bearer abc"}

@@ -11,6 +11,7 @@ from running import in_loop, kind
 from toolhaft import (
     ApprovalDecision,
     Executor,
+    File,
     StoreApproval,
     ToolContext,
     ToolRegistry,
@@ -232,3 +233,22 @@ async def test_an_exported_tool_fits_a_server_of_ones_own():
 
     async with Client(Server("own", on_list_tools=list_tools, on_call_tool=exported.call)) as client:
         assert (await client.call_tool("version")).content[0].text == client.protocol_version
+
+
+@in_loop
+async def test_an_undecodable_file_name_and_an_unknown_amount_can_be_sent():
+    @tool
+    async def fetch(ctx: ToolContext) -> File:
+        """Fetch."""
+        ctx.progress("caf\udce9.txt", float("nan"), float("inf"))
+        return File(b"menu", "text/plain", "caf\udce9.txt")
+
+    reports = []
+
+    async def note(*report):
+        reports.append(report)
+
+    async with Client(mcp_server([fetch])) as client:
+        answer = await client.call_tool("fetch", progress_callback=note)
+    assert reports == [(0, None, "caf?.txt")]
+    assert base64.b64decode(answer.content[1].resource.blob) == b"menu"

@@ -105,13 +105,15 @@ def test_a_file_is_read_as_editors_save_it(encoding, tmp_path):
 @pytest.mark.parametrize(
     ("servers", "message"),
     [
-        ('{"a": {"command": "x"},}', "not valid JSON: .* line 1"),
+        ('{"a": {"command": "x"},}', "not valid JSON, .* trailing commas: .* line 1"),
         ("{}", "lists no MCP server"),
         ('["a"]', "must be an object"),
         ('{"a": {}}', "server 'a': it needs either a command or a url"),
         ('{"a": {"command": "x", "args": "--all"}}', "args must be a list"),
         ('{"a": {"command": "x", "disabled": "false"}}', "disabled must be true or false"),
         ('{"a": {"url": "wss://a.example", "type": "ws"}}', "its type is 'ws'"),
+        ('{"a": {"command": "x", "env": {"K": "${input:key}"}}}', "only an editor can ask for"),
+        ('{"a": {"url": "http://127.0.0.1:9", "headers": {"K": "a\\u00a0b"}}}', r"header 'K' holds U\+00A0"),
         ('{"a": {"url": "a.example"}}', "must start with http"),
         ('{"a": {"command": "x", "env": {"K": "${env:UNSET_KEY}"}}}', "variable UNSET_KEY is not set"),
     ],

@@ -85,6 +85,8 @@ def _text(value: Any, where: str) -> str:
 
 
 def _variable(found: re.Match[str]) -> str:
+    if found["name"].startswith("input:"):
+        raise ConfigError(f"only an editor can ask for {found[0]}; write ${{env:NAME}} and set that variable")
     value, default = os.environ.get(found["name"]), found["default"]
     if value is None and default is None:
         raise ConfigError(f"the environment variable {found['name']} is not set")

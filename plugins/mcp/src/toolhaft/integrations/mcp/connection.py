@@ -145,7 +145,10 @@ class _Session:
         if endpoint.command and sdk.is_disconnection(error):
             return "it exited before it answered; see what it wrote to standard error"
         if endpoint.command and isinstance(error, OSError):
-            return f"{error.filename or endpoint.command[0]}: {error.strerror}"
+            program = endpoint.command[0]
+            if isinstance(error, FileNotFoundError) and error.filename in (None, program) and " -" in program:
+                return "its command is a whole command line; give the program alone, and the rest as args"
+            return f"{error.filename or program}: {error.strerror}"
         return sdk.message_of(error) or type(error).__name__
 
 

@@ -101,10 +101,21 @@ def _with_options(endpoint: Endpoint, options: Mapping[str, Any]) -> Endpoint:
     return replace(
         endpoint,
         env={**endpoint.env, **options.get("env", {})},
-        headers={**endpoint.headers, **options.get("headers", {})},
+        headers=_sendable({**endpoint.headers, **options.get("headers", {})}, endpoint.name),
         cwd=os.path.abspath(options.get("cwd") or endpoint.cwd or "."),  # a restart may follow a chdir
         confirm=confirm,
     )
+
+
+def _sendable(headers: Mapping[str, Any], server: str) -> dict[str, str]:
+    """A pasted token often ends in a line break. The HTTP client's own error would quote the value."""
+    stripped = {name: str(value).strip() for name, value in headers.items()}
+    for name, value in stripped.items():
+        if found := re.search(r"[^\t -~]", name + value):
+            raise ConfigError(
+                f"MCP server {server!r}: the header {name!r} holds U+{ord(found[0]):04X}, which HTTP cannot send"
+            )
+    return stripped
 
 
 def _specs(listed: Sequence[tuple[_Caller, list[dict[str, Any]]]], options: Mapping[str, Any]) -> Iterator[ToolSpec]:

@@ -77,9 +77,15 @@ class MCPTool:
                     result = item
                 else:
                     # MCP's progress must rise with each report, and ours may be only a message.
-                    reached = max(item.completed or 0, math.nextafter(reached, math.inf))
-                    await request.session.report_progress(reached, item.total, item.message)
+                    reached = max(_finite(item.completed) or 0, math.nextafter(reached, math.inf))
+                    # A lone surrogate, as in an undecodable file name, would end the SDK's writer and so the server.
+                    message = str(item.message).encode(errors="replace").decode()
+                    await request.session.report_progress(reached, _finite(item.total), message)
         return result
+
+
+def _finite(number: float | None) -> float | None:
+    return number if number is not None and math.isfinite(number) else None
 
 
 class MCPIntegration(IntegrationBase):

@@ -89,7 +89,7 @@ def _file(path: Path) -> list[Endpoint] | None:
     except (ValueError, RecursionError) as error:
         if OPENAPI_KEY.search(text):
             return None
-        raise ConfigError(f"{path} is not valid JSON: {error}") from None
+        raise ConfigError(f"{path} is not valid JSON, which has no comments or trailing commas: {error}") from None
     return _configured(document, str(path)) if isinstance(document, dict) else None
 
 

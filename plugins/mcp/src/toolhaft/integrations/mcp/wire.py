@@ -42,7 +42,7 @@ def content_of(text: str, parts: Iterable[File] = ()) -> list[dict[str, Any]]:
         if (kind := part.media_type.partition("/")[0]) in ("image", "audio"):
             blocks.append({"type": kind, "data": part.base64, "mimeType": part.media_type})
         else:
-            uri = f"toolhaft://result/{index}/{quote(part.name or '', safe='')}"
+            uri = f"toolhaft://result/{index}/{quote(part.name or '', safe='', errors='replace')}"
             blocks.append(
                 {"type": "resource", "resource": {"uri": uri, "mimeType": part.media_type, "blob": part.base64}}
             )
