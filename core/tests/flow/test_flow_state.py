@@ -4,6 +4,7 @@ import math
 import operator
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import cached_property
 from typing import Annotated, Any
 
 import pytest
@@ -118,6 +119,57 @@ def test_copies_of_the_state_and_the_result_are_ordinary():
     state = run(chain(State, node), {"facts": {"a": [1]}})
     assert (state.facts, state.text) == ({"a": [1, 2]}, "x")
     assert (type(state.facts), type(state.facts["a"]), type(state.notes)) == (dict, list, list)
+
+
+class Item(BaseModel, extra="allow"):
+    name: str = "mug"
+    tags: list[str] = []
+
+    @cached_property
+    def label(self):
+        return self.name.title()
+
+
+class Cart(BaseModel):
+    top: Item = Item()
+    items: Annotated[list[Item], MergeRule.APPEND] = []
+    pair: tuple[Item, int] = (Item(), 0)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda s: setattr(s.top, "name", "x"),
+        lambda s: setattr(s.top, "unheard_of", "x"),
+        lambda s: s.top.tags.append("x"),
+        lambda s: setattr(s.items[0], "name", "x"),
+        lambda s: setattr(s.items[1], "name", "x"),
+        lambda s: s.pair[0].tags.append("x"),
+    ],
+)
+def test_models_inside_the_state_are_read_only_too(change):
+    given, written = Cart(items=[Item()]), Item()
+    with pytest.raises(FlowError, match="read-only"):
+        run(chain(Cart, lambda s: {"items": [written]}, change), given)
+    assert (given, written) == (Cart(items=[Item()]), Item())
+
+
+def test_a_model_inside_the_state_can_be_read_and_copied_and_comes_back_ordinary():
+    written = Item(name="pot", size=2)
+
+    def node(state):
+        written.name = "changed after it was written"
+        assert (type(state.top), state.top, state.top.label) == (Item, Item(), "Mug")
+        assert state.items[0].model_dump() == {"name": "pot", "tags": [], "size": 2}
+        mine = state.top.model_copy(deep=True)
+        mine.tags.append("new")
+        return {"top": mine, "items": [state.items[0].model_copy(update={"name": "pan"})]}
+
+    state = run(chain(Cart, lambda s: {"items": [written]}, node))
+    state.items[0].tags.append("mine")
+    state.items[1].size = 3
+    assert state.items == [Item(name="pot", tags=["mine"], size=2), Item(name="pan", size=3)]
+    assert state.top.tags == ["new"]
 
 
 def test_a_state_that_a_node_keeps_does_not_change_later():

@@ -12,6 +12,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError, WrapValidator
 
 from toolhaft.errors import FlowError
+from toolhaft.flow.frozen import FrozenList, freeze
 from toolhaft.flow.merge import MergeRule
 
 _JSON_CONFIG = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants")
@@ -33,6 +34,8 @@ class StateField:
             self._metadata or info.frozen or any({name, "*"} & set(each.info.fields) for each in decorators)
         )
         """It has constraints or validators, which speak of its whole value and not of one write."""
+        self._plain_type = self.annotation if self.annotation in (str, int, bool) and not self._metadata else None
+        """Its type, if values of that type are their own JSON form."""
 
     @cached_property
     def adapter(self) -> TypeAdapter[tuple[Any]]:
@@ -84,8 +87,16 @@ class StateField:
         except ValidationError as error:
             raise FlowError(f"a wrong value was written to {self.name!r}: {explain(error, 1)}") from error
 
+    def freeze(self, value: Any, before: Any, frozen_before: Any) -> Any:
+        """`value`, read-only. Items that it keeps from its earlier value are not copied again."""
+        if self.rule is MergeRule.APPEND and before and value and value[: len(before)] == before:
+            return FrozenList(frozen_before + freeze(value[len(before) :]))
+        return freeze(value)
+
     def dump(self, value: Any) -> Any:
         """A value or a write, as JSON values."""
+        if type(value) is self._plain_type:
+            return value
         try:
             [data] = self.adapter.serializer.to_python(
                 (value,), mode="json", by_alias=False, round_trip=True, warnings=False

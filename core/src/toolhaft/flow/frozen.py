@@ -1,8 +1,11 @@
-"""Read-only containers, so that nodes can share the state without a copy for each visit."""
+"""Read-only containers and models, so that nodes can share the state without a copy for each visit."""
 
 from __future__ import annotations
 
-from typing import Any, NoReturn
+from copy import copy
+from typing import Any, NamedTuple, NoReturn
+
+from pydantic import BaseModel
 
 
 def _refuse(self: object, *args: object, **kwargs: object) -> NoReturn:
@@ -24,28 +27,62 @@ FrozenSet = _read_only(
     "add clear discard pop remove update difference_update intersection_update symmetric_difference_update "
     "__iand__ __ior__ __isub__ __ixor__",
 )
-_CONTAINERS = frozenset({list, dict, set, FrozenList, FrozenDict, FrozenSet})
+
+
+class _FrozenFields(FrozenDict):  # type: ignore[misc,valid-type]
+    """The `__dict__` of a read-only model, through which pydantic sets its fields. The model keeps its own class."""
+
+    __slots__ = ()
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if name in self:
+            _refuse(self)
+        dict.__setitem__(self, name, value)  # a cached_property
+
+
+class _Kinds(NamedTuple):
+    of_list: type
+    of_dict: type
+    of_set: type
+    of_fields: type
+
+
+_FROZEN = _Kinds(FrozenList, FrozenDict, FrozenSet, _FrozenFields)
+_ORDINARY = _Kinds(list, dict, set, dict)
+_SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 
 
 def freeze(value: Any) -> Any:
-    """A copy of `value` whose lists, dicts and sets are read-only."""
-    return _rebuild(value, FrozenList, FrozenDict, FrozenSet) if type(value) in _CONTAINERS else value
+    """A copy of `value` whose lists, dicts, sets and models are read-only."""
+    return value if type(value) in _SCALARS else _rebuild(value, _FROZEN)
 
 
 def thaw(value: Any) -> Any:
-    """A copy of `value` whose lists, dicts and sets are ordinary ones."""
-    return _rebuild(value, list, dict, set) if type(value) in _CONTAINERS else value
+    """A copy of `value` whose lists, dicts, sets and models are ordinary ones."""
+    return value if type(value) in _SCALARS else _rebuild(value, _ORDINARY)
 
 
-def _rebuild(value: Any, as_list: type, as_dict: type, as_set: type) -> Any:
-    if type(value) not in _CONTAINERS:
+def _rebuild(value: Any, kinds: _Kinds) -> Any:
+    kind = type(value)
+    if kind in _SCALARS:
         return value
-    if isinstance(value, set):
-        return as_set(value)
-    if isinstance(value, dict):
-        if _CONTAINERS.isdisjoint(map(type, value.values())):
-            return as_dict(value)
-        return as_dict({key: _rebuild(item, as_list, as_dict, as_set) for key, item in value.items()})
-    if _CONTAINERS.isdisjoint(map(type, value)):
-        return as_list(value)
-    return as_list([_rebuild(item, as_list, as_dict, as_set) for item in value])
+    if kind is list or kind is FrozenList or kind is tuple:
+        items = value if _SCALARS.issuperset(map(type, value)) else [_rebuild(item, kinds) for item in value]
+        return tuple(items) if kind is tuple else kinds.of_list(items)
+    if kind is dict or kind is FrozenDict:
+        return kinds.of_dict(_entries(value, kinds))
+    if kind is set or kind is FrozenSet:
+        return kinds.of_set(value)
+    if not isinstance(value, BaseModel) or type(vars(value)) is kinds.of_fields is _FrozenFields:
+        return value
+    model = copy(value)
+    object.__setattr__(model, "__dict__", kinds.of_fields(_entries(vars(value), kinds)))
+    if value.__pydantic_extra__ is not None:
+        object.__setattr__(model, "__pydantic_extra__", _rebuild(value.__pydantic_extra__, kinds))
+    return model
+
+
+def _entries(mapping: dict[Any, Any], kinds: _Kinds) -> dict[Any, Any]:
+    if _SCALARS.issuperset(map(type, mapping.values())):
+        return mapping
+    return {key: _rebuild(item, kinds) for key, item in mapping.items()}

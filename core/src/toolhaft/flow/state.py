@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from copy import deepcopy
 from functools import cached_property
 from sys import getrefcount
 from typing import Any, Generic, TypeAlias, TypeVar
@@ -34,6 +33,8 @@ class StateType(Generic[S]):
     def __init__(self, model: type[S]) -> None:
         self.model = model
         self.fields = {name: StateField(model, name) for name in model.model_fields}
+        self.replaced = {name for name, field in self.fields.items() if field.rule is MergeRule.REPLACE}
+        """The fields whose rule is REPLACE."""
         validators = model.__pydantic_decorators__.model_validators.values()
         self._invariants = [each.func for each in validators if each.info.mode == "after"]
         self._takes_other_keys = any(each.info.mode != "after" for each in validators)
@@ -54,7 +55,7 @@ class StateType(Generic[S]):
                 state = self.model.model_validate(state, by_name=True)
             except ValidationError as error:
                 raise ToolUsageError(f"the state does not fit {name}: {explain(error)}") from error
-        return {name: freeze(_own(getattr(state, name))) for name in self.fields}
+        return {name: freeze(getattr(state, name)) for name in self.fields}
 
     def view(self, values: Values) -> S:
         """A model over `values`, for one reader."""
@@ -163,8 +164,3 @@ class StateType(Generic[S]):
             config = schema.get("config", config)
             schema = schema.get("schema") or next(each for each in definitions if each["ref"] == schema["schema_ref"])
         return SchemaValidator(core_schema.definitions_schema(schema, definitions), config)
-
-
-def _own(value: Any) -> Any:
-    """A nested model is copied, so that a run never changes its caller's."""
-    return deepcopy(value) if isinstance(value, BaseModel) else value
