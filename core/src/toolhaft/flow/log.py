@@ -25,6 +25,7 @@ class RunLog:
         self._store = store
         self._space = space
         self._length = length
+        self.records_steps = space.startswith("flow-run:")
 
     @classmethod
     def recorded(cls, store: Store, run_id: str) -> RunLog:
@@ -33,10 +34,6 @@ class RunLog:
     @classmethod
     def unrecorded(cls, store: Store, run: Run[Any]) -> RunLog:
         return cls(store, f"flow-pauses:{run.origin.key}")
-
-    @property
-    def records_steps(self) -> bool:
-        return self._space.startswith("flow-run:")
 
     def read(self) -> list[Entry]:
         """All the entries. The next one written follows them."""

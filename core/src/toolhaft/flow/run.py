@@ -76,20 +76,22 @@ class Visit:
     is_merged: bool = False
 
     def outcome(self, plan: Plan[Any]) -> Outcome:
-        replaced = [name for name in self.writes if plan.state.fields[name].rule is MergeRule.REPLACE]
+        replaced = [*filter(plan.state.replaced.__contains__, self.writes)]
         if self.edits:
             replaced += [name for name in self.edits if name not in replaced]
         return Outcome(self.node, self.chosen, replaced, self.denial)
 
     def to_json(self, plan: Plan[Any]) -> dict[str, Any]:
-        data = {
-            "writes": plan.state.dump(self.writes),
-            "chosen": list(self.chosen),
-            "edits": self.edits and plan.state.dump(self.edits),
-            "pending": list(self.pending),
-            "denial": self.denial,
-        }
-        return {"node": self.node, **{key: value for key, value in data.items() if value}}
+        data: dict[str, Any] = {"node": self.node, "writes": plan.state.dump(self.writes)}
+        if self.chosen:
+            data["chosen"] = list(self.chosen)
+        if self.edits:
+            data["edits"] = plan.state.dump(self.edits)
+        if self.pending:
+            data["pending"] = list(self.pending)
+        if self.denial is not None:
+            data["denial"] = self.denial
+        return data
 
     @classmethod
     def from_json(cls, plan: Plan[Any], data: Mapping[str, Any]) -> Visit:

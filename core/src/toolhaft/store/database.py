@@ -41,6 +41,11 @@ class Database(ABC):
     def transaction(self) -> AbstractContextManager[Execute]:
         """A durable transaction. Only one runs at a time, across all processes."""
 
+    def write(self, sql: str, parameters: Sequence[Any]) -> bool:
+        """Run one statement as a transaction of its own, and say whether it changed a row."""
+        with self.transaction() as execute:
+            return bool(execute(f"{sql} RETURNING 1", parameters))
+
     @abstractmethod
     def changes(self) -> Generator[bool, None, None]:
         """Yield True once listening, and then a few times a second whether anything was committed."""

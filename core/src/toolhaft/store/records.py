@@ -36,8 +36,7 @@ class Records:
 
     def claim(self, space: str, name: str, value: str = "", *, keep: bool = False) -> bool:
         """Write a record if it is new. Of all who try, in any process, one gets True."""
-        with self._tables.transaction() as execute:
-            return bool(execute(_INSERT + "NOTHING RETURNING 1", (space, name, value, None if keep else time.time())))
+        return self._tables.write(_INSERT + "NOTHING", (space, name, value, None if keep else time.time()))
 
     def delete(self, space: str, name: str | None = None) -> None:
         """Remove one record, or the whole space."""

@@ -16,6 +16,7 @@ from toolhaft.store.database import Database, Execute
 
 _BUSY_SECONDS = 30
 _POLL_SECONDS = 0.01
+_FAILURES = (sqlite3.Error, OSError)
 
 
 class SqliteDatabase(Database):
@@ -32,14 +33,22 @@ class SqliteDatabase(Database):
         return bool(self._connections) or (self.path is not None and os.path.exists(self.path))
 
     def query(self, sql: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
-        with self._connection() as connection:
-            return connection.execute(sql, parameters).fetchall()
+        with self._lock, self._translating():
+            return self._connection().execute(sql, parameters).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[Execute]:
-        with self._connection() as connection, connection:
+        with self._lock, self._translating(), self._connection() as connection:
             connection.execute("BEGIN IMMEDIATE")
             yield lambda sql, parameters: connection.execute(sql, parameters).fetchall()
+
+    def write(self, sql: str, parameters: Sequence[Any]) -> bool:
+        # A recorded flow comes here at each step, and a context manager would cost a tenth of the commit.
+        try:
+            with self._lock:
+                return self._connection().execute(sql, parameters).rowcount > 0
+        except _FAILURES as error:
+            raise self._translated(error) from error
 
     def changes(self) -> Generator[bool, None, None]:
         with self._translating(), closing(self._connect()) as connection:
@@ -62,15 +71,16 @@ class SqliteDatabase(Database):
     def _translating(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, OSError) as error:
-            raise StoreError(f"cannot use the store at {self.name}: {error}") from error
+        except _FAILURES as error:
+            raise self._translated(error) from error
 
-    @contextmanager
-    def _connection(self) -> Iterator[sqlite3.Connection]:
-        with self._lock, self._translating():
-            if (process := os.getpid()) not in self._connections:
-                self._connections[process] = self._connect()
-            yield self._connections[process]
+    def _translated(self, error: Exception) -> StoreError:
+        return StoreError(f"cannot use the store at {self.name}: {error}")
+
+    def _connection(self) -> sqlite3.Connection:
+        if (process := os.getpid()) not in self._connections:
+            self._connections[process] = self._connect()
+        return self._connections[process]
 
     def _connect(self) -> sqlite3.Connection:
         if self.path:

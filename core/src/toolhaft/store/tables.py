@@ -56,6 +56,11 @@ class Tables:
             self._prepare()
         return self.database.transaction()
 
+    def write(self, sql: str, parameters: Sequence[Any]) -> bool:
+        if not self._key:
+            self._prepare()
+        return self.database.write(sql, parameters)
+
     def _prepare(self) -> bytes:
         with self.database.transaction() as execute:
             execute(
