@@ -4,9 +4,18 @@ from pathlib import Path
 from typing import Annotated
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
 
-from toolhaft import ApprovalAlreadyDecided, ApprovalDecision, ToolContext, ToolUsageError, open_store
+from toolhaft import (
+    ApprovalAlreadyDecided,
+    ApprovalDecision,
+    Executor,
+    StoreError,
+    ToolContext,
+    ToolUsageError,
+    open_store,
+    tool,
+)
 from toolhaft.flow import START, Flow, FlowError, FlowRunner, MergeRule
 
 YES = ApprovalDecision.approve()
@@ -129,3 +138,27 @@ def test_mistakes():
         runner.recover_sync(flow, "r", ctx=ToolContext(tenant="rival"))
     with pytest.raises(ToolUsageError, match="store"):
         FlowRunner().recover_sync(flow, "r")
+
+
+def test_a_node_does_not_take_a_store_outage_for_a_refusal(tmp_path, monkeypatch):
+    executor = Executor(store=tmp_path / "store.db")
+
+    @tool(confirm=True)
+    def pay() -> str:
+        return "paid"
+
+    def down(*_):
+        raise StoreError("it is down")
+
+    def node(state, ctx):
+        with monkeypatch.context() as patch:
+            if is_down:
+                patch.setattr(executor.store.database, "query", down)
+            return {"text": ctx.call_sync(pay, {}).text}
+
+    flow, is_down = Flow("f", create_model("Note", text=(str, ""))).node("pay", node).edge(START, "pay"), False
+    checkpoint, is_down = FlowRunner(executor).run_sync(flow).checkpoint, True
+    with pytest.raises(FlowError, match=r"'pay'.*it is down"):
+        FlowRunner(executor).resume_sync(flow, checkpoint, YES)
+    is_down = False
+    assert FlowRunner(executor).resume_sync(flow, checkpoint).state.text == "paid"

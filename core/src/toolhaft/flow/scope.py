@@ -10,7 +10,7 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from toolhaft.concurrency import ASYNC, BLOCKING, Driver, drive, started_future
-from toolhaft.errors import FlowError, ToolUsageError
+from toolhaft.errors import FlowError, StoreError, ToolUsageError
 from toolhaft.execution import Executor, Journal, PauseSignal
 from toolhaft.execution.call import Call
 from toolhaft.tools import Progress, ToolContext, ToolLike, ToolResult, as_spec
@@ -178,6 +178,9 @@ class Scope:
         self._in_flight.add(settled := started_future())
         try:
             result = call.executor.execute_sync(call) if driver is BLOCKING else await _execute(call)
+            if result.error and result.error.kind == "blocked" and isinstance(result.error.exception, StoreError):
+                # The call may be approved, or done already, so the node must not carry on as if it had been refused.
+                raise result.error.exception
             if keep_as and result.request and self._memo is not None:
                 self._memo[keep_as] = call.raw if isinstance(call.raw, str) else result.request.details["source"]
             if not (result.error and result.error.kind == "pending" and result.request):
