@@ -279,3 +279,28 @@ def test_reducer_gives_a_rule_all_the_writes_of_a_superstep():
     assert app.invoke({"batches": [], "only": 1}) == {"items": [0, 1, 2], "batches": [3], "only": 1}
     with pytest.raises(FlowError, match="'only'"):
         fanned(lambda number: {"only": number}).invoke({"only": 1})
+
+
+def test_models_in_a_growing_list_are_read_only_and_are_not_copied_for_each_node():
+    class Line(BaseModel):
+        number: int
+
+    class Lines(BaseModel):
+        lines: Annotated[list[Line], MergeRule.APPEND] = []
+
+    seen = []
+
+    def add(state):
+        seen.append(state.lines)
+        for line in state.lines:
+            with pytest.raises(TypeError, match="read-only"):
+                line.number = 0
+        return {"lines": [Line(number=len(seen))]}
+
+    flow = Flow("lines", Lines).node("add", add).edge(START, "add")
+    flow.route("add", lambda state: "add" if len(state.lines) < 4 else END, targets=["add", END], max_loops=3)
+    lines = compile_flow(flow).compile().invoke({})["lines"]
+    lines[0].number = 0
+    assert [line.number for line in lines] == [0, 2, 3, 4]
+    assert [[line.number for line in each] for each in seen] == [[], [1], [1, 2], [1, 2, 3]]
+    assert seen[1][0] is seen[3][0]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from langgraph.channels import BaseChannel, LastValue
 from langgraph.errors import EmptyChannelError
@@ -22,7 +22,7 @@ _EMPTY: Any = LastValue(Any).checkpoint()
 class Schedule:
     """Part of each node's input. It is no dataclass, as a tracer would send its fields, credentials among them."""
 
-    __slots__ = ("entered", "heading", "position")
+    __slots__ = ("_frozen", "entered", "heading", "position")
 
     def __init__(self, heading: dict[str, Any], position: Position) -> None:
         self.heading = heading
@@ -30,11 +30,24 @@ class Schedule:
         self.position = position
         self.entered: tuple[Origin, ToolContext] | None = None
         """What the first node of this invocation made of the heading and the config. It is not saved."""
+        self._frozen: dict[str, tuple[Any, Any]] = {}
+
+    def read_only(self, plan: Plan[Any], state: dict[str, Any]) -> dict[str, Any]:
+        """`state` as a node sees it. Only what has changed since the last node is copied."""
+        for name, value in state.items():
+            before, frozen = self._frozen.get(name, (None, None))
+            if value is not before:
+                frozen = plan.state.fields[name].freeze(value, before, frozen)
+                self._frozen[name] = value, frozen
+            state[name] = frozen
+        return state
 
 
 class _Channel(BaseChannel[Any, Any, Any]):
-    # LangGraph asks every channel about its value at every step.
-    __slots__ = ("__dict__", "value")
+    # LangGraph asks every channel about its value at every step, and copies them all for each invocation.
+    __slots__ = ("value",)
+    _settings: ClassVar[tuple[str, ...]] = ()
+    """The attributes that a twin shares."""
 
     def __init__(self, typ: Any, key: str = "") -> None:
         super().__init__(typ, key)
@@ -50,7 +63,8 @@ class _Channel(BaseChannel[Any, Any, Any]):
 
     def holding(self, value: Any) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+        for name in self._settings:
+            setattr(twin, name, getattr(self, name))
         twin.typ, twin.key, twin.value = self.typ, self.key, value
         return twin
 
@@ -74,6 +88,8 @@ class _Channel(BaseChannel[Any, Any, Any]):
 
 class RuleChannel(_Channel):
     """One key of a graph of the user's own. See `reducer`."""
+
+    _settings: ClassVar[tuple[str, ...]] = ("rule",)
 
     def __init__(self, rule: MergeRule) -> None:
         super().__init__(Any)
@@ -119,6 +135,8 @@ class RuleChannel(_Channel):
 class FieldChannel(RuleChannel):
     """One field of a flow's state. It is checkpointed as JSON values."""
 
+    _settings = ("rule", "_state", "_field")
+
     def __init__(self, plan: Plan[Any], name: str) -> None:
         self._state, self._field = plan.state, plan.state.fields[name]
         super().__init__(self._field.rule)
@@ -130,6 +148,12 @@ class FieldChannel(RuleChannel):
     def from_checkpoint(self, checkpoint: Any) -> Self:
         return self.holding(_EMPTY if checkpoint is _EMPTY else self._field.load(checkpoint))
 
+    def update(self, values: Sequence[Any]) -> bool:
+        if len(values) == 1 and self.rule is MergeRule.REPLACE and type(values[0]) not in (dict, Overwrite):
+            self.value = self._field.coerce(values[0])
+            return True
+        return super().update(values)
+
     def admit(self, write: Any) -> Any:
         # A write that waited in the checkpointer may have lost its type, and one from update_state is unchecked.
         return self._field.coerce(write)
@@ -140,6 +164,8 @@ class FieldChannel(RuleChannel):
 
 class ScheduleChannel(_Channel):
     """Holds a run's heading and its `Position`. Each node writes its outcome here, and START also the heading."""
+
+    _settings: ClassVar[tuple[str, ...]] = ("_plan",)
 
     def __init__(self, plan: Plan[Any]) -> None:
         super().__init__(Any)
@@ -179,6 +205,7 @@ class JoinChannel(ScheduleChannel):
     """Triggers a join in the superstep that the core schedules it for. Channels cannot read each other, so it follows
     the run for itself."""
 
+    _settings = ("_plan", "_node", "_is_drawn")
     _is_drawn = False
 
     def __init__(self, plan: Plan[Any], node: str) -> None:
@@ -201,13 +228,19 @@ class JoinChannel(ScheduleChannel):
 class TriggerChannel(_Channel):
     """Triggers any other node. Unlike LangGraph's own it lasts until the node has run, and so outlives update_state."""
 
+    __slots__ = ()
+
+    def is_available(self) -> bool:
+        # Python tunes a method to one class, and most channels are of this one.
+        return self.value is None
+
     def update(self, values: Sequence[Any]) -> bool:
         if values:
             self.value = None
         return bool(values)
 
     def consume(self) -> bool:
-        was_set, self.value = self.is_available(), _EMPTY
+        was_set, self.value = self.value is None, _EMPTY
         return was_set
 
 

@@ -36,7 +36,7 @@ from toolhaft.integrations.langchain.context import context_of
 from toolhaft.integrations.langchain.interrupts import QUESTION
 from toolhaft.integrations.langgraph.approval import TARGET, InterruptingPort, require_key
 from toolhaft.integrations.langgraph.channels import FieldChannel, JoinChannel, ScheduleChannel, TriggerChannel
-from toolhaft.integrations.langgraph.flow_node import SCHEDULE, CompiledFlow, FlowNode, trigger_of
+from toolhaft.integrations.langgraph.flow_node import SCHEDULE, CompiledFlow, FlowNode, send_visits_directly, trigger_of
 from toolhaft.tools import current_context
 
 _DEFAULT_STEPS = 100
@@ -87,6 +87,7 @@ class FlowGraph(langgraph.StateGraph[Any, Any, Any, Any]):
             if list(app.nodes[name].triggers) != [trigger := trigger_of(name)]:
                 raise IntegrationError("this LangGraph starts its nodes in another way; langgraph>=1.3,<2 is supported")
             app.channels[trigger] = self.channels[trigger]
+            send_visits_directly(app.nodes[name].flat_writers[0])
         return app
 
 

@@ -21,7 +21,6 @@ from toolhaft.flow import (
     Run,
     Runtime,
     Visit,
-    freeze,
     require_same_flow,
     thaw,
 )
@@ -73,6 +72,22 @@ class CompiledFlow:
         return hmac.digest(key, ascii((self.plan.fingerprint, *origin)).encode(), "sha256").hex()
 
 
+def send_visits_directly(writer: Any) -> None:
+    """A node's writer sorts out what it is given, at the cost of a whole visit. A visit's writes need none of it."""
+    sort_and_send = writer.invoke
+
+    def invoke(update: Any, config: RunnableConfig, **options: Any) -> Any:
+        if type(update) is dict and SCHEDULE in update and (send := config["configurable"].get("__pregel_send")):
+            send([*update.items()])
+            return update
+        return sort_and_send(update, config, **options)
+
+    async def ainvoke(update: Any, config: RunnableConfig, **options: Any) -> Any:
+        return invoke(update, config, **options)
+
+    writer.invoke, writer.ainvoke = invoke, ainvoke
+
+
 class FlowNode(Runnable[Any, Any]):
     """Makes one visit, under `invoke` or `ainvoke`. The node for START takes the graph's input."""
 
@@ -103,7 +118,7 @@ class FlowNode(Runnable[Any, Any]):
             if schedule.position.denial:
                 return None
             raise FlowError(f"node {node!r} is not due; a flow follows only its own edges", node)
-        values = {name: freeze(value) for name, value in given.items()}
+        values = schedule.read_only(flow.plan, given)
         flow.plan.state.check(values)
         if schedule.entered and not self._takes_context:
             origin, ctx = schedule.entered
