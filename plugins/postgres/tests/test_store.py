@@ -83,3 +83,7 @@ def test_a_password_that_is_not_encoded_is_not_repeated(password):
     with pytest.raises(ConfigError, match="percent-encode") as raised:
         open_store(f"postgresql://me:{password}@127.0.0.1/db")
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_url_may_list_hosts_without_ports():
+    assert open_store("postgresql://primary.invalid,standby.invalid/db").database.name.endswith("/db")

@@ -46,7 +46,7 @@ class PostgresDatabase(Database):
             raise ConfigError("the PostgreSQL URL cannot be read; percent-encode any special characters") from None
         where = f"{settings.get('host', '')}:{settings.get('port', 5432)}/{settings.get('dbname', '')}"
         # Part of a password lands in these fields if it holds an unencoded @ or /.
-        if "@" in where or not str(settings.get("port", 0)).replace(",", "").isdigit():
+        if "@" in where or str(settings.get("port", "")).strip("0123456789,"):
             raise ConfigError("the PostgreSQL URL is ambiguous; percent-encode any @ or / in its password")
         super().__init__(f"postgresql://{where}")
         self._settings: dict[str, Any] = {"application_name": "toolhaft", **_TIMEOUTS, **settings}
