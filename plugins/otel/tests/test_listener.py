@@ -9,6 +9,7 @@ from toolhaft import (
     ApprovalDecision,
     Ask,
     CallbackApproval,
+    Event,
     FlowError,
     StoreApproval,
     ToolContext,
@@ -123,6 +124,17 @@ def test_a_failed_node_fails_its_flow(telemetry):
     with pytest.raises(FlowError):
         asyncio.run(FlowRunner(telemetry.executor()).run(one_node(lambda state: 1 / 0), {}))
     assert [span.attributes["error.type"] for span in telemetry.spans] == ["ZeroDivisionError", "FlowError"]
+
+
+def test_a_flow_that_opens_and_closes_on_different_workers_is_one_span(telemetry):
+    first, second = telemetry.executor(), telemetry.executor()
+    first.emit(Event(type="flow.started", name="case", id="r", data={"detached": True}))
+    assert not trace.get_current_span().is_recording()
+    second.emit(Event(type="flow.paused", name="case", id="r", data={"detached": True, "duration": 600}))
+    (span,) = telemetry.spans
+    assert span.name == "invoke_workflow case" and span.end_time - span.start_time >= 600e9
+    assert telemetry.points("gen_ai.invoke_workflow.duration")[0].sum >= 600
+    assert not trace.get_current_span().is_recording()
 
 
 def test_spans_nest_in_a_frameworks_own(telemetry, monkeypatch):

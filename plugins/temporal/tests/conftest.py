@@ -11,6 +11,14 @@ from toolhaft.testing.postgres import PostgresServer
 
 pytest_plugins = ["toolhaft.testing.isolation"]
 
+# A server's defaults suit a large cluster, and make each step and each retry of a small run wait.
+PROMPT_SERVER = [
+    "matching.numTaskqueueReadPartitions=1",
+    "matching.numTaskqueueWritePartitions=1",
+    "system.enableActivityEagerExecution=true",
+    'history.timerProcessorMaxTimeShift="50ms"',
+]
+
 
 def lacking(message):
     (pytest.fail if os.environ.get("TOOLHAFT_REQUIRE_SERVICES") else pytest.skip)(message)
@@ -46,18 +54,8 @@ def address(tmp_path_factory):
         "HOME": str(tmp_path_factory.mktemp("home")),
         "TEMPORAL_VERSION_CHECK_DISABLED": "1",
     }
-    command = [
-        "temporal",
-        "server",
-        "start-dev",
-        "--headless",
-        "--ip",
-        "127.0.0.1",
-        "--port",
-        port,
-        "--log-level",
-        "never",
-    ]
+    command = f"temporal server start-dev --headless --ip 127.0.0.1 --port {port} --log-level never".split()
+    command += [f"--dynamic-config-value={setting}" for setting in PROMPT_SERVER]
     with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL) as server:
         try:
             ready = ["temporal", "operator", "namespace", "describe", "-n", "default", "--address", f"127.0.0.1:{port}"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from contextvars import Token
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib.metadata import version
 
 from opentelemetry import context, metrics, trace
@@ -20,7 +20,7 @@ _CLOSING = {"finished", "interrupted", "paused", "denied", "cancelled", "failed"
 class _Open:
     id: str
     span: trace.Span
-    started: float = field(default_factory=time.perf_counter)
+    started: float
     token: Token[context.Context] | None = None
 
 
@@ -52,7 +52,11 @@ class OpenTelemetryListener:
 
     def __call__(self, event: Event) -> None:
         subject, _, verb = event.type.partition(".")
-        if subject in OPERATIONS and verb in _OPENING:
+        if event.data.get("detached"):
+            # It opens on one worker and closes on another, so its span is made when its length is known.
+            if verb in _CLOSING:
+                self._close(subject, self._open(subject, event, event.data["duration"]), event)
+        elif subject in OPERATIONS and verb in _OPENING:
             self._open(subject, event)
         elif isinstance(current := context.get_value(self._key), _Open):
             if subject in OPERATIONS and verb in _CLOSING and current.id == event.id:
@@ -62,15 +66,18 @@ class OpenTelemetryListener:
         if event.type == "approval.requested":
             self._approvals.add(1, {"gen_ai.tool.name": event.name})
 
-    def _open(self, subject: str, event: Event) -> None:
+    def _open(self, subject: str, event: Event, seconds_ago: float = 0) -> _Open:
         operation = OPERATIONS[subject]
         attributes = {**operation.fixed, operation.name_attribute: event.name, **identity_attributes(event)}
         span = self._tracer.start_span(
-            f"{operation.name} {event.name}", attributes=attributes | data_attributes(event, self._record_content)
+            f"{operation.name} {event.name}",
+            attributes=attributes | data_attributes(event, self._record_content),
+            start_time=time.time_ns() - int(seconds_ago * 1e9),
         )
         # Work opens and closes in one context, so the context itself can hold its span.
-        opened = _Open(event.id, span)
+        opened = _Open(event.id, span, time.perf_counter() - seconds_ago)
         opened.token = context.attach(context.set_value(self._key, opened, trace.set_span_in_context(span)))
+        return opened
 
     def _close(self, subject: str, opened: _Open, event: Event) -> None:
         operation = OPERATIONS[subject]

@@ -1,18 +1,19 @@
-"""The side with effects: node visits, and looking for decisions."""
+"""The side with effects: node visits, looking for decisions, and telling listeners."""
 
 from __future__ import annotations
 
 import asyncio
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
-from toolhaft import FlowError, ToolContext
+from toolhaft import FlowError, StoreError, ToolContext
 from toolhaft.execution import in_thread
-from toolhaft.flow import Run, Runtime
+from toolhaft.flow import Origin, Run, Runtime
 from toolhaft.integrations.temporal.protocol import REFUSED, Job, activity_name, to_failure
 
 _BEATS_PER_TIMEOUT = 4
@@ -43,6 +44,8 @@ def activities_for(runtime: Runtime[Any], ctx: ToolContext | None) -> list[Calla
                 raise ApplicationError(f"a worker refused the run: {error}", type=REFUSED) from None
             return json.dumps((await runtime.visit(run, node, ctx)).to_json(runtime.plan))
         except FlowError as error:
+            if _is_outage(error.__cause__):
+                raise StoreError(str(error)) from None  # which Temporal tries again
             activity.logger.error("%s", error, exc_info=error)
             raise to_failure(error) from None
         finally:
@@ -54,7 +57,19 @@ def activities_for(runtime: Runtime[Any], ctx: ToolContext | None) -> list[Calla
         if {(await runtime.store.aget(request_id)).status for request_id in pending} == {"pending"}:
             raise ApplicationError(f"no decision yet on {', '.join(pending)}", category=ApplicationErrorCategory.BENIGN)
 
-    return [visit, decided]
+    @activity.defn(name=activity_name(name, "report"))
+    async def report(origin: list[Any], event_type: str, data: dict[str, Any]) -> None:
+        run = Run(runtime.plan, Origin(*origin), {})
+        with suppress(FlowError):  # a worker of another tenant, whose first visit fails the run and says so
+            runtime.emit(event_type, run, runtime.context(run, ctx), detached=True, **data)
+
+    return [visit, decided, report]
+
+
+def _is_outage(cause: BaseException | None) -> bool:
+    return (
+        any(map(_is_outage, cause.exceptions)) if isinstance(cause, ExceptionGroup) else isinstance(cause, StoreError)
+    )
 
 
 async def _beat(seconds: float) -> None:

@@ -29,7 +29,7 @@ class TemporalFlow:
         ctx: This worker's configurable values, which never travel through Temporal.
         node_timeout: Seconds after which a visit is started again.
         heartbeat_timeout: Seconds of silence after which a worker counts as dead.
-        poll_interval: The longest that a decision made in the store goes unnoticed, in seconds.
+        poll_interval: The longest that a decision in the store, or the end of its outage, goes unnoticed, in seconds.
     """
 
     def __init__(

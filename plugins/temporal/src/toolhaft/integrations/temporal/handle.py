@@ -66,7 +66,10 @@ class FlowHandle:
         delay = 0.02
         while True:
             await asyncio.sleep(delay := min(delay * 1.5, 1))
-            for pending in (await self.workflow.describe()).raw_description.pending_activities:
+            description = (await self.workflow.describe()).raw_description
+            if description.pending_workflow_task.attempt >= _REFUSALS_BEFORE_TELLING:
+                await self._raise_task_failure()
+            for pending in description.pending_activities:
                 failure = pending.last_failure
                 if failure.application_failure_info.type == REFUSED and pending.attempt >= _REFUSALS_BEFORE_TELLING:
                     raise FlowError(failure.message)
@@ -76,6 +79,17 @@ class FlowHandle:
                     and (result := await self._pause())
                 ):
                     return result
+
+    async def _raise_task_failure(self) -> None:
+        """Say why workers cannot schedule the run, as when they have another version of the flow."""
+        reason = None
+        async for event in self.workflow.fetch_history_events():
+            if event.HasField("workflow_task_failed_event_attributes"):
+                reason = event.workflow_task_failed_event_attributes.failure.message
+            elif event.HasField("workflow_task_completed_event_attributes"):
+                reason = None
+        if reason:
+            raise FlowError(f"a worker refused the run: {reason}")
 
     async def _pause(self) -> FlowResult[Any] | None:
         """The paused run, unless it is about to move on."""

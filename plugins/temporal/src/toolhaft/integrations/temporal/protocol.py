@@ -26,6 +26,8 @@ class Job:
     node_timeout: float
     heartbeat_timeout: float
     poll_interval: float
+    since: float | None = None
+    """When the run started or was last resumed, by the workflow's clock."""
 
 
 def activity_name(flow: str, job: str) -> str:
