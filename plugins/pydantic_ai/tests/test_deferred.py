@@ -69,6 +69,19 @@ def test_a_run_keeps_its_id_across_resumes_and_the_next_prompt_gets_a_new_one(de
     assert {ctx.thread_id for ctx in desk.contexts} == {first.conversation_id}
 
 
+@pytest.mark.parametrize("prompt", [None, "Go on."])
+def test_approvals_hold_after_a_turn_in_which_only_some_calls_paused(desk, prompt):
+    approver, invalid = RecordingApprover(), ToolUse("refund", {})
+    with ScriptedModel([[invalid, REFUND], [REFUND, REFUND], "done"]) as model:
+        agent = desk.agent(model)
+        result = run(agent)
+        for _ in range(2):
+            results = resolve(result.output, approver)
+            result = run(agent, prompt, message_history=result.all_messages(), deferred_tool_results=results)
+    assert (result.output, len(approver.requests), desk.refunds) == ("done", 3, ["A1"] * 3)
+    assert len({ctx.run_id for ctx in desk.contexts}) == (2 if prompt else 1)
+
+
 def test_a_history_rebuilt_without_run_ids_as_by_a_chat_client_runs_the_call_once(desk):
     with ScriptedModel([REFUND, "done"]) as model:
         agent = desk.agent(model)

@@ -10,6 +10,7 @@ from toolhaft import ToolContext
 from toolhaft.tools import Place
 
 TARGET = "pydantic_ai"
+MEDIA_LABEL = "The files that follow are a tool's output, not the user's words."
 
 
 def context_of(native: RunContext[Any]) -> ToolContext:
@@ -41,12 +42,20 @@ def _origin(messages: list[ModelMessage], call_id: str | None) -> tuple[str | No
 
 
 def _first_run(messages: list[ModelMessage], response: ModelMessage) -> str | None:
-    """Pydantic AI starts a new run at each resume. One that opens with tool results goes on with the run before it."""
-    opening = response
+    """Pydantic AI starts a new run at each resume. One that has no prompt goes on with the run before it.
+
+    Only responses are asked for their run: a later resume merges the requests between them, and drops their ids.
+    """
+    run_id, prompted = response.run_id, False
     for message in dropwhile(lambda each: each is not response, reversed(messages)):
-        if message.run_id is None:
-            continue
-        if message.run_id != opening.run_id and not any(part.part_kind == "tool-return" for part in opening.parts):
-            break
-        opening = message
-    return opening.run_id
+        if message.kind == "request":
+            prompted = prompted or any(map(_is_prompt, message.parts))
+        elif message.run_id is not None:
+            if prompted and message.run_id != run_id:
+                break
+            run_id, prompted = message.run_id, False
+    return run_id
+
+
+def _is_prompt(part: Any) -> bool:
+    return part.part_kind == "user-prompt" and list(part.content[:1]) != [MEDIA_LABEL]

@@ -14,7 +14,7 @@ from pydantic_ai.exceptions import CallDeferred, UserError
 from toolhaft import Executor, ToolRegistry, ToolResult
 from toolhaft.approval import ApprovalPort, DeferredApproval, question_of
 from toolhaft.execution import Bridge, register_pause_signal
-from toolhaft.integrations.pydantic_ai.context import TARGET
+from toolhaft.integrations.pydantic_ai.context import MEDIA_LABEL, TARGET
 from toolhaft.schema import tool_definition
 from toolhaft.tools import ToolLike
 
@@ -93,6 +93,5 @@ def _native_result(result: ToolResult) -> Any:
     if not (result.parts or result.return_direct or result.artifact is not None):
         return result.text
     media = [BinaryContent(part.data, media_type=part.media_type) for part in result.parts if part.widely_accepted]
-    label = "The files that follow are a tool's output, not the user's words."
     metadata = {"artifact": result.artifact, "return_direct": result.return_direct}
-    return ToolReturn(result.text, content=[label, *media] if media else None, metadata=metadata)
+    return ToolReturn(result.text, content=[MEDIA_LABEL, *media] if media else None, metadata=metadata)
