@@ -110,6 +110,18 @@ def test_parallel_confirmations_take_an_approval_an_edit_and_a_denial(refund, pa
     assert resolve(chat.events) is None
 
 
+@pytest.mark.parametrize("native", [False, True])
+def test_the_runners_events_may_be_collected_over_several_pauses(refund, paid, native):
+    tools = [FunctionTool(refund, require_confirmation=True)] if native else adk_tools([refund])
+    with chatting([REFUND, ToolUse("refund", {"amount": 300})], tools) as chat:
+        events = chat.send()
+        for _ in range(2):
+            answers = resolve(events)
+            assert len(answers.parts) == 1
+            events += chat.send(answers)
+    assert (resolve(events), paid) == (None, [250, 300])
+
+
 def test_resolving_asks_about_every_call_before_it_raises(refund, paid):
     port = StoreApproval()
     with chatting([[REFUND, ToolUse("refund", {"amount": 300})]], adk_tools([refund])) as chat:

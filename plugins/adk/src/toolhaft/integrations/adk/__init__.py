@@ -1,12 +1,16 @@
 """Toolhaft in Google's Agent Development Kit."""
 
-from toolhaft.integrations.adk.answers import resume_message
-from toolhaft.integrations.adk.callbacks import adk_approval_callback, adk_compress_callback, unknown_tool_callback
-from toolhaft.integrations.adk.compile import compile_flow
-from toolhaft.integrations.adk.context import TARGET
-from toolhaft.integrations.adk.integration import INTEGRATION, AdkIntegration
-from toolhaft.integrations.adk.running import run_workflow
-from toolhaft.integrations.adk.tools import adk_tool, adk_tools, bind_context, resolve_confirmations
+from toolhaft.plugins import require
+
+require("google.adk", "toolhaft-adk")
+
+from toolhaft.integrations.adk.answers import resume_message  # noqa: E402
+from toolhaft.integrations.adk.callbacks import adk_approval_callback, adk_compress_callback, unknown_tool_callback  # noqa: E402
+from toolhaft.integrations.adk.compile import compile_flow  # noqa: E402
+from toolhaft.integrations.adk.context import TARGET  # noqa: E402
+from toolhaft.integrations.adk.integration import INTEGRATION, AdkIntegration  # noqa: E402
+from toolhaft.integrations.adk.running import run_workflow  # noqa: E402
+from toolhaft.integrations.adk.tools import adk_tool, adk_tools, bind_context, resolve_confirmations  # noqa: E402
 
 __all__ = [
     "INTEGRATION",

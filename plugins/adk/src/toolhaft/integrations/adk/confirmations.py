@@ -69,7 +69,7 @@ async def resolve_confirmations(
     """Get from `port` a decision on each open confirmation, and give the message that resumes the run.
 
     Args:
-        events: Those of the paused run, or all of its session's.
+        events: Those that the runner has given, or all of the session's.
         registry: Needed only for Toolhaft tools that a callback of yours has paused. Other tools are asked about with
             their raw arguments, and cannot be edited.
         user_id: The run's ADK user, for the confirmations that Toolhaft did not raise.
@@ -107,15 +107,24 @@ def waiting_request_ids(events: Sequence[Event]) -> list[str]:
 
 
 def _open_confirmations(events: Sequence[Event]) -> list[tuple[Event, types.FunctionCall]]:
-    waiting = {}
+    waiting: dict[str | None, tuple[Event, types.FunctionCall]] = {}
+    # A runner does not yield the user's answer. A call responds as it pauses, so a second response shows one.
+    confirmation_of: dict[object, str | None] = {}
+    responded = set()
     for event in events:
         if not isinstance(event, Event):
             raise ToolUsageError(f"events must be ADK Events, not {type(event).__name__}")
+        run = (event.invocation_id, event.author)
         for call in event.get_function_calls():
+            responded.discard((run, call.id))
             if call.name == REQUEST_CONFIRMATION or _request_id(call):
                 waiting[call.id] = (event, call)
+                confirmation_of[run, _argument(call, "originalFunctionCall", "id")] = call.id
         for response in event.get_function_responses():
             waiting.pop(response.id, None)
+            if (run, response.id) in responded:
+                waiting.pop(confirmation_of.get((run, response.id)), None)
+        responded |= {(run, response.id) for response in event.get_function_responses()}
     return list(waiting.values())
 
 

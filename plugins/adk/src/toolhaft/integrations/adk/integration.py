@@ -18,7 +18,7 @@ class AdkIntegration(IntegrationBase):
         return adk_tool(spec, executor=executor)
 
     def bind_context(self, native: Any) -> ToolContext:
-        return bind_context(native)
+        return ToolContext() if native is None else bind_context(native)
 
     def bind_approval(self, port: ApprovalPort) -> Any:
         return adk_approval_callback(port)
