@@ -3,13 +3,14 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from toolhaft import use_context
+from toolhaft.errors import Blocked
 from toolhaft.tools import context_of_thread
 
 
 def seen_by_a_worker():
     with ThreadPoolExecutor(1) as pool:
-        ctx = pool.submit(context_of_thread, threading.get_ident()).result()
-    return ctx.tenant if ctx else "unknown"
+        seen = pool.submit(context_of_thread, threading.get_ident())
+    return "unknown" if isinstance(seen.exception(), Blocked) else seen.result().tenant
 
 
 async def seen_from_a_task():

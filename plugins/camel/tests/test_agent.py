@@ -88,7 +88,7 @@ def test_a_plain_agent_does_not_run_a_call_whose_tenant_is_unknown(options, capl
         assert agent.step("Again.").msg.content == "Done."
     refused, without_context = results(model)
     assert '"blocked"' in refused
-    assert "use ToolhaftAgent" in caplog.text
+    assert "Open use_context in the thread" in caplog.text
     assert without_context == "tenant None"
 
 

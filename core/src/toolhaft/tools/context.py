@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,7 +11,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
-from toolhaft.errors import ToolUsageError
+from toolhaft.errors import Blocked, ToolUsageError
 
 if TYPE_CHECKING:
     from toolhaft.execution import Journal
@@ -139,20 +140,23 @@ def current_context() -> ToolContext:
     return ambient.get().over(NO_CONTEXT)
 
 
-def context_of_thread(ident: int | None) -> ToolContext | None:
+def context_of_thread(ident: int | None) -> ToolContext:
     """What `use_context` has set in a thread that is waiting for this one, where a framework hands nothing over.
 
-    None if that cannot be told: a block is open elsewhere, which the thread or its task may have inherited.
+    Raises:
+        Blocked: A block is open elsewhere, which the thread or its task may or may not have inherited.
     """
     if not (blocks := list(_open_blocks.copy().values())):
         return ToolContext()
     here = [(task, ctx) for thread, task, ctx in blocks if thread == ident]
     for task, ctx in reversed(here):
-        if task is None:
-            return ctx if all(other is None for other, _ in here) else None
-        if _running_task(task.get_loop()) is task:
+        if _running_task(task.get_loop()) is task if task else all(other is None for other, _ in here):
             return ctx
-    return None
+    logging.getLogger("toolhaft").error(
+        "The framework runs tools in a thread of its own, where the tenant and user cannot be told. "
+        "Open use_context in the thread and task that call the agent."
+    )
+    raise Blocked("The host could not tell whose call this is, so it was not run.")
 
 
 def _running_task(loop: Any = None) -> Any:

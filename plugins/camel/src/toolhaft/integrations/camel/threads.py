@@ -3,20 +3,13 @@
 from __future__ import annotations
 
 import inspect
-import logging
 import sys
 from types import CodeType, FrameType
 
 from camel.agents import ChatAgent
 from camel.utils.agent_context import set_current_agent_id
 from toolhaft import IntegrationError, ToolContext
-from toolhaft.errors import Blocked
 from toolhaft.tools import context_of_thread
-
-_ADVICE = (
-    "A ChatAgent that streams or has a step_timeout runs tools in its own threads, and its use_context is unknown "
-    "there. Open the block in the thread and task that call step(), or use ToolhaftAgent."
-)
 
 
 def require_members(owner: type, *names: str) -> None:
@@ -54,10 +47,7 @@ def lost_context() -> ToolContext | None:
     set_current_agent_id(agent.agent_id)  # a streamed call has none, and so would have no run for `max_calls`
     waits_in = _WAITS_FOR_CALLS if streamed else _WAITS_FOR_STEP
     waiting = [ident for ident, top in sys._current_frames().items() if _holds(top, waits_in, agent)]
-    if (ctx := context_of_thread(waiting[0] if len(waiting) == 1 else None)) is None:
-        logging.getLogger("toolhaft").error(_ADVICE)
-        raise Blocked("The host could not tell whose call this is, so it was not run.")
-    return ctx
+    return context_of_thread(waiting[0] if len(waiting) == 1 else None)
 
 
 def _holds(frame: FrameType | None, code: CodeType, agent: object) -> bool:
