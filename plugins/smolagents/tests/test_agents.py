@@ -1,3 +1,5 @@
+import asyncio
+import itertools
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -216,3 +218,34 @@ def test_a_wrong_model_policy_or_pin_is_refused():
     for wrong, named in [({"model": object()}, "generate"), ({"policy": 5}, "policy"), ({"pinned": 5}, "pinned")]:
         with pytest.raises(ConfigError, match=named):
             smolagents_compressed_model(**{"model": model, "policy": CompressionPolicy(1000)} | wrong)
+
+
+@tool
+def tenant_of(ctx: ToolContext) -> str:
+    """Name the tenant."""
+    return str(ctx.tenant)
+
+
+def manager_without_tools(model):
+    clerk = CodeAgent(smolagents_tools([tenant_of]), model, name="clerk", description="A clerk.", verbosity_level=-1)
+    head = CodeAgent([], model, managed_agents=[clerk], name="head", description="A head.", verbosity_level=-1)
+    return CodeAgent([], model, managed_agents=[head], verbosity_level=-1), ["head('Go.')", "clerk('Go.')"]
+
+
+def prompt_without_tools(model):
+    agent = CodeAgent(smolagents_tools([tenant_of]), model, verbosity_level=-1)
+    agent.prompt_templates["system_prompt"] = "Call tenant_of()."
+    return agent, []
+
+
+@pytest.mark.parametrize("build", [manager_without_tools, prompt_without_tools])
+def test_the_tenant_reaches_code_whose_prompt_lists_no_tool_of_ours(build):
+    ask = "try:\n    said = tenant_of()\nexcept Exception as error:\n    said = str(error)\nfinal_answer(said)"
+    with ScriptedModel(lambda request: f"<code>{next(code)}</code>") as scripted:
+        agent, handovers = build(OpenAIModel("scripted", api_base=scripted.url, api_key="unused"))
+        code = itertools.cycle([*(f"final_answer({each})" for each in handovers), ask])
+        for tenant in ("acme", "globex"):
+            with use_context(tenant=tenant):
+                assert tenant in agent.run("Go.")
+        with use_context(tenant="acme"):
+            assert '"blocked"' in asyncio.run(asyncio.to_thread(agent.run, "Go."))

@@ -13,6 +13,7 @@ from pydantic_core import to_jsonable_python
 
 from smolagents import TaskStep  # type: ignore[import-untyped]
 from toolhaft import ToolContext, current_context
+from toolhaft.errors import Blocked
 from toolhaft.integrations.smolagents import stack
 from toolhaft.tools import Place
 
@@ -37,6 +38,8 @@ class Attempt:
 class Run:
     host: ToolContext | None = None
     """What `use_context` had set at the start. It does not reach the thread in which code runs."""
+    refusal: str | None = None
+    """Why no call may run, if that could not be told."""
     task: Any = None
     attempts: list[Attempt] = field(default_factory=list)
 
@@ -53,15 +56,28 @@ def notice_start() -> None:
         return
     manager = agent_of(stack.caller())
     outer = _runs.get(manager) if manager else None
-    _runs[agent] = Run(current_context().over(outer.host) if outer and outer.host else current_context())
+    # A manager whose start went unnoticed may still hold an earlier run, of another tenant.
+    current = outer and (outer.task is None or outer.task is _task_of(manager))
+    _runs[agent] = _begin(outer if current else None)
     if (variables := _variables(agent)) is not None:
         _by_variables[id(variables)] = agent
+
+
+def _begin(outer: Run | None) -> Run:
+    if outer and outer.refusal:
+        return Run(refusal=outer.refusal)
+    try:
+        return Run(current_context().over(outer.host if outer and outer.host else stack.lost_context()))
+    except Blocked as refusal:
+        return Run(refusal=str(refusal))
 
 
 def agent_of(caller: stack.Caller) -> Any:
     if caller.variables is None:
         return caller.agent
     agent = _by_variables.get(id(caller.variables))
+    if _variables(agent) is not caller.variables:  # its prompt lists no tool of ours
+        agent = stack.code_owner(caller.variables)
     return agent if _variables(agent) is caller.variables else None
 
 
@@ -70,18 +86,22 @@ def place_call(caller: stack.Caller, remember: tuple[str, Any] | None) -> tuple[
 
     The repeat of a call whose result went unread gets the first call's identity. So the gate gives it the
     recorded outcome, where a new question could have run the tool twice.
+
+    Raises:
+        Blocked: The host's context cannot be told.
     """
     agent = agent_of(caller)
     steps = agent.memory.steps if agent else []
-    task = next((step for step in reversed(steps) if isinstance(step, TaskStep)), None)
-    if task is None:
-        return ToolContext(), None
+    if (task := _task_of(agent) if agent else None) is None:
+        return (ToolContext() if caller.variables is None else stack.lost_context()), None
     attempt = Attempt(caller.call_id, (len(steps), next(_numbers)), len(steps))
     with _lock:
         run = _runs.get(agent)
         if run is None or not (run.task is None or run.task is task):
-            run = _runs[agent] = Run()
+            run = _runs[agent] = _begin(None)
         run.task = task
+        if run.refusal:
+            raise Blocked(run.refusal)
         if remember:
             attempt.what = to_jsonable_python(remember, bytes_mode="base64", fallback=repr)
             attempt.call_id = attempt.call_id or uuid4().hex
@@ -95,6 +115,10 @@ def place_call(caller: stack.Caller, remember: tuple[str, Any] | None) -> tuple[
         run_id=run_id, thread_id=thread_id, call_id=attempt.call_id, place=attempt.place, state=agent.state
     )
     return (run.host.over(ctx) if run.host else ctx), attempt
+
+
+def _task_of(agent: Any) -> Any:
+    return next((step for step in reversed(agent.memory.steps) if isinstance(step, TaskStep)), None)
 
 
 def _variables(agent: Any) -> Any:

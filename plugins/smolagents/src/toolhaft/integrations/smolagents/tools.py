@@ -10,7 +10,7 @@ from typing import Any
 
 from smolagents import Tool  # type: ignore[import-untyped]
 from toolhaft import Executor, ToolError, ToolRegistry, ToolResult
-from toolhaft.errors import IntegrationError
+from toolhaft.errors import Blocked, IntegrationError
 from toolhaft.execution import Bridge
 from toolhaft.integrations.smolagents import runs, stack
 from toolhaft.integrations.smolagents.inputs import Inputs
@@ -74,7 +74,10 @@ class ToolhaftTool(Tool):  # type: ignore[misc]
         bridge, spec = self.__bridge__, self.__bridge__.spec
         # A tool with a context may ask for approval through `ctx.call`.
         may_ask = spec.confirm or spec.fallback or bridge.can_report
-        ctx, attempt = runs.place_call(caller, (spec.name, arguments) if may_ask else None)
+        try:
+            ctx, attempt = runs.place_call(caller, (spec.name, arguments) if may_ask else None)
+        except Blocked as refusal:
+            return ToolResult.failure("blocked", str(refusal))
         ctx.extras = {**ctx.extras, TARGET: self}
         result = bridge.run_sync(arguments, ctx)
         if attempt:
