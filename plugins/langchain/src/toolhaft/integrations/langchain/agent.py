@@ -6,9 +6,9 @@ from typing import Any
 
 from langchain_core.messages import HumanMessage
 
-from toolhaft.errors import ApprovalPending, IntegrationError
-from toolhaft.execution import default_executor, in_thread
-from toolhaft.integrations.langchain.interrupts import QUESTION
+from toolhaft.approval import request_id_in
+from toolhaft.errors import IntegrationError
+from toolhaft.execution import in_thread
 from toolhaft.integrations.langchain.results import direct_answer
 from toolhaft.plugins import AgentRun, require
 
@@ -30,8 +30,7 @@ async def final_answer(graph: Any, run: AgentRun) -> str:
     config = {"recursion_limit": (run.max_turns + 1) * _STEPS_PER_TURN}
     state = await (in_thread(graph.invoke, start, config) if run.sync else graph.ainvoke(start, config))
     for interrupt in state.get("__interrupt__", ()):
-        if isinstance(interrupt.value, dict) and interrupt.value.get("type") == QUESTION:
-            store = (run.executor or default_executor()).store
-            raise ApprovalPending(await store.aget(interrupt.value["request_id"]))
+        if request_id := request_id_in(interrupt.value):
+            raise await run.paused_on(request_id)
         raise IntegrationError("a tool interrupted the graph, and this run cannot be resumed")
     return str((direct_answer(state["messages"]) or state["messages"][-1]).text)

@@ -11,7 +11,7 @@ import json
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from toolhaft.approval import ApprovalDecision, ApprovalRequest
+from toolhaft.approval import ApprovalDecision, ApprovalRequest, question_of
 from toolhaft.errors import ApprovalAlreadyDecided, SelfApproval, ToolUsageError, UnknownRequest
 from toolhaft.integrations.langchain.task import GraphTask
 from toolhaft.store import Store
@@ -26,10 +26,8 @@ def pause(request: ApprovalRequest) -> NoReturn:
     from langgraph.errors import GraphInterrupt
     from langgraph.types import Interrupt
 
-    shown = ("tool", "arguments", "summary", "description", "call_id", "expires_at")
-    question = {"type": QUESTION, "request_id": request.id} | {name: getattr(request, name) for name in shown}
     # `interrupt()` would take a place among the task's answers, which the call no longer fills once it is decided.
-    raise GraphInterrupt([Interrupt.from_ns(question, get_config()["configurable"]["checkpoint_ns"])])
+    raise GraphInterrupt([Interrupt.from_ns(question_of(request), get_config()["configurable"]["checkpoint_ns"])])
 
 
 def signed_answer(request_id: str, decision: ApprovalDecision, key: bytes) -> dict[str, Any]:

@@ -11,11 +11,11 @@ from typing import Any, TypeVar, cast
 
 from langchain_core.runnables import ensure_config
 
-from toolhaft.approval import ApprovalDecision, ApprovalPort, ApprovalRequest, StoreApproval
+from toolhaft.approval import ApprovalDecision, ApprovalPort, ApprovalRequest, StoreApproval, request_id_in
 from toolhaft.errors import ApprovalAlreadyDecided, ApprovalPending, ToolUsageError
 from toolhaft.execution import in_thread
 from toolhaft.integrations.langchain.context import Scope
-from toolhaft.integrations.langchain.interrupts import QUESTION, pause, record_answers, signed_answer
+from toolhaft.integrations.langchain.interrupts import pause, record_answers, signed_answer
 from toolhaft.integrations.langchain.task import GraphTask
 from toolhaft.store import Store
 from toolhaft.tools import is_async, use_context
@@ -100,11 +100,11 @@ class LangGraphApproval(InterruptingPort):
         """The signed value for `Command(resume={interrupt.id: ...})`. It answers that interrupt's request alone."""
         # LangGraph's HTTP client gives an interrupt as a dict.
         question = interrupt.get("value") if isinstance(interrupt, dict) else getattr(interrupt, "value", None)
-        if not (isinstance(question, dict) and question.get("type") == QUESTION):
+        if not (request_id := request_id_in(question)):
             raise ToolUsageError("resume_value takes an interrupt that asks for a tool's approval")
         if not isinstance(decision, ApprovalDecision):
             raise ToolUsageError(f"resume_value takes an ApprovalDecision, not a {type(decision).__name__}")
-        return signed_answer(question["request_id"], decision, self.key)
+        return signed_answer(request_id, decision, self.key)
 
 
 def one_use(node: Node) -> Node:

@@ -7,10 +7,10 @@ from typing import Any
 
 from strands.types.tools import ToolContext as NativeContext
 from toolhaft import ApprovalRequest, ToolContext
+from toolhaft.approval import question_of
 from toolhaft.tools import Place
 
 TARGET = "strands"
-QUESTION = "toolhaft.approval/1"
 # In the agent's state, which sessions and snapshots keep.
 _PAUSED_RUN = "toolhaft_paused_run"
 
@@ -37,12 +37,10 @@ def pause(native: Any, request: ApprovalRequest) -> None:
     if native.agent is None or (place := _place(native)) is None:
         return
     native.agent.state.set(_PAUSED_RUN, [place[0], _run_id(native.agent, place)])
-    shown = ("tool", "arguments", "summary", "description", "call_id", "expires_at")
-    reason = {"type": QUESTION, "request_id": request.id} | {name: getattr(request, name) for name in shown}
     # A response only wakes the run. With the request still open, the next interrupt takes over.
     interruptible = NativeContext(native.tool_use, native.agent, native.invocation_state)
     for attempt in count():
-        interruptible.interrupt(f"{request.id}:{attempt}", reason)
+        interruptible.interrupt(f"{request.id}:{attempt}", question_of(request))
 
 
 def _place(native: Any) -> Place | None:

@@ -8,8 +8,9 @@ from strands.agent import AgentResult
 from strands.hooks import BeforeToolCallEvent
 from strands.types.interrupt import InterruptResponseContent
 from toolhaft import ApprovalPort, ToolRegistry, ToolResult
+from toolhaft.approval import request_id_in
 from toolhaft.execution import HeldCall, resolve_calls
-from toolhaft.integrations.strands.context import QUESTION, pause
+from toolhaft.integrations.strands.context import pause
 from toolhaft.integrations.strands.tools import ToolhaftTool
 from toolhaft.integrations.strands.unreadable import arguments_of
 from toolhaft.tools import ToolLike
@@ -50,11 +51,7 @@ async def resolve_interrupts(result: AgentResult, port: ApprovalPort) -> list[In
     Raises:
         ApprovalPending: A decision is still open.
     """
-    ours = [
-        each
-        for each in result.interrupts or ()
-        if isinstance(each.reason, dict) and each.reason.get("type") == QUESTION
-    ]
+    ours = [each for each in result.interrupts or () if request_id_in(each.reason)]
     await resolve_calls(
         port, [HeldCall(name=each.reason["tool"], request_id=each.reason["request_id"]) for each in ours]
     )

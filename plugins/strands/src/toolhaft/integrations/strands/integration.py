@@ -10,14 +10,12 @@ from strands.hooks import BeforeToolCallEvent
 from strands.middleware import InvokeModelContext, InvokeModelStage
 from toolhaft import (
     AgentRun,
-    ApprovalPending,
     ApprovalPort,
     Executor,
     IntegrationBase,
     ToolContext,
     ToolSpec,
     current_context,
-    default_executor,
 )
 from toolhaft.execution import in_thread
 from toolhaft.integrations.strands.context import context_of
@@ -55,7 +53,7 @@ class StrandsIntegration(IntegrationBase):
         if result.stop_reason == "limit_turns":
             raise run.out_of_turns()
         for interrupt in result.interrupts or ():
-            raise ApprovalPending(await (run.executor or default_executor()).store.aget(interrupt.reason["request_id"]))
+            raise await run.paused_on(interrupt.reason["request_id"])
         return "".join(block.get("text", "") for block in result.message["content"])
 
 
