@@ -201,3 +201,15 @@ def test_counting_and_embedding_use_no_turn():
 def test_importing_the_model_does_not_import_pytest():
     code = "import sys; from toolhaft.testing import ScriptedModel; sys.exit('pytest' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_results_leave_out_what_a_framework_adds_after_them():
+    call = {"id": "c", "type": "function", "function": {"name": "look", "arguments": "{}"}}
+    messages = [
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c", "content": "seen"},
+        {"role": "user", "content": "Three turns are left."},
+    ]
+    with ScriptedModel(["{results}"]) as model, openai.OpenAI(base_url=model.url, api_key="unused") as client:
+        reply = client.chat.completions.create(model="any", messages=HELLO + messages)
+    assert reply.choices[0].message.content == "seen"

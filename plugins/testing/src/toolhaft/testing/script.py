@@ -59,7 +59,8 @@ def play(turn: Turn, request: ModelRequest, finishing_tools: Sequence[str]) -> R
     """The reply to send for this turn, in the names that the request offers."""
     answer = turn(request) if callable(turn) else turn
     if isinstance(answer, str):
-        text = answer.replace("{results}", "\n".join(m.text for m in request.latest if m.text))
+        read = [message for message in request.latest if message.role == "tool"] or request.latest
+        text = answer.replace("{results}", "\n".join(message.text for message in read if message.text))
         answer = _finishing_call(text, request, finishing_tools) or Reply(text)
     reply = as_reply(answer)
     return Reply(reply.text, [_address(call, request) for call in reply.calls])
