@@ -32,7 +32,7 @@ def test_a_record_that_the_conversation_names_outlives_its_neighbours():
     assert "card_700217" in text_of(squeeze(messages, 700))
 
 
-@pytest.mark.parametrize("turns", [20, 1000])
+@pytest.mark.parametrize("turns", [20, 500, 1000])
 def test_what_the_user_said_outranks_old_tool_output(turns):
     messages = tool_run(turns)
     messages[6:6] = [user("Never pay with the gift card.")]
@@ -122,3 +122,39 @@ def test_a_step_of_your_own_runs_in_its_place():
 
 def test_with_no_steps_old_turns_go_with_a_mark():
     assert re.search(r"\[\d+ earlier messages omitted\]", text_of(squeeze(tool_run(20), 3000, steps=[])))
+
+
+def test_a_record_that_the_user_calls_by_name_outlives_its_neighbours():
+    rows = [{"id": f"R{n:05}", "name": "Kettle" if n == 31 else "Lamp"} for n in range(40)]
+    text = text_of(squeeze([user("Find the kettle."), *exchange("c", rows)], 300))
+    assert "R00031" in text and "R00025" not in text
+
+
+def test_a_list_that_only_repeats_ids_gives_way():
+    ids = [f"IT{n:05}" for n in range(8)]
+    result = {"items": [{"id": id, "name": "Lamp"} for id in ids], "parcels": [{"item_ids": ids}], "note": "x " * 400}
+    text = shrunk(result, 290)
+    assert [text.count(id) for id in ids] == [1] * 8
+
+
+def test_a_greeting_does_not_stand_for_what_the_user_said():
+    said = (user(f"Thank you! The lamp in the {room} flickers. " + "It is an old house. " * 9) for room in "ABCDEFGH")
+    text = text_of(squeeze([user("Hi."), *(m for s in said for m in (s, reply("I see."))), user("So?")], 600))
+    assert all(f"the {room} flickers" in text for room in "ABCDEFGH") and text.count("Thank you!") <= 1
+
+
+def test_a_note_begins_the_same_after_the_next_cut():
+    first, later = (squeeze(tool_run(turns), 3000)[2]["content"] for turns in (20, 40))
+    assert first != later and first.splitlines()[0] == later.splitlines()[0]
+
+
+def test_a_search_keeps_the_name_of_every_file_before_whole_lines():
+    hit = "src/shop/{}.py:{}:        amount = compute_total(basket, currency=currency, rounding=rounding)"
+    names = ["cart", "tax", "invoice", "refund", "export", "admin"]
+    text = shrunk("\n".join(hit.format(name, 10 + n) for name in names for n in range(9)), 650)
+    assert all(f"src/shop/{name}.py:" in text for name in names)
+
+
+def test_one_large_old_result_may_use_the_room_that_is_free():
+    output = squeeze([user("Go."), *exchange("c", "\n".join(LOG)), reply("Read."), user("And?")], 8000)
+    assert len(output[2]["content"]) > 3000

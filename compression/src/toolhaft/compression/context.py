@@ -8,7 +8,7 @@ from toolhaft.compression.digest.outline import numbers, topics, words
 from toolhaft.compression.draft import Draft
 from toolhaft.compression.view import json_text
 
-_FADING = 0.3
+_FADING = 0.25
 _OF_LATE = 100
 
 

@@ -14,6 +14,9 @@ from toolhaft.compression.view import Call, Speaker, json_text
 
 T = TypeVar("T")
 
+_VERY_LONG = 1500
+_DETAILED = 60
+
 CONTINUE = "[continue]"
 """Stands where a provider needs a user message. Fixed, so that no other text gains the user's voice."""
 
@@ -75,6 +78,8 @@ class Draft:
         """The user's first and latest messages, which are never folded."""
         self.boundary = 0
         """Turns before this index are folded."""
+        self.detailed = _DETAILED if end > _VERY_LONG else end
+        """How many messages a step weighs piece by piece, so that a cut of a very long run stays quick."""
         self.notes: list[str] = []
         self.size = history.size(0, end)
         self._outputs: dict[int, list[Output]] = {}
@@ -113,10 +118,15 @@ class Draft:
             ]
         return self._outputs[position]
 
-    def old_outputs(self) -> Iterator[Output]:
-        """Results before the newest turn, oldest first, but for those so far back that they must be folded."""
+    def old_outputs(self, within: int | None = None) -> Iterator[Output]:
+        """Results before the newest turn, oldest first, but for those so far back that they must be folded.
+
+        `within` is the most messages to look back.
+        """
         totals = self.history.totals
         reach = bisect_left(totals, totals[self.newest.start] - 4 * self.goal) - 1
+        if within is not None:
+            reach = max(reach, self.newest.start - within)
         for position in range(max(reach, self.boundary), self.newest.start):
             yield from (output for output in self.outputs(position) if output.text)
 

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 
 from toolhaft.compression.context import mentioned
 from toolhaft.compression.digest import shorten
-from toolhaft.compression.digest.outline import is_identifier
 from toolhaft.compression.draft import Draft, Output
 from toolhaft.compression.history import FRAMING
 from toolhaft.compression.note import omitted
@@ -38,14 +37,14 @@ def shorten_evenly(draft: Draft, positions: Iterable[int], saving: int) -> None:
         parts += [(output.tokens, position, output) for output in draft.outputs(position) if output.text]
         if not (view.calls or view.results or position in draft.protected):
             parts.append((draft.tokens(position), position, None))
-    named = {word: value for word, value in mentioned(draft).items() if is_identifier(word)}
+    hot = mentioned(draft)
     parts.sort(key=lambda part: part[:2])
     room = sum(part[0] for part in parts) - saving
     for done, (tokens, position, output) in enumerate(parts):
         share, before = room // (len(parts) - done), draft.size
         if tokens > share and output:
             where = position if draft.recall else None
-            draft.rewrite(output, shorten(output.original, share, draft.count, recall=where, mentioned=named))
+            draft.rewrite(output, shorten(output.original, share, draft.count, recall=where, mentioned=hot))
         elif tokens > share:
             shorten_message(draft, position, share)
         room -= tokens - (before - draft.size)

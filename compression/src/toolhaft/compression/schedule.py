@@ -16,7 +16,7 @@ from toolhaft.compression.history import History
 
 LEAST_FOR_THE_PAST = 2250
 """In characters, what a cut leaves to older turns if it can, however large the newest is or small the budget."""
-_SHARE_FOR_THE_PAST = 0.5
+_SHARE_FOR_THE_PAST = 0.6
 _MOST_FOR_THE_PAST = 0.85
 _SHORT_PAST = 8
 

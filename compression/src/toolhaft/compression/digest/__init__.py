@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
+from toolhaft.compression.digest.bulk import HUGE, sought_in
 from toolhaft.compression.digest.choice import Excerpt, fill
 from toolhaft.compression.digest.json_data import compact, parse
 from toolhaft.compression.digest.outline import CUT, Outline
 from toolhaft.compression.digest.records import JsonOutline
 from toolhaft.compression.digest.text import TextOutline
 
+_MOST_COMPACTION = 10
 
-def outline_output(text: str) -> Outline:
-    value = parse(text)
-    return TextOutline(text) if value is None else JsonOutline(value)
+
+def outline_output(text: str, sought: tuple[str, ...] = ()) -> Outline:
+    if (value := parse(text)) is None:
+        return TextOutline(text, sought=sought)
+    return JsonOutline(value, sought=sought, huge=len(text) > HUGE)
 
 
 def outline_speech(text: str) -> Outline:
@@ -37,10 +41,12 @@ def shorten(
     mentioned: Mapping[str, float] | None = None,
 ) -> str:
     """The text within `tokens`, with its cuts marked; at the least, a mark."""
-    for whole in (text, text if prose else compact(text)):
-        if count(whole) <= tokens:
-            return whole
-    excerpt = Excerpt(TextOutline(text, prose=True) if prose else outline_output(text))
+    if (size := count(text)) <= tokens:
+        return text
+    if not prose and size <= _MOST_COMPACTION * tokens and count(whole := compact(text)) <= tokens:
+        return whole
+    sought = sought_in(text, mentioned or {})
+    excerpt = Excerpt(TextOutline(text, prose=True) if prose else outline_output(text, sought))
 
     def written() -> str:
         return excerpt.text() if prose else shortened(excerpt.text(), recall)

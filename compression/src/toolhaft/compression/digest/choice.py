@@ -9,12 +9,13 @@ from operator import itemgetter
 
 from toolhaft.compression.digest.outline import Outline, is_identifier
 
-_ALREADY_SHOWN = 0.12
+_ALREADY_SHOWN = 0.06
 _NAMED = 0.7
 """The weight of an id that the conversation names, however deep in a list or a log it lies."""
 _MENTIONED = 0.7
 _ON_TOPIC = 0.7
 _WITH_ITS_RECORD = 0.5
+_FEW_RECORDS = 3
 _BREVITY = 0.5
 _NEAR_ENOUGH = 0.98
 _PASSES = 3
@@ -51,24 +52,37 @@ def _worths(
     """Each piece on its own: its worth (negated, to sort first), its excerpt's place, its index, its keys."""
     worths = []
     for place, excerpt in enumerate(excerpts):
-        scale, boosts, named = -excerpt.scale, list[float](), None
-        for index, (weight, length, keys, needs, topics) in enumerate(excerpt.outline.pieces):
-            boost = topical = 0.0
+        scale, pieces, boosts = -excerpt.scale, excerpt.outline.pieces, list[float]()
+        named, rows = set[int](), dict[str, list[int]]()
+        for index, (weight, _, keys, needs, _, _) in enumerate(pieces):
+            boost = 0.0
             for key in keys:
                 if key in mentioned and mentioned[key] > boost:
                     boost = mentioned[key]
                     if weight < _NAMED / 4 and is_identifier(key) and not key.replace("_", "").isalpha():
-                        weight, named = _NAMED, index
+                        named.add(index)
+                    if needs > 0:
+                        rows.setdefault(key, []).append(index)
+            boosts.append(boost)
+        # To speak of a value that few records have, such as a name, is to speak of those records.
+        for key, cells in rows.items():
+            if len(cells) <= _FEW_RECORDS:
+                for cell in cells:
+                    record = pieces[cell].needs
+                    boosts[record] = max(boosts[record], mentioned[key])
+                    if pieces[record].weight < _NAMED / 2:
+                        named.add(record)
+        for index, (weight, length, keys, needs, topics, _) in enumerate(pieces):
+            boost, topical = boosts[index], 0.0
+            if needs >= 0 and boosts[needs] * _WITH_ITS_RECORD > boost:
+                boost = boosts[needs] * _WITH_ITS_RECORD
             for topic in topics:
                 if topic in mentioned and mentioned[topic] > topical:
                     topical = mentioned[topic]
-            boosts.append(boost)
-            if needs >= 0 and boosts[needs] * _WITH_ITS_RECORD > boost:
-                boost = boosts[needs] * _WITH_ITS_RECORD
-            if needs == named:
-                weight = max(weight, _NAMED / 2)
+            if named:
+                weight = _NAMED if index in named else max(weight, _NAMED / 2 * (needs in named))
             # That a plain word came up says little; that an identifier did says much.
-            boost = (boost * _MENTIONED + topical * _ON_TOPIC) * (weight if weight < 1 else 1)
+            boost = (boost * _MENTIONED + topical * _ON_TOPIC) * (weight**0.5 if weight < 1 else 1)
             worth = weight * (1 + boost) * (40 / (40 + length)) ** _BREVITY
             worths.append((scale * worth, place, index, keys))
     return worths
@@ -80,10 +94,10 @@ def _ranked(
     """Each winner in turn: its excerpt, how many pieces that excerpt then has, and the characters added."""
     shown, ranking = set(visible), []
     for worth, place, index, keys in sorted(_worths(excerpts, mentioned), key=itemgetter(0)):
-        if keys and keys[0] in shown:  # a better piece says the same
+        says = keys[1:] if excerpts[place].outline.pieces[index].is_list else keys[:1]
+        if says and shown.issuperset(says):  # better pieces say the same
             worth *= _ALREADY_SHOWN
-        elif keys:
-            shown.add(keys[0])
+        shown.update(says)
         ranking.append((worth, place, index))
     for _, place, index in sorted(ranking, key=itemgetter(0)):
         excerpt = excerpts[place]

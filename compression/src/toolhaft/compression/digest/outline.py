@@ -30,6 +30,8 @@ class Piece(NamedTuple):
     """The piece without which this one means nothing, such as the id of its record."""
     topics: tuple[str, ...] = ()
     """The words of its label. It matters more while the conversation uses them."""
+    is_list: bool = False
+    """Whether its further keys are the items of a list, and all that it says."""
 
 
 class Outline(Protocol):

@@ -28,9 +28,12 @@ Path = tuple[str | int, ...]
 _LONG = 120
 _ROWS = 20
 _FEW = 12
+_AN_IDENTIFIER = 0.8 * VITAL
+_MOST_PIECES = 10_000
+_ALWAYS_READ = 50
 _CROWDING = 0.25
 _LISTED = 2.0
-"""A list of bare ids is there to be followed up."""
+"""A list of bare ids is there to be followed up, unless it is only a detail of one row."""
 _ID_KEY = re.compile(r"(?:^|[\W_])(?:ids?|uuid|key|code|number|sku|ref|path|file|cursor|token|sha)$|[a-z]Ids?$|ID$")
 _NAME_KEY = re.compile(r"name|title|label|subject|status|state$|error|message|total$|count$|has_?more", re.IGNORECASE)
 _MOMENT = re.compile(r"[\d-]{8,10}[T ]\d\d:|\d\d:\d\d")
@@ -38,7 +41,8 @@ _NEEDS_QUOTES = re.compile(r'[,;|{}\[\]"\x00-\x1f\x85\u2028\u2029…]|: |^\s|\s$
 
 
 @lru_cache(maxsize=4096)
-def _key_weight(key: str) -> float:
+def key_weight(key: str) -> float:
+    key = key[-40:]
     return VITAL if _ID_KEY.search(key) else 1.4 * USEFUL if _NAME_KEY.search(key) else 0
 
 
@@ -51,12 +55,12 @@ def _topics(path: Path) -> tuple[str, ...]:
     return next(filter(None, map(_key_topics, names)), ())
 
 
-def _scalar(value: Any) -> str:
+def scalar(value: Any) -> str:
     return value if isinstance(value, str) and not _NEEDS_QUOTES.search(value) else quote(value)
 
 
 def _weight(key: str, value: Any) -> float:
-    by_key = _key_weight(key[-40:])
+    by_key = key_weight(key)
     if not isinstance(value, str) or not value:
         return min(by_key, USEFUL) or PLAIN if isinstance(value, bool) else FILLER
     if isinstance(value, Literal):
@@ -66,7 +70,7 @@ def _weight(key: str, value: Any) -> float:
     if " " not in value and is_identifier(value):
         # A word such as one_way is a choice from a list, not an identifier; a link is rarely passed back.
         common = value.replace("_", "").isalpha() and value.islower()
-        return by_key or (1.2 * PLAIN if common else USEFUL if value.startswith("http") else 0.8 * VITAL)
+        return by_key or (1.2 * PLAIN if common else USEFUL if value.startswith("http") else _AN_IDENTIFIER)
     return by_key or (USEFUL if value[0].isdigit() or value[-1].isdigit() else PLAIN)
 
 
@@ -82,8 +86,8 @@ def _as_list(value: dict[str, Any]) -> Any:
 
 
 class JsonOutline:
-    def __init__(self, value: Any, *, prose: bool = False) -> None:
-        self._prose = prose
+    def __init__(self, value: Any, *, prose: bool = False, sought: tuple[str, ...] = (), huge: bool = False) -> None:
+        self._prose, self._sought, self._huge = prose, sought, huge
         self.pieces: list[Piece] = []
         self._places: list[tuple[Path, int | None]] = []
         self._value = self._add(value, (), "", 1.0, -1)
@@ -101,37 +105,45 @@ class JsonOutline:
             return self._add_record(value, path, scale, needs)
         if isinstance(value, list) and 0 < len(value) <= _FEW and all(_is_short(item) for item in value):
             # A short list of plain values is one piece: a part of it would save little and mislead.
-            written = f"[{', '.join(map(_scalar, value))}]"
+            written = f"[{', '.join(map(scalar, value))}]"
             weight = max(_weight(key, item) for item in value)
-            weight *= _LISTED if weight > USEFUL else 1
-            self.pieces.append(Piece(weight * scale, len(written) + len(key), (written, *value), needs, _topics(path)))
+            weight *= _LISTED if weight > USEFUL and not any(isinstance(step, int) for step in path) else 1
+            self.pieces.append(
+                Piece(weight * scale, len(written) + len(key), (written, *value), needs, _topics(path), True)
+            )
             self._places.append((path, None))
             return written
         if isinstance(value, list) and value:
             # The more items there are, the less likely that any one is needed. Earlier ones go first.
             scale /= max(1, len(value) / 6) ** _CROWDING
             return [
-                self._add(item, (*path, n), key, scale * (1 + n / _ROWS) ** -1, needs) for n, item in enumerate(value)
+                self._add(item, (*path, n), key, scale / (1 + n / _ROWS), needs) if self._reads(n, item) else None
+                for n, item in enumerate(value)
             ]
         if isinstance(value, str) and len(value) > _LONG:
-            text = TextOutline(value, prose=self._prose)
+            text = TextOutline(value, prose=self._prose, sought=self._sought)
             for number, piece in enumerate(text.pieces):
-                self.pieces.append(Piece(piece.weight * scale * 0.8, piece.length, piece.keys, needs))
+                self.pieces.append(piece._replace(weight=piece.weight * scale * 0.8, needs=needs))
                 self._places.append((path, number))
             if text.pieces:
                 return text
-        written = _scalar(value)
+        written = scalar(value)
         weight, keys = _weight(key, value), tuple[str, ...]()
         if isinstance(value, str) and len(value) > 1 and key != "status":
-            keys = (str(value), *numbers(value)) if weight > USEFUL else (str(value),)
-        if (
-            needs >= 0 and weight < USEFUL
-        ):  # a plain cell says something of its own row, however many other rows hold the same value
+            keys = (str(value), *(numbers(value) if weight >= _AN_IDENTIFIER else _key_topics(value)[:3]))
+        if needs >= 0 and weight < _AN_IDENTIFIER:
+            # A plain cell says something of its own row, however many other rows hold the same value.
             keys = (f"{self.pieces[needs].keys[:1]} {key} {written}", *keys)
         label = 0 if len(path) > 1 and isinstance(path[-2], int) and path[-2] else len(key)
         self.pieces.append(Piece(weight * scale, len(written) + label + 3, keys, needs, _topics(path)))
         self._places.append((path, None))
         return written
+
+    def _reads(self, number: int, item: object) -> bool:
+        """Once a huge text has given enough pieces, the rest of each long list is only searched."""
+        if not self._huge or len(self.pieces) < _MOST_PIECES or number < _ALWAYS_READ:
+            return True
+        return bool(self._sought) and any(map(repr(item).__contains__, self._sought))
 
     def _add_record(self, record: dict[str, Any], path: Path, scale: float, needs: int) -> dict[str, Any]:
         written = dict.fromkeys(record)
@@ -145,8 +157,8 @@ class JsonOutline:
             written[lead] = self._add(record[lead], (*path, lead), lead, scale, needs)
             needs = len(self.pieces) - 1
         scale /= max(1, len(record) / 16) ** 0.35
-        for key, item in record.items():
-            if key != lead:
+        for n, (key, item) in enumerate(record.items()):
+            if key != lead and self._reads(n, (key, item)):
                 written[key] = self._add(item, (*path, key), key, scale, needs)
         return written
 
@@ -167,7 +179,7 @@ def _write(value: Any, kept: dict[Any, Any]) -> str:
     if isinstance(value, TextOutline):
         return f'"{value.render(kept)}"'
     if isinstance(value, dict):
-        parts = [f"{_scalar(key)}: {_write(item, kept[key])}" for key, item in value.items() if key in kept]
+        parts = [f"{scalar(key)}: {_write(item, kept[key])}" for key, item in value.items() if key in kept]
         return "{" + ", ".join(parts + [CUT] * (len(kept) < len(value))) + "}"
     if len(kept) == 1 and isinstance(value[first := next(iter(kept))], dict):
         return f"[{', '.join([_write(value[first], kept[first]), *_more(value, kept)])}]"

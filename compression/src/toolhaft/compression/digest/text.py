@@ -6,12 +6,17 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 
+from toolhaft.compression.digest.bulk import regions
 from toolhaft.compression.digest.outline import CUT, FAILURE, FILLER, PLAIN, USEFUL, VITAL, Piece, identifiers
 
 _LONG = 240
-_INSTRUCTION = 1.4
-_DECORATION = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|===+(?====)|---+(?=---)|___+(?=___)")
+_GREETING = 16
+"""A sentence shorter than this, with no value in it, says little without those around it."""
+INSTRUCTION = 1.4
+_DECORATION = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|===+(?====)|---+(?=---)|___+(?=___)|(?<=\n) +(?=\d+[\t→])")
+_LINE_NUMBER = re.compile(r" *\d+[\t→|]")
 _NUMBERED = re.compile(r"\s*\d+(?:[\t→|]|:(?!\d)|$)|\S+\.\w+[:-]\d+[:-]")
+_PLACE = re.compile(r"([\w./\\-]+\.\w+):\d+:(?=.)")
 _LINE = re.compile(r"(?<![^\r\n])[^\r\n]*\S")
 # A sentence with no end in sight is taken in parts.
 _SENTENCE = re.compile(r"\S(?:[^\n.!?。！？]|[.!?](?=\S)|(?<=\b\d)\.){0,240}[^\s.!?。！？]{0,200}[.!?。！？]*")
@@ -29,8 +34,9 @@ _LANDMARK = re.compile(
 )
 _CODE = re.compile(r"[{};:,(]\s*$| = |^[\s\d:]*(?:return|import|raise|if|for)\b")
 STANDING = re.compile(
-    r"\b(?:[Nn]ever|[Aa]lways|[Mm]ust|[Oo]nly|[Dd]o not|[Dd]on['’]t|[Rr]emember|[Ii]mportant|[Pp]refer|[Aa]void"
-    r"|[Mm]ake sure|[Ff]rom now|[Ii]nstead|at most|no more than|NEVER|ALWAYS|MUST|NOT|IMPORTANT)\b"
+    r"\b(?=[AaDdFfIiMmNnOoPpRr])(?:[Nn]ever|[Aa]lways|[Mm]ust|[Oo]nly|[Dd]o not|[Dd]on['’]t|[Rr]emember"
+    r"|[Ii]mportant|[Pp]refer|[Aa]void|[Mm]ake sure|[Ff]rom now|[Ii]nstead|at most|no more than"
+    r"|NEVER|ALWAYS|MUST|NOT|IMPORTANT)\b"
 )
 """Words of an instruction that holds beyond its own turn."""
 
@@ -38,20 +44,22 @@ STANDING = re.compile(
 class TextOutline:
     """Each piece is a span of the text. Spans may overlap: a sentence holds the phrases around its identifiers."""
 
-    def __init__(self, text: str, *, prose: bool = False) -> None:
+    def __init__(self, text: str, *, prose: bool = False, sought: tuple[str, ...] = ()) -> None:
         self._text = text = _DECORATION.sub("", text)
         self._prose = prose
         self.pieces: list[Piece] = []
         self._spans: list[tuple[int, int]] = []
-        lines = [] if prose else list(_LINE.finditer(text))
+        spans = regions(text, sought)
+        lines = [] if prose else [line for span in spans for line in _LINE.finditer(text, *span)]
         self._by_line = len(lines) > 2
         if self._by_line:
             self._add_lines(lines)
         else:
-            self._add_sentences(0, len(text), VITAL if len(text) < _LONG and not prose else USEFUL)
+            for span in spans:
+                self._add_sentences(*span, VITAL if len(text) < _LONG and not prose else USEFUL)
 
-    def _add(self, start: int, stop: int, weight: float, keys: tuple[str, ...] = ()) -> None:
-        self.pieces.append(Piece(weight, stop - start + 3, keys))
+    def _add(self, start: int, stop: int, weight: float, keys: tuple[str, ...] = (), *, is_list: bool = False) -> None:
+        self.pieces.append(Piece(weight, stop - start + 3, keys, is_list=is_list))
         self._spans.append((start, stop))
 
     def _add_sentences(self, start: int, stop: int, opening: float) -> None:
@@ -62,12 +70,20 @@ class TextOutline:
             words, at = sentence[0], sentence.start()
             found = identifiers(words)
             weight = PLAIN * (1.5 if found or shape_of[number] != words else 1) / shapes[shape_of[number]] ** 0.5
-            if number == 0:
-                weight = max(weight, opening)
+            if (
+                self._prose
+                and len(words) < _GREETING
+                and shape_of[number] == words
+                and not found
+                and len(sentences) > 1
+            ):
+                weight = FILLER
+            elif opening:
+                weight, opening = max(weight, opening), 0
             elif number == len(sentences) - 1:
                 weight = max(weight, 1.5 * PLAIN)
             if (STANDING if self._prose else _FAILURE).search(words):
-                vital = _INSTRUCTION if self._prose else FAILURE
+                vital = INSTRUCTION if self._prose else FAILURE
                 weight = max(weight, vital / shapes[shape_of[number]] ** 0.5)
             self._add(at, sentence.end(), weight, (words,))
             for match in found:
@@ -94,6 +110,7 @@ class TextOutline:
             weight = (1.5 * USEFUL if keys else PLAIN if any(map(str.isalpha, words)) else FILLER) / crowd
             # In a listing, a word such as "Error" is only more code.
             listed = code and (words[0].isspace() or _NUMBERED.match(words) or _CODE.search(words))
+            is_list = False
             if not listed and _FAILURE.search(words):
                 weight, keys, after_failure = FAILURE, (words, *keys), 3
             elif _LANDMARK.search(words):
@@ -102,6 +119,8 @@ class TextOutline:
                 weight = VITAL / crowd**0.5
             elif after_failure > 0:
                 weight = max(weight, USEFUL)
+            elif keys:
+                weight, keys, is_list = weight * min(len(keys), 4) ** 0.5, (words, *keys), True
             after_failure -= 1
             if shape_of[number] in seen:  # a log line of a kind that has been shown once
                 weight /= shapes[shape_of[number]] ** 0.3
@@ -109,7 +128,12 @@ class TextOutline:
             # Output says what it is at the start, and how things went at the end.
             if not listed and (number < 2 or from_end < 4):
                 weight = max(weight, VITAL / (1 + min(number + 0.5, from_end) / 2))
-            self._add(*line.span(), weight, keys)
+            if place := _PLACE.match(words):
+                # A search's hits are worth more as a list of files than as a few whole lines.
+                self._add(line.start(), line.start() + place.end(), VITAL / crowd**0.5, (place[1],))
+                if keys[:1] == (place[1],):
+                    weight, keys = min(weight, USEFUL / crowd), (*keys[1:], place[1])
+            self._add(*line.span(), weight, keys, is_list=is_list)
 
     def render(self, chosen: Collection[int]) -> str:
         return "".join(self._parts(sorted(self._spans[index] for index in chosen))).strip("\n ") or CUT
@@ -122,8 +146,14 @@ class TextOutline:
                 if gap.isspace():
                     yield gap if len(gap) < 3 else "\n" if "\n" in gap else " "
                 elif self._by_line and "\n" in gap:
-                    lines = gap.strip().count("\n") + 1
-                    yield f"\n[{CUT} {lines} lines]\n" if lines > 2 else f"\n{CUT}\n"
+                    rest, _, gap = gap.partition("\n") if done else ("", "", gap)
+                    # Numbered lines show by themselves how many are missing.
+                    lines = gap.strip().count("\n") + bool(gap.strip())
+                    numbered = _LINE_NUMBER.match(text, start)
+                    yield f" {CUT}" if rest.strip() else ""
+                    yield (
+                        f"\n[{CUT} {lines} lines]\n" if lines > 2 and not numbered else f"\n{CUT}\n" if lines else "\n"
+                    )
                 else:
                     yield f" {CUT} "
             yield text[max(start, done) : stop]

@@ -14,7 +14,7 @@ class CompactJson:
     """Write old JSON results without spaces, and their lists of like records as columns and rows."""
 
     def __call__(self, draft: Draft) -> None:
-        for output in draft.old_outputs():
+        for output in draft.old_outputs(draft.detailed):
             if draft.excess > 0:
                 draft.rewrite(output, draft.cached(compact, output.text))
 
@@ -24,7 +24,7 @@ class DropRepeats:
     """Replace a result that a later call returned again, and count a line that repeats instead of repeating it."""
 
     def __call__(self, draft: Draft) -> None:
-        old = list(draft.old_outputs())
+        old = list(draft.old_outputs(draft.detailed))
         newest = [output for position in draft.newest for output in draft.outputs(position)]
         latest: dict[str, Output] = {output.original: output for output in (*old, *newest)}
         for output in old:
