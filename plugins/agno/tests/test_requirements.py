@@ -8,7 +8,7 @@ from agno.team import Team
 from agno.tools import tool as agno_tool
 from desk import REFUND, Desk, approve_all, client, go_on, reloaded
 
-from toolhaft import ApprovalDecision, ApprovalPending, Executor, Hidden, StoreApproval, open_store, tool
+from toolhaft import ApprovalDecision, ApprovalPending, Executor, Hidden, Image, StoreApproval, open_store, tool
 from toolhaft.errors import ToolUsageError
 from toolhaft.integrations.agno import agno_model
 from toolhaft.testing import RecordingApprover, ScriptedModel, ToolUse
@@ -45,6 +45,37 @@ def test_a_serialised_run_executes_once_however_often_it_is_resumed(how):
     assert "Replayed" in model.requests[2].messages[-1].text
     [request] = open_store().requests()
     assert (request.run_id, request.user) == (paused.run_id, "ann")
+
+
+@every_entry_point
+@pytest.mark.parametrize("confirm", [True, False], ids=["confirmed", "beside a confirmed call"])
+def test_an_image_in_a_turn_that_pauses_does_not_end_the_run(confirm, how):
+    @tool(confirm=confirm)
+    def photograph() -> Image:
+        """Photograph the parcel."""
+        return Image(data=b"pixels", media_type="image/png")
+
+    desk = Desk()
+    desk.tools.append(photograph)
+    with ScriptedModel([*[[ToolUse("photograph", {}), REFUND]] * 2, "done"]) as model:
+        agent = desk.agent(model)
+        output = agent.run("Help.")
+        for _ in range(2):
+            desk.resolve(output, RecordingApprover())
+            output = go_on(agent, output, how)
+    assert output.content == "done"
+    assert model.requests[-1].results[0].text == "[image: image/png, 6 bytes]"
+
+
+def test_a_confirmation_that_the_host_added_to_a_tool_with_no_rule_is_asked():
+    desk, approver = Desk(confirm=False), RecordingApprover(ApprovalDecision.deny("no"))
+    with ScriptedModel([REFUND, "done"]) as model:
+        agent = desk.agent(model)
+        agent.tools[0].requires_confirmation = True
+        paused = agent.run("Help.")
+        desk.resolve(paused, approver)
+        agent.continue_run(run_response=paused)
+    assert (len(approver.requests), desk.refunds) == (1, [])
 
 
 def test_a_run_is_continued_by_its_id_from_agnos_database():

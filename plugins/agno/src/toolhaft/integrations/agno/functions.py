@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import Field
 
 from agno.media import File, Image
+from agno.models.message import Message
 from agno.tools.function import Function, FunctionCall
 from agno.tools.function import ToolResult as AgnoResult
 from toolhaft import Executor, ToolRegistry, ToolResult
@@ -19,7 +20,13 @@ from toolhaft import Image as ToolImage
 from toolhaft.errors import ToolDefinitionError, ToolUsageError
 from toolhaft.execution import Bridge
 from toolhaft.integrations.agno.calls import TARGET, Located, Original, namesakes
-from toolhaft.integrations.agno.internals import check_agno, continued_messages, prepares_async_run, run_context_of
+from toolhaft.integrations.agno.internals import (
+    check_agno,
+    continued_messages,
+    functions_beside,
+    prepares_async_run,
+    run_context_of,
+)
 from toolhaft.schema import tool_definition
 from toolhaft.tools import Place, ToolLike, is_async
 
@@ -101,11 +108,7 @@ def agno_functions(
 
 def original_of(call: FunctionCall) -> Original:
     function = call.function
-    run = run_context_of(function)
-    messages = run.messages if run else None
-    if messages is None and isinstance(function, BridgedFunction) and function.read_messages:
-        messages = function.read_messages()
-    found, answered = namesakes(messages, call.call_id, function.name)
+    found, answered = namesakes(_messages_of(function), call.call_id, function.name)
     if len(found) < 2 or not isinstance(function, BridgedFunction):
         return found[0] if found else Original()
     with _placing:
@@ -115,6 +118,14 @@ def original_of(call: FunctionCall) -> Original:
         original = (own or free or found)[0]
         function.placed += ((original.place, call),)
     return original
+
+
+def _messages_of(function: Function) -> list[Message] | None:
+    run = run_context_of(function)
+    messages = run.messages if run else None
+    if messages is None and isinstance(function, BridgedFunction) and function.read_messages:
+        messages = function.read_messages()
+    return messages
 
 
 def _quick_to_inspect(entrypoint: Any) -> Any:
@@ -130,6 +141,14 @@ def _misuse(call: FunctionCall) -> str:
     return ToolResult.failure("tool_error", "The tool is not set up correctly.").text
 
 
+def _turn_pauses(function: Function) -> bool:
+    if function.requires_confirmation:
+        return True
+    turn = next((each.tool_calls for each in reversed(_messages_of(function) or ()) if each.tool_calls), ())
+    called = {each.get("function", {}).get("name") for each in turn}
+    return any(each.requires_confirmation and each.name in called for each in functions_beside(function))
+
+
 def _native_result(result: ToolResult, call: FunctionCall) -> str | AgnoResult:
     if not (result.parts or result.pause or result.return_direct or result.artifact is not None):
         return result.text
@@ -138,6 +157,8 @@ def _native_result(result: ToolResult, call: FunctionCall) -> str | AgnoResult:
         call.function = call.function.model_copy()
         call.function.stop_after_tool_call, call.function.show_result = True, result.return_direct
     media = [part for part in result.parts if part.widely_accepted]
+    if media and _turn_pauses(call.function):  # Agno would then put them where the provider refuses the request
+        media = []
     images = [Image(content=part.data, mime_type=part.media_type) for part in media if isinstance(part, ToolImage)]
     files = [
         File(content=part.data, mime_type=part.media_type, filename=part.name)

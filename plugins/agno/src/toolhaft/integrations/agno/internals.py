@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
 
@@ -21,6 +21,16 @@ def check_agno() -> None:
 
 def run_context_of(function: Function) -> RunContext | None:
     return (function.__pydantic_private__ or {}).get("_run_context")
+
+
+def functions_beside(function: Function) -> Iterator[Function]:
+    """The functions of the agent or team that is running `function`."""
+    private = function.__pydantic_private__ or {}
+    tools = getattr(private.get("_agent") or private.get("_team"), "tools", None)
+    if not isinstance(tools, list):  # a factory, whose tools are on the run
+        tools = getattr(run_context_of(function), "tools", None) or []
+    for tool in tools:
+        yield from [tool] if isinstance(tool, Function) else getattr(tool, "functions", {}).values()
 
 
 def prepares_async_run(caller: FrameType) -> bool:
