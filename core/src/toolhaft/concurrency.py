@@ -6,8 +6,9 @@ import asyncio
 import os
 import threading
 import time
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Hashable
 from concurrent import futures
+from contextlib import asynccontextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache, partial, wraps
 from inspect import isawaitable
@@ -20,6 +21,7 @@ T = TypeVar("T")
 _MAX_THREADS = 1024
 # How many background loops the current code is running under. A loop must never wait on itself.
 _nesting: ContextVar[int] = ContextVar("toolhaft_nesting", default=0)
+_in_flight: dict[Hashable, futures.Future[None]] = {}
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
 
 
@@ -178,3 +180,16 @@ class _BlockingDriver(Driver):
 
 ASYNC = Driver()
 BLOCKING: Driver = _BlockingDriver()
+
+
+@asynccontextmanager
+async def alone(key: Hashable, driver: Driver = ASYNC) -> AsyncIterator[None]:
+    """Let one holder of `key` in at a time, from any thread or loop, so that the next sees its outcome."""
+    mine = started_future()
+    while (holder := _in_flight.setdefault(key, mine)) is not mine:
+        await driver.wait(holder)
+    try:
+        yield
+    finally:
+        del _in_flight[key]
+        mine.set_result(None)

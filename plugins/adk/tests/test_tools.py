@@ -29,8 +29,7 @@ from toolhaft import (
 from toolhaft.compression import CompressionPolicy, compress
 from toolhaft.compression.testing import check_format
 from toolhaft.errors import IntegrationError, ToolUsageError
-from toolhaft.integrations.adk import INTEGRATION, adk_compress_callback
-from toolhaft.integrations.adk.tools import adk_tool, adk_tools, resolve_confirmations
+from toolhaft.integrations.adk import INTEGRATION, adk_compress_callback, adk_tool, adk_tools, resolve_confirmations
 from toolhaft.testing import RecordingApprover, ScriptedModel, ToolUse
 
 REFUND = ToolUse("refund", {"amount": 250})

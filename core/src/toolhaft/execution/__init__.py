@@ -1,6 +1,6 @@
 """The executor that every call passes through, and what plugins need to reach it."""
 
-from toolhaft.concurrency import ASYNC, BLOCKING, Driver, block_on, drive, in_thread
+from toolhaft.concurrency import ASYNC, BLOCKING, Driver, alone, block_on, drive, in_thread
 from toolhaft.execution.bridge import Bridge
 from toolhaft.execution.events import AuditTrail, Event
 from toolhaft.execution.executor import Executor, default_executor, set_default_executor
@@ -23,6 +23,7 @@ __all__ = [
     "PauseSignal",
     "RunLimits",
     "Verdict",
+    "alone",
     "block_on",
     "default_executor",
     "drive",

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import AsyncIterator, Hashable
-from concurrent.futures import Future
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
-from toolhaft.concurrency import Driver, started_future
+from toolhaft.concurrency import alone
 from toolhaft.errors import StoreError
 from toolhaft.execution import asking
 from toolhaft.execution.asking import Ticket
@@ -22,7 +20,6 @@ from toolhaft.store import ApprovalRequest
 from toolhaft.tools import Ask, ToolResult
 
 _RECORD_DELAYS = (0.1, 0.5, 2, 5)
-_in_flight: dict[Hashable, Future[None]] = {}
 
 
 class Verdict(NamedTuple):
@@ -38,7 +35,7 @@ class Verdict(NamedTuple):
 async def gate(proceed: Proceed, call: Call) -> ToolResult:
     """The step for a tool that has a confirm rule."""
     try:
-        async with _alone(call.keys.call, call.driver):
+        async with alone(call.keys.call, call.driver):
             if call.hidden:  # the host's own objects, which may change while the reviewer thinks
                 with suppress(TypeError):  # a read-only mapping, say, which cannot be copied
                     call.hidden = deepcopy(call.hidden)
@@ -57,7 +54,7 @@ async def review(call: Call) -> Verdict:
     if not call.spec.confirm:
         return Verdict("run")
     try:
-        async with _alone(call.keys.call, call.driver):
+        async with alone(call.keys.call, call.driver):
             found = await _consult(call, ahead=True)
     except StoreError as error:
         found = store_failure(call, error)
@@ -137,7 +134,7 @@ async def redeem(proceed: Proceed, call: Call, ticket: Ticket) -> ToolResult:
         call.emit("approval.decided", request_id=request.id, **told)
     if refusal := verdict_on(ticket).result:
         return refusal
-    async with _alone(request.id, driver):
+    async with alone(request.id, driver):
         if not call.guarded:
             request = await driver.offload(store.get, request.id)
         if request.status == "approved":
@@ -211,16 +208,3 @@ def _replay(call: Call, request: ApprovalRequest) -> ToolResult:
         )
     result.request = request
     return result
-
-
-@asynccontextmanager
-async def _alone(key: Hashable, driver: Driver) -> AsyncIterator[None]:
-    """Let one holder of `key` in at a time, from any thread or loop, so that the next sees its outcome."""
-    mine = started_future()
-    while (holder := _in_flight.setdefault(key, mine)) is not mine:
-        await driver.wait(holder)
-    try:
-        yield
-    finally:
-        del _in_flight[key]
-        mine.set_result(None)

@@ -7,10 +7,11 @@ require("google.adk", "toolhaft-adk")
 from toolhaft.integrations.adk.answers import resume_message  # noqa: E402
 from toolhaft.integrations.adk.callbacks import adk_approval_callback, adk_compress_callback, unknown_tool_callback  # noqa: E402
 from toolhaft.integrations.adk.compile import compile_flow  # noqa: E402
-from toolhaft.integrations.adk.context import TARGET  # noqa: E402
+from toolhaft.integrations.adk.confirmations import resolve_confirmations  # noqa: E402
+from toolhaft.integrations.adk.context import TARGET, bind_context  # noqa: E402
 from toolhaft.integrations.adk.integration import INTEGRATION, AdkIntegration  # noqa: E402
 from toolhaft.integrations.adk.running import run_workflow  # noqa: E402
-from toolhaft.integrations.adk.tools import adk_tool, adk_tools, bind_context, resolve_confirmations  # noqa: E402
+from toolhaft.integrations.adk.tools import adk_tool, adk_tools  # noqa: E402
 
 __all__ = [
     "INTEGRATION",

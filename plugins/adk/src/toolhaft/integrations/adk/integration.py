@@ -8,7 +8,8 @@ from toolhaft import AgentRun, ApprovalPort, Executor, IntegrationBase, ToolCont
 from toolhaft.integrations.adk.agent import run_agent
 from toolhaft.integrations.adk.callbacks import adk_approval_callback, message_format
 from toolhaft.integrations.adk.compile import compile_flow
-from toolhaft.integrations.adk.tools import adk_tool, bind_context
+from toolhaft.integrations.adk.context import bind_context
+from toolhaft.integrations.adk.tools import adk_tool
 
 
 class AdkIntegration(IntegrationBase):

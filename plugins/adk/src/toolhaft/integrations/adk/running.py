@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import asyncio
 import json
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Mapping
 from typing import Any
 
 from google.adk.runners import Runner
@@ -16,15 +14,13 @@ from pydantic import BaseModel
 
 from toolhaft import ApprovalRequest
 from toolhaft.errors import ApprovalAlreadyDecided, ToolUsageError, UnknownRequest
-from toolhaft.execution import in_thread
+from toolhaft.execution import alone, in_thread
 from toolhaft.flow import FlowResult
 from toolhaft.integrations.adk.answers import answers_in
 from toolhaft.integrations.adk.driver import FlowDriver, NodeFailed, given_states
 from toolhaft.integrations.adk.pauses import Pause, pause_events
 
 _default_sessions = InMemorySessionService()
-_resuming: dict[str, object] = {}
-_POLL_SECONDS = 0.005
 
 
 async def run_workflow(
@@ -67,7 +63,8 @@ async def run_workflow(
 
 async def _resume(runner: Runner, driver: FlowDriver, message: types.Content, user_id: str) -> FlowResult[Any]:
     request = await _answered(driver, message)
-    async with _alone(session_id := request.thread_id or request.id):
+    session_id = request.thread_id or request.id
+    async with alone(("adk session", session_id)):
         session = await runner.session_service.get_session(
             app_name=runner.app_name, user_id=user_id, session_id=session_id
         )
@@ -127,15 +124,3 @@ def _driver_of(workflow: Workflow) -> FlowDriver:
         case Workflow(edges=[(_, FlowDriver() as driver)]):
             return driver
     raise ToolUsageError("run_workflow takes the Workflow that compile_flow gave")
-
-
-@asynccontextmanager
-async def _alone(session_id: str) -> AsyncIterator[None]:
-    """One resume of a session at a time, from any thread or event loop."""
-    mine = object()
-    while _resuming.setdefault(session_id, mine) is not mine:
-        await asyncio.sleep(_POLL_SECONDS)
-    try:
-        yield
-    finally:
-        del _resuming[session_id]
