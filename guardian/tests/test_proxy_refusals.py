@@ -39,6 +39,11 @@ def test_a_signature_is_plain_rfc_9421(agent):
     assert "authorization" not in request.headers
 
 
+def test_a_gateways_header_is_sent_and_credentials_and_telemetry_are_not(agent):
+    given = {"X-Gateway": "a", "X-Api-Key": "mine", "Api-Key": "mine", "X-Stainless-OS": "Linux"}
+    assert [name for name in given if name in signed(agent, headers=given).headers] == ["X-Gateway"]
+
+
 def test_an_unsigned_request_is_refused(world):
     response = HTTP.post(world.url + CHAT, json=BODY)
     assert (response.status_code, response.json()["error"]["code"]) == (401, "unsigned")

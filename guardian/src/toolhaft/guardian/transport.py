@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import re
 import ssl
 from collections.abc import Generator
 from functools import cached_property, lru_cache
@@ -20,7 +21,8 @@ if TYPE_CHECKING:
     from toolhaft.guardian.agent import Agent
 
 _Exchange = Generator[httpx2.Request, httpx2.Response, httpx2.Response]
-_NOT_SENT = frozenset({"host", "authorization", "x-api-key", "api-key", "content-length", "transfer-encoding"})
+# The x-stainless headers are the providers' telemetry, which the proxy would not pass on.
+_NOT_SENT = re.compile(rb"(?i)host|authorization|(x-)?api-key|content-length|transfer-encoding|x-stainless-.*")
 _LIMITS = httpx2.Limits(max_connections=1000, max_keepalive_connections=100)
 _REGISTER_TIMEOUT = httpx2.Timeout(30).as_dict()
 
@@ -41,7 +43,7 @@ class Link:
         self.agent = agent
         self.proxy = httpx2.URL(agent.guardian.url)
         self._registered = False
-        self._destinations = lru_cache(maxsize=32)(self._destination)
+        self._envelopes = lru_cache(maxsize=32)(self._envelope)
         self._pools: dict[int, httpx2.HTTPTransport] = {}
         self._async_pools: dict[asyncio.AbstractEventLoop, httpx2.AsyncHTTPTransport] = {}
 
@@ -88,31 +90,34 @@ class Link:
 
     def call(self, request: httpx2.Request) -> _Exchange:
         """The requests that one call takes: the definition goes first, once, or again if the proxy lacks it."""
-        self._destinations(request.url)  # refuses a client that is aimed elsewhere, before anything is sent
         if self._registered:
             response = yield self._signed(request)
             if response.headers.get(wire.REFUSAL_HEADER) != "unknown_definition":
                 return response
+        require_routable(request.url, self.proxy)  # before anything is sent
         response = yield from self.registration()
         return response if wire.REFUSAL_HEADER in response.headers else (yield self._signed(request))
 
-    def _destination(self, url: httpx2.URL) -> tuple[httpx2.URL, str, dict[str, str]]:
-        """For where a client is aimed: the proxy's URL, its path and query, and the guardian's headers."""
-        require_routable(url, self.proxy)
+    def _envelope(
+        self, method: str, aim: str, given: tuple[tuple[bytes, bytes], ...]
+    ) -> tuple[httpx2.URL, httpx2.Headers, Message]:
+        """For where a client is aimed and its headers: the proxy's URL, the headers to send, and what to sign."""
+        require_routable(url := httpx2.URL(aim), self.proxy)
         path, mark, query = url.raw_path.decode("ascii").partition("?")
-        path = next((each for each in wire.ENDPOINTS if path.endswith(each.removeprefix("/v1"))), path)
-        headers = {wire.DEFINITION_HEADER: self.agent.id}
+        target = next((each for each in wire.ENDPOINTS if path.endswith(each.removeprefix("/v1"))), path) + mark + query
+        headers = httpx2.Headers([(b"host", self.proxy.netloc), *given])
+        headers[wire.DEFINITION_HEADER] = self.agent.id
         if url.host not in wire.API_HOSTS.values() and url.netloc != self.proxy.netloc:
             headers[wire.LOCAL_HEADER] = "1"
-        return httpx2.URL(self.agent.guardian.url + path + mark + query), path + mark + query, headers
+        return httpx2.URL(self.agent.guardian.url + target), headers, Message.of(method, target, headers.items())
 
     def _signed(self, request: httpx2.Request) -> httpx2.Request:
-        url, target, ours = self._destinations(request.url)
-        headers = {name: value for name, value in request.headers.items() if name not in _NOT_SENT} | ours
-        headers |= self._signer.headers_for(Message.of(request.method, target, headers.items()), request.content)
-        headers |= {"host": url.netloc.decode(), "content-length": str(len(request.content))}
-        stream = httpx2.ByteStream(request.content)
-        return httpx2.Request(request.method, url, headers=headers, stream=stream, extensions=request.extensions)
+        given = tuple(header for header in request.headers.raw if not _NOT_SENT.fullmatch(header[0]))
+        url, headers, message = self._envelopes(request.method, str(request.url), given)
+        stream = httpx2.ByteStream(body := request.content)
+        signed = httpx2.Request(request.method, url, headers=headers, stream=stream, extensions=request.extensions)
+        signed.headers.update({**self._signer.headers_for(message, body), "content-length": str(len(body))})
+        return signed
 
     def run(self, exchange: _Exchange) -> httpx2.Response:
         try:

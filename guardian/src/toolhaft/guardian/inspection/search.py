@@ -183,7 +183,7 @@ class Search:
 
     def _hook(self, model: Trail, field: str, settings: Mapping[str, Any]) -> list[Trail]:
         """The user's code that a model runs on each call."""
-        hook = settings.get(field)
+        hook: Any = settings.get(field)
         if is_a(hook, "langchain_core.BaseCallbackManager"):
             hook = [*hook.handlers, *hook.inheritable_handlers]
         starts = []
