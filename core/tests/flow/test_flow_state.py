@@ -8,10 +8,10 @@ from functools import cached_property
 from typing import Annotated, Any
 
 import pytest
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, SecretStr, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, RootModel, SecretStr, field_validator, model_validator
 
 from toolhaft import ApprovalDecision, ToolUsageError
-from toolhaft.flow import START, Flow, FlowError, FlowRunner, MergeRule
+from toolhaft.flow import START, Flow, FlowError, FlowRunner, MergeRule, SubFlow
 
 
 class State(BaseModel):
@@ -170,6 +170,35 @@ def test_a_model_inside_the_state_can_be_read_and_copied_and_comes_back_ordinary
     state.items[1].size = 3
     assert state.items == [Item(name="pot", tags=["mine"], size=2), Item(name="pan", size=3)]
     assert state.top.tags == ["new"]
+
+
+def test_root_models_and_private_attributes_come_through_a_run():
+    class Secretive(BaseModel):
+        _note: str = "kept"
+
+    class Odd(BaseModel):
+        numbers: RootModel[list[int]]
+        secretive: Secretive
+
+    given = Odd(numbers=[1], secretive=Secretive())
+    assert run(chain(Odd, lambda s: None), given) == given
+
+
+class Basket(BaseModel):
+    items: Annotated[list[Item], MergeRule.APPEND]
+
+
+@pytest.mark.parametrize("inner", [Cart, Basket])
+def test_a_sub_flow_shares_the_models_of_the_outer_state_and_cannot_change_its_list(inner):
+    seen = []
+
+    def add(state):
+        seen.append(state.items)
+        return {"items": [Item(name="pot")]}
+
+    state = run(chain(Cart, add, SubFlow(chain(inner, add, add)), add), {"items": [{}]})
+    assert [len(items) for items in (*seen, state.items)] == [1, 2, 3, 4, 5]
+    assert all(items[0] is seen[0][0] for items in seen)
 
 
 def test_a_state_that_a_node_keeps_does_not_change_later():

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError, WrapValidator
 
 from toolhaft.errors import FlowError
-from toolhaft.flow.frozen import FrozenList, freeze
+from toolhaft.flow.frozen import FrozenDict, FrozenList, freeze
 from toolhaft.flow.merge import MergeRule
 
 _JSON_CONFIG = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants")
@@ -91,6 +91,13 @@ class StateField:
         """`value`, read-only. Items that it keeps from its earlier value are not copied again."""
         if self.rule is MergeRule.APPEND and before and value and value[: len(before)] == before:
             return FrozenList(frozen_before + freeze(value[len(before) :]))
+        if self.rule is MergeRule.BY_KEY and before and value:
+            return FrozenDict(
+                {
+                    key: frozen_before[key] if before.get(key, before) is item else freeze(item)
+                    for key, item in value.items()
+                }
+            )
         return freeze(value)
 
     def dump(self, value: Any) -> Any:

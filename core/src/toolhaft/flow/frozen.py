@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from copy import copy
 from typing import Any, NamedTuple, NoReturn
 
 from pydantic import BaseModel
@@ -50,10 +49,11 @@ class _Kinds(NamedTuple):
 _FROZEN = _Kinds(FrozenList, FrozenDict, FrozenSet, _FrozenFields)
 _ORDINARY = _Kinds(list, dict, set, dict)
 _SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
+_set = object.__setattr__
 
 
 def freeze(value: Any) -> Any:
-    """A copy of `value` whose lists, dicts, sets and models are read-only."""
+    """A copy of `value` whose lists, dicts, sets and models are read-only. Parts that already are, are shared."""
     return value if type(value) in _SCALARS else _rebuild(value, _FROZEN)
 
 
@@ -64,7 +64,7 @@ def thaw(value: Any) -> Any:
 
 def _rebuild(value: Any, kinds: _Kinds) -> Any:
     kind = type(value)
-    if kind in _SCALARS:
+    if kind in _SCALARS or (kinds is _FROZEN and kind in kinds):
         return value
     if kind is list or kind is FrozenList or kind is tuple:
         items = value if _SCALARS.issuperset(map(type, value)) else [_rebuild(item, kinds) for item in value]
@@ -75,10 +75,13 @@ def _rebuild(value: Any, kinds: _Kinds) -> Any:
         return kinds.of_set(value)
     if not isinstance(value, BaseModel) or type(vars(value)) is kinds.of_fields is _FrozenFields:
         return value
-    model = copy(value)
-    object.__setattr__(model, "__dict__", kinds.of_fields(_entries(vars(value), kinds)))
-    if value.__pydantic_extra__ is not None:
-        object.__setattr__(model, "__pydantic_extra__", _rebuild(value.__pydantic_extra__, kinds))
+    model, private = object.__new__(kind), getattr(value, "__pydantic_private__", None)
+    _set(model, "__dict__", kinds.of_fields(_entries(vars(value), kinds)))
+    _set(model, "__pydantic_fields_set__", value.__pydantic_fields_set__.copy())
+    if private is not None or not value.__pydantic_root_model__:  # a root model keeps these in its __dict__
+        _set(model, "__pydantic_private__", private and private.copy())
+    if not value.__pydantic_root_model__:
+        _set(model, "__pydantic_extra__", _rebuild(value.__pydantic_extra__, kinds))
     return model
 
 

@@ -39,6 +39,7 @@ class StateType(Generic[S]):
         self._invariants = [each.func for each in validators if each.info.mode == "after"]
         self._takes_other_keys = any(each.info.mode != "after" for each in validators)
         self._is_simple = not model.__pydantic_post_init__ and model.model_config.get("extra") != "allow"
+        self._is_unchecked = self._is_simple and not validators and not any(f.constrained for f in self.fields.values())
 
     def initial(self, state: S | Mapping[str, Any] | None) -> Values:
         """The values of a starting state, which is a model or a mapping."""
@@ -56,6 +57,21 @@ class StateType(Generic[S]):
             except ValidationError as error:
                 raise ToolUsageError(f"the state does not fit {name}: {explain(error)}") from error
         return {name: freeze(getattr(state, name)) for name in self.fields}
+
+    def inherited(self, outer: BaseModel) -> Values:
+        """The values of a starting state that takes the fields it shares with `outer`."""
+        shared = {name: value for name, value in outer if name in self.fields}
+        if type(outer) is self.model:
+            return {name: freeze(value) for name, value in shared.items()}
+        # A list or a dict that is known to fit is shared, and not validated again for each visit.
+        fitting = {
+            name: value
+            for name, value in shared.items()
+            if type(value) in (FrozenList, FrozenDict)
+            and self._is_unchecked
+            and self.fields[name].annotation == getattr(type(outer).model_fields.get(name), "annotation", None)
+        }
+        return self.initial(thaw(shared | {name: type(value)() for name, value in fitting.items()})) | fitting
 
     def view(self, values: Values) -> S:
         """A model over `values`, for one reader."""

@@ -16,7 +16,7 @@ from toolhaft.flow.scope import Denied, Paused, Scope
 
 if TYPE_CHECKING:
     from toolhaft.flow.plan import Plan
-    from toolhaft.flow.state import StateType
+    from toolhaft.flow.state import StateType, Values
 
 
 class SubFlow(Action):
@@ -93,7 +93,7 @@ class SubFlow(Action):
         if "run" in memo:
             run = Run.from_json(plan, memo["run"])
         else:
-            run = Run(plan, scope.run.origin, plan.state.initial(await self._starting_state(scope, value)))
+            run = Run(plan, scope.run.origin, await self._starting_values(scope, value))
             run.writes = {name: [] for name in self._handed_up or ()}
         run.path, run.is_fresh = scope.path, scope.run.is_fresh
         await scope.runtime.drive(run, scope.driver, scope.ctx)
@@ -109,9 +109,9 @@ class SubFlow(Action):
             return await scope.driver.settle(self._result.call(scope, final))
         return dict(final) if self._as_dict else final
 
-    async def _starting_state(self, scope: Scope, value: Any) -> Any:
+    async def _starting_values(self, scope: Scope, value: Any) -> Values:
         if self._args:
             value = await scope.driver.settle(self._args.call(scope, value))
         elif isinstance(value, BaseModel):
-            value = {name: each for name, each in value if name in self.plan.state.fields}
-        return thaw(dict(value)) if isinstance(value, Mapping) else value
+            return self.plan.state.inherited(value)
+        return self.plan.state.initial(thaw(dict(value)) if isinstance(value, Mapping) else value)
