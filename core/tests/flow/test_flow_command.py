@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from toolhaft import Blocked, Executor, set_default_executor
 from toolhaft.cli import main
 
 EXAMPLE = str(Path(__file__).parents[3] / "examples/flow/refunds.py")
@@ -23,7 +24,9 @@ def own_import_path(monkeypatch):
 
 
 def toolhaft(*arguments, typed=""):
-    return CliRunner().invoke(main, arguments, input=typed)
+    runner = CliRunner()
+    runner.mix_stderr = False  # click 8.1 mixes the two streams by default
+    return runner.invoke(main, arguments, input=typed)
 
 
 def test_the_example_pauses_and_is_finished_by_a_second_process(tmp_path):
@@ -52,6 +55,18 @@ def test_a_paused_run_is_approved_and_resumed():
     assert json.loads(toolhaft(*resume).stdout) == paused
     assert toolhaft("approvals", "approve", paused["pending"][0]["id"]).exit_code == 0
     assert json.loads(toolhaft(*resume).stdout)["state"]["receipt"] == "refunded 125 on B7"
+
+
+def test_the_default_executors_guards_apply():
+    def closed(call):
+        raise Blocked("The till is closed.")
+
+    previous = set_default_executor(Executor(guards=[closed]))
+    try:
+        ran = toolhaft("flow", "run", EXAMPLE, typed="y\n")
+    finally:
+        set_default_executor(previous)
+    assert ran.exit_code == 1 and "The till is closed." in ran.stderr
 
 
 def test_the_outermost_flow_is_found_and_what_it_prints_stays_out_of_the_json(tmp_path):

@@ -77,7 +77,8 @@ def _carry_out(
     max_steps: int,
     store: str | None,
 ) -> None:
-    from toolhaft.execution import Executor
+    from toolhaft.approval import DeferredApproval
+    from toolhaft.execution import default_executor
     from toolhaft.flow import FlowRunner
     from toolhaft.store import open_store
 
@@ -88,7 +89,12 @@ def _carry_out(
             note(f"{event.name}: changed {', '.join(event.data['changed']) or 'nothing'}")
 
     found = load_flow(source)
-    executor = Executor(None if approve == "pause" else approval_port(approve, store), store=store, listeners=[report])
+    # The flow's module may have given the default executor guards and listeners.
+    executor = default_executor().replace(
+        approval=DeferredApproval() if approve == "pause" else approval_port(approve, store),
+        store=open_store(store) if store else None,
+        listeners=[*default_executor().listeners, report],
+    )
     with redirect_stdout(sys.stderr):
         result = work(
             FlowRunner(executor, max_steps=max_steps, store=open_store(store) if is_recorded else None), found
