@@ -16,7 +16,6 @@ from toolhaft.errors import ApprovalAlreadyDecided, SelfApproval, ToolUsageError
 from toolhaft.integrations.langchain.task import GraphTask
 from toolhaft.store import Store
 
-QUESTION = "toolhaft.approval/1"
 _ANSWER = "toolhaft.decision/1"
 
 

@@ -15,7 +15,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.errors import GraphRecursionError
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command
-from toolhaft.approval import ApprovalDecision
+from toolhaft.approval import ApprovalDecision, request_id_in
 from toolhaft.errors import ApprovalAlreadyDecided, IntegrationError, ToolUsageError
 from toolhaft.execution import Executor, default_executor, in_thread
 from toolhaft.flow import (
@@ -33,7 +33,6 @@ from toolhaft.flow import (
     Runtime,
 )
 from toolhaft.integrations.langchain.context import context_of
-from toolhaft.integrations.langchain.interrupts import QUESTION
 from toolhaft.integrations.langgraph.approval import TARGET, InterruptingPort, require_key
 from toolhaft.integrations.langgraph.channels import FieldChannel, JoinChannel, ScheduleChannel, TriggerChannel
 from toolhaft.integrations.langgraph.flow_node import SCHEDULE, CompiledFlow, FlowNode, send_visits_directly, trigger_of
@@ -234,5 +233,4 @@ class _Thread:
 
 
 def _request_ids(interrupts: Any) -> list[str]:
-    questions = [each.value for each in interrupts if isinstance(each.value, dict)]
-    return [question["request_id"] for question in questions if question.get("type") == QUESTION]
+    return [request_id for each in interrupts if (request_id := request_id_in(each.value))]
