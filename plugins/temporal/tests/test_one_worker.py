@@ -22,7 +22,7 @@ def one_node(action, **options):
 @asynccontextmanager
 async def started(address, flow, executor=None, served=None):
     client, queue = await Client.connect(address), uuid4().hex
-    compiled = compile_flow(flow, executor=executor, poll_interval=0.1)
+    compiled = compile_flow(flow, executor=executor, poll_interval=0.1, heartbeat_timeout=2)
     async with asyncio.timeout(60), flow_worker(client, [served or compiled], task_queue=queue):
         yield await compiled.start(client, {}, ToolContext(tenant="acme"), task_queue=queue)
 

@@ -21,7 +21,7 @@ class Cluster:
 
     def __init__(self, address, log):
         self.address, self.log, self.queue, self.workers = address, log, uuid4().hex, {}
-        self.flow = compile_flow(orders.flow, heartbeat_timeout=3, poll_interval=1)
+        self.flow = compile_flow(orders.flow, heartbeat_timeout=3, poll_interval=0.2)
         log.touch()
 
     def add_worker(self):

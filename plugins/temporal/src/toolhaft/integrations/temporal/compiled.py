@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import Any
 
 from temporalio.client import Client
@@ -19,6 +20,9 @@ from toolhaft.integrations.temporal.protocol import Job
 from toolhaft.integrations.temporal.workflows import workflow_for
 
 TASK_QUEUE = "toolhaft"
+_LONGEST_TASK_SECONDS = 10
+# How long a run waits for the worker that last had it, which may be dead. Temporal's default is 10 s.
+_STICKY_WAIT = timedelta(seconds=2)
 
 
 class TemporalFlow:
@@ -47,6 +51,7 @@ class TemporalFlow:
         self._timings = (node_timeout, heartbeat_timeout, poll_interval)
         if not all(isinstance(seconds, int | float) and seconds > 0 for seconds in self._timings):
             raise ToolUsageError("node_timeout, heartbeat_timeout and poll_interval are seconds above 0")
+        self._task_timeout = timedelta(seconds=min(heartbeat_timeout, _LONGEST_TASK_SECONDS))
         self._runtime = Runtime(flow, executor, max_steps=max_steps, model=model)
         self.workflow = workflow_for(self._runtime.plan)
         self.activities = activities_for(self._runtime, ctx)
@@ -66,7 +71,9 @@ class TemporalFlow:
         store_id = await in_thread(lambda: runtime.store.id)
         job = Job(json.dumps(run.to_json()), store_id, runtime.max_steps, *self._timings)
         try:
-            await client.start_workflow(runtime.plan.name, job, id=run.origin.run_id, task_queue=task_queue)
+            await client.start_workflow(
+                runtime.plan.name, job, id=run.origin.run_id, task_queue=task_queue, task_timeout=self._task_timeout
+            )
         except WorkflowAlreadyStartedError:
             raise FlowError(f"a run with the id {run.origin.run_id!r} is still going") from None
         return self.handle(client, run.origin.run_id)
@@ -86,6 +93,7 @@ def flow_worker(
 ) -> Worker:
     """A Temporal `Worker` for these flows, which takes the other `options`."""
     flows = list(flows)
+    options.setdefault("sticky_queue_schedule_to_start_timeout", _STICKY_WAIT)
     activities = [each for flow in flows for each in flow.activities]
     return Worker(
         client, task_queue=task_queue, workflows=[flow.workflow for flow in flows], activities=activities, **options

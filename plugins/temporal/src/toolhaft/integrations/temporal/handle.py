@@ -40,7 +40,7 @@ class FlowHandle:
 
     async def resume(self, decisions: Decisions) -> FlowResult[Any]:
         """Answer the first pending request, or several by their ids, and `wait`."""
-        pending = [request.id for request in (await self.wait()).pending]
+        pending = [request.id for request in (await self._pause() or await self.wait()).pending]
         await in_thread(self._runtime.decide, pending, decisions)
         with suppress(RPCError):  # the run finds the decision without this, and may have ended by now
             await self.workflow.signal(WAKE)

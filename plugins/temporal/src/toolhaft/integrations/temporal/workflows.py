@@ -13,7 +13,7 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError
 
 from toolhaft import FlowError
-from toolhaft.flow import Plan, Run, Visit
+from toolhaft.flow import START, Plan, Run, Visit
 from toolhaft.integrations.temporal.protocol import PAUSED_RUN, WAKE, Job, activity_name, from_failure, to_failure
 
 _CHECK_TIMEOUT = timedelta(seconds=10)
@@ -54,9 +54,8 @@ class _FlowWorkflow:
 
     async def _step(self, job: Job, run: Run[Any]) -> None:
         self._woken = False
-        visits = await self._visit_all(replace(job, run=json.dumps(run.to_json())), run.todo)
         try:
-            run.advance([Visit.from_json(self.plan, json.loads(visit)) for visit in visits], job.max_steps)
+            run.advance(await self._visit_all(job, run), job.max_steps)
         except FlowError as error:
             raise to_failure(error) from None
         if run.pending:
@@ -79,7 +78,10 @@ class _FlowWorkflow:
             start_to_close_timeout=_CHECK_TIMEOUT,
         )
 
-    async def _visit_all(self, job: Job, nodes: list[str]) -> list[Any]:
+    async def _visit_all(self, job: Job, run: Run[Any]) -> list[Visit]:
+        if run.todo == [START] and not self.plan.start.route:
+            return [Visit(START)]  # there is nothing for a worker to do
+        job = replace(job, run=json.dumps(run.to_json()))
         visits = [
             workflow.start_activity(
                 activity_name(self.plan.name, "visit"),
@@ -89,13 +91,13 @@ class _FlowWorkflow:
                 heartbeat_timeout=timedelta(seconds=job.heartbeat_timeout),
                 retry_policy=_patiently(job),
             )
-            for node in nodes
+            for node in run.todo
         ]
         try:
-            return await asyncio.gather(*visits)
+            return [Visit.from_json(self.plan, json.loads(visit)) for visit in await asyncio.gather(*visits)]
         finally:
             for visit in visits:
-                visit.cancel()
+                _abandon(visit)
 
     async def _wait_for_decision(self, job: Job, run: Run[Any]) -> None:
         """The check fails until a request is decided. Temporal's retries hold no worker and add no history."""
@@ -109,7 +111,13 @@ class _FlowWorkflow:
         self._paused = run
         await workflow.wait_condition(lambda: self._woken or check.done())
         self._paused = None
-        check.cancel()
+        _abandon(check)
+
+
+def _abandon(activity: asyncio.Task[Any]) -> None:
+    """Cancel an activity. It then ends in an error, which asyncio would log if nobody read it."""
+    activity.cancel()
+    activity.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
 
 
 def _patiently(job: Job) -> RetryPolicy:
