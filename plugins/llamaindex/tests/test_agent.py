@@ -35,6 +35,7 @@ from toolhaft.integrations.llamaindex import (
     snapshot_run,
     wait_for_pause,
 )
+from toolhaft.integrations.llamaindex.step import scratchpad_at_hand
 from toolhaft.testing import RecordingApprover, ScriptedModel, ToolUse
 
 
@@ -249,3 +250,18 @@ def test_run_agent_says_why_it_stopped(refund):
     with pytest.raises(IntegrationError, match="no answer in 2 turns"):
         play(lambda request: ToolUse("add", {"a": 1}), max_turns=2)
     assert play([ToolUse("add", {"a": 1}), "Done."], max_turns=2) == "Done."
+
+
+def test_the_quick_read_of_the_scratchpad_agrees_with_the_stores_own():
+    @tool
+    async def agrees(ctx: ToolContext) -> bool:
+        """Read the scratchpad both ways."""
+        store = ctx.extras["llamaindex"].store
+        return scratchpad_at_hand(store) == await store.get("scratchpad")
+
+    async def answer(model):
+        return str(await agent_of(model, [agrees]).run(user_msg="Go."))
+
+    with ScriptedModel([ToolUse("agrees", {}), "{results}"]) as model:
+        assert run(answer(model)) == "true"
+    assert scratchpad_at_hand(object()) is None

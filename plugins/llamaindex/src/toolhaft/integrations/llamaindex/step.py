@@ -65,7 +65,20 @@ def questions_of(run_id: str) -> list[ApprovalRequiredEvent]:
 def call_failed() -> bool:
     """Whether this step has made its call, and that failed."""
     worker = StepWorkerStateContextVar.get(None)
-    return worker is not None and _FAILED in worker.event
+    return worker is not None and _FAILED in _entries(worker.event)
+
+
+def scratchpad_at_hand(store: Any) -> Any:
+    """The run's messages, if the default store holds them. Its `get` costs as much as the rest of a call."""
+    try:
+        return _entries(store._memory_storage.load_sync().data).get("scratchpad")
+    except (AttributeError, TypeError):
+        return None
+
+
+def _entries(model: Any) -> Any:
+    """The free entries of an event or a state, without the slow attribute lookup of its own `get`."""
+    return model.__pydantic_private__.get("_data", model)
 
 
 class Step:
@@ -98,11 +111,11 @@ class Step:
     async def run(self, arguments: Any, call: Callable[[Any, Step], Awaitable[ToolResult]]) -> ToolResult:
         """Make the call, or suspend the step until its request is decided."""
         store = self.ctx.store
-        if scratchpad := await store.get("scratchpad", None):
+        if scratchpad := scratchpad_at_hand(store) or await store.get("scratchpad", None):
             self._turn, arguments = len(scratchpad), self._unrepaired(arguments, scratchpad[-1])
         else:
             self._turn = await store.get("num_iterations", 0)
-        if (began_as := self.event.get(_PAUSED_RUN)) is None:
+        if (began_as := _entries(self.event).get(_PAUSED_RUN)) is None:
             self._run_id = _began_as.get(self._run_id, self._run_id)
             return await self._attempt(arguments, call)
         if began_as != self._run_id:
