@@ -11,6 +11,8 @@ from toolhaft.testing.conformance.flows import FlowConformance
 
 
 class TestFlows(FlowConformance):
+    at_once = 10
+
     @pytest.fixture(autouse=True)
     def _server(self, address):
         self.address = address

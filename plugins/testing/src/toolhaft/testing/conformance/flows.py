@@ -17,6 +17,7 @@ from toolhaft.flow import END, START, Call, Flow, FlowError, FlowLoopExceeded, F
 from toolhaft.testing.conformance.random_flows import Ledger, Shape, Workshop, review, shapes
 
 T = TypeVar("T")
+_Case = tuple[Shape, int, bool]
 _PATIENCE_SECONDS = 120
 _MAX_PAUSES = 300
 
@@ -55,6 +56,8 @@ class FlowConformance:
 
     examples: ClassVar[int] = 30
     """How many random flows are tried."""
+    at_once: ClassVar[int] = 1
+    """How many of them run together, for a target that mostly waits. Only at 1 is a failing flow shrunk."""
     folder: Path
     """Empty for each check."""
 
@@ -71,6 +74,8 @@ class FlowConformance:
         self.folder = tmp_path
 
     def test_random_flows_end_as_they_do_on_the_local_runner(self) -> None:
+        put_off: list[tuple[_Case, dict[str, Any]]] = []
+
         @settings(
             max_examples=self.examples,
             derandomize=True,
@@ -80,9 +85,20 @@ class FlowConformance:
         )
         @given(shapes, st.integers(0, 9), st.booleans())
         def check(shape: Shape, salt: int, pauses: bool) -> None:
-            self._compare(shape, salt, pauses)
+            if self.at_once == 1:
+                self._compare(shape, salt, pauses)
+            else:
+                put_off.append(((shape, salt, pauses), self._expected(shape, salt, pauses)))
+
+        async def confirm(case: _Case, expected: dict[str, Any]) -> None:
+            assert await _trace(self.open_flow, *case) == expected, f"shape, salt and pauses were {case}"
+
+        async def confirm_together(first: int) -> None:
+            await asyncio.gather(*(confirm(*each) for each in put_off[first : first + self.at_once]))
 
         check()
+        for first in range(0, len(put_off), self.at_once):
+            self.wait_for(confirm_together(first))
 
     @pytest.mark.parametrize("pauses", [True, False])
     def test_a_flow_with_every_feature_ends_as_it_does_on_the_local_runner(self, pauses: bool) -> None:
@@ -134,11 +150,14 @@ class FlowConformance:
 
         return self.wait_for(work())
 
-    def _compare(self, shape: Shape, salt: int, pauses: bool) -> dict[str, Any]:
+    def _expected(self, shape: Shape, salt: int, pauses: bool) -> dict[str, Any]:
         try:
-            expected = self.wait_for(_trace(_open_locally, shape, salt, pauses))
+            return self.wait_for(_trace(_open_locally, shape, salt, pauses))
         except FlowLoopExceeded:
             reject()  # too long a run; targets count steps over resumes in their own ways
+
+    def _compare(self, shape: Shape, salt: int, pauses: bool) -> dict[str, Any]:
+        expected = self._expected(shape, salt, pauses)
         assert self.wait_for(_trace(self.open_flow, shape, salt, pauses)) == expected
         return expected
 
