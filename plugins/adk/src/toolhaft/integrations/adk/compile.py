@@ -12,6 +12,8 @@ from toolhaft.integrations.adk.answers import compiled_stores
 from toolhaft.integrations.adk.driver import FlowDriver, identifier
 from toolhaft.integrations.adk.supported import require_supported_adk
 
+__all__ = ["compile_flow"]
+
 
 def compile_flow(
     flow: Flow[Any],

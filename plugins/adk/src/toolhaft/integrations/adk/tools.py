@@ -14,12 +14,14 @@ from google.genai import types
 from toolhaft import ApprovalPort, Executor, ToolRegistry
 from toolhaft.approval import DeferredApproval
 from toolhaft.execution import Bridge
-from toolhaft.integrations.adk.confirmations import is_declined, record_decline
-from toolhaft.integrations.adk.context import TARGET
+from toolhaft.integrations.adk.confirmations import is_declined, record_decline, resolve_confirmations
+from toolhaft.integrations.adk.context import TARGET, bind_context
 from toolhaft.integrations.adk.responses import respond
 from toolhaft.integrations.adk.supported import require_supported_adk
 from toolhaft.schema import tool_definition
 from toolhaft.tools import ToolLike
+
+__all__ = ["ToolhaftTool", "adk_tool", "adk_tools", "bind_context", "resolve_confirmations"]
 
 
 class ToolhaftTool(BaseTool):
