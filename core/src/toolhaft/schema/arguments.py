@@ -79,6 +79,11 @@ class Arguments(ABC):
         Pass `nulls_absent` if the model was given `strict_schema`, where null stands for "left out".
         """
         source = encode(raw)
+        if self._takes_decimals and isinstance(raw, str | bytes | bytearray):
+            from toolhaft.schema.decimals import rounded_decimals
+
+            if problems := list(rounded_decimals(raw, self._shape)):
+                raise refusal(problems)
         if nulls_absent and b"null" in source and self._can_be_strict:
             from toolhaft.schema.repair import without_nulls
 
@@ -124,6 +129,10 @@ class Arguments(ABC):
         from toolhaft.schema.shape import Shape
 
         return Shape.of(Document(self.full_schema))
+
+    @cached_property
+    def _takes_decimals(self) -> bool:
+        return False
 
     @cached_property
     def _can_be_strict(self) -> bool:

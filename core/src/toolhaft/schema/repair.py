@@ -39,12 +39,12 @@ class Repair:
                 self.wrong_types.append((path, f"expected {shape.expected}"))
                 return value
         shape = shape.matching(value)
-        for key, item in _entries(value):
+        for key, item in entries(value):
             value[key] = self.mend(item, shape.child(key), (*path, key), failing)
         return value
 
 
-def _entries(value: Any) -> Iterable[tuple[Any, Any]]:
+def entries(value: Any) -> Iterable[tuple[Any, Any]]:
     return value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
 
 
@@ -107,7 +107,7 @@ def misread(value: Any, shape: Shape, path: Path) -> Iterator[Problem]:
         wrong = bool(formats) and formats <= {"date", "date-time"}
     else:
         wrong, shape = False, shape.matching(value)
-        for key, item in _entries(value):
+        for key, item in entries(value):
             yield from misread(item, shape.child(key), (*path, key))
     if wrong:
         yield path, f"expected {shape.expected}"

@@ -91,6 +91,10 @@ class TypedArguments(Arguments):
         return None if any(map(_takes_unknown_keys, core_nodes(self._core_schemas()))) else "forbid"
 
     @cached_property
+    def _takes_decimals(self) -> bool:
+        return any(node["type"] == "decimal" for node in core_nodes(self._core_schemas()))
+
+    @cached_property
     def _suspect(self) -> re.Pattern[bytes] | None:
         """What input might hold if pydantic has misread it, or None where these types leave no such gap."""
         signs = {sign for node in core_nodes(self._core_schemas()) for sign in _signs(node)}
