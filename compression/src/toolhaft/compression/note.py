@@ -120,8 +120,9 @@ class Note:
         history, starts = self._draft.history, [gap.start for gap in self._gaps]
         distant = history.users[: bisect_left(history.users, stop)]
         instructions = [position for position in distant if STANDING.search(history.views[position].text)]
-        for positions in (instructions, instructions[::-1], distant, distant[::-1]):
-            room = int(self._room * _USER_SHARE)
+        sure = int(self._room * _USER_SHARE)
+        ends = [(instructions, sure), (instructions[::-1], sure), (distant, sure // 2), (distant[::-1], sure // 2)]
+        for positions, room in ends:
             for position in positions:
                 if room < 0:
                     break
