@@ -109,7 +109,7 @@ def check_compressed(
     if 2 * _size(before, count, framing=8) <= budget:
         assert list(map(id, output)) == list(map(id, messages)), "a history within the budget was changed"
     start = len(before) - 1
-    while start > 0 and (before[start].results or before[start - 1].role == before[start].role == "assistant"):
+    while start > 0 and (before[start].results or _one_reply(before[start - 1], before[start])):
         start -= 1
     plain = not any(view.calls or view.results or view.attachments for view in staying)
     if plain and _size([*staying, *before[start:]], count, framing=8) + 100 <= budget:
@@ -118,6 +118,11 @@ def check_compressed(
 
 def _has_user(views: Sequence[Message]) -> bool:
     return any(view.role == "user" and not view.results for view in views)
+
+
+def _one_reply(first: Message, second: Message) -> bool:
+    """Reasoning, words and calls may be separate items of one reply, but two texts are two replies."""
+    return first.role == second.role == "assistant" and bool(not first.text or first.calls or second.calls)
 
 
 def _size(views: Sequence[Message], count: Callable[[str], int], framing: int = 0) -> int:
