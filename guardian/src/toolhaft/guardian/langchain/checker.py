@@ -6,6 +6,7 @@ from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.tools import BaseTool
+from langgraph.types import TracePolicy, omit_payload
 
 from toolhaft.guardian import providers, wire
 from toolhaft.guardian.canonical import Json
@@ -22,6 +23,8 @@ _MISSING = object()
 
 
 class CallChecker(AgentMiddleware[Any, Any]):
+    trace_policy = TracePolicy(process_inputs=omit_payload, process_outputs=omit_payload)
+
     def __init__(self, roster: Roster, additions: Additions, response_format: Any, disclosed: Set[str]) -> None:
         """`disclosed` names the tools that a Deep Agents skill may add in mid-conversation."""
         self._roster = roster
@@ -52,10 +55,11 @@ class CallChecker(AgentMiddleware[Any, Any]):
     ) -> ModelResponse:
         return handler(self._checked(request))
 
-    async def awrap_model_call(
+    # Not `async`: LangChain's tracing would hop to a thread and back twice around it, which costs more than signing.
+    def awrap_model_call(  # type: ignore[override]
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse]]
-    ) -> ModelResponse:
-        return await handler(self._checked(request))
+    ) -> Awaitable[ModelResponse]:
+        return handler(self._checked(request))
 
     def _checked(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         try:
