@@ -149,7 +149,7 @@ def context_of_thread(ident: int | None) -> ToolContext:
     if not (blocks := list(_open_blocks.copy().values())):
         return ToolContext()
     here = [(task, ctx) for thread, task, ctx in blocks if thread == ident]
-    for task, ctx in reversed(here):
+    for task, ctx in here[::-1]:
         if _running_task(task.get_loop()) is task if task else all(other is None for other, _ in here):
             return ctx
     logging.getLogger("toolhaft").error(
