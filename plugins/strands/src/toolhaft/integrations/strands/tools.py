@@ -49,19 +49,26 @@ class ToolhaftTool(native.AgentTool):
         call = kwargs.get("_tool_context") or native.ToolContext(
             tool_use, invocation_state.get("agent"), invocation_state
         )
-        async for step in self.bridge.stream(arguments_of(tool_use), call):
-            if not isinstance(step, ToolResult):
-                yield {"progress": step._asdict()}
-                continue
-            if step.pause and step.request:
-                pause(call, step.request)
-            if step.artifact is not None:
-                yield {"artifact": step.artifact}
-            if step.return_direct and call.agent:
-                call.agent.cancel(message=step.text, after_current_tools=True)
-            content: list[Any] = [{"text": step.text}, *filter(None, (_block(part, tool_use) for part in step.parts))]
-            status: Any = "success" if step.ok else "error"
-            yield ToolResultEvent({"toolUseId": tool_use["toolUseId"], "status": status, "content": content})
+        if self.bridge.can_report:
+            # Strands stops reading at the result. A stream left open then costs the event loop a task to close it.
+            async for step in self.bridge.stream(arguments_of(tool_use), call):
+                if isinstance(step, ToolResult):
+                    result = step
+                else:
+                    yield {"progress": step._asdict()}
+        else:
+            result = await self.bridge.run(arguments_of(tool_use), call)
+        if result.pause and result.request:
+            pause(call, result.request)
+        if result.artifact is not None:
+            yield {"artifact": result.artifact}
+        if result.return_direct and call.agent:
+            call.agent.cancel(message=result.text, after_current_tools=True)
+        content: list[Any] = [{"text": result.text}]
+        if result.parts:
+            content += filter(None, (_block(part, tool_use) for part in result.parts))
+        status: Any = "success" if result.ok else "error"
+        yield ToolResultEvent({"toolUseId": tool_use["toolUseId"], "status": status, "content": content})
 
 
 def strands_tool(spec: ToolLike, *, executor: Executor | None = None) -> ToolhaftTool:
