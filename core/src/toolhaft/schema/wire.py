@@ -50,7 +50,7 @@ def encode(raw: Raw) -> bytes:
             marshal.dumps(data)
         except ValueError:
             data = _from_host(raw)
-    elif raw is None or isinstance(raw, str | bytes | bytearray):
+    elif raw is None or isinstance(raw, (str, bytes, bytearray)):
         data = _from_text(raw)
     else:
         data = _from_host(raw)

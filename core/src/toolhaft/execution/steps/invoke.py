@@ -12,6 +12,9 @@ from toolhaft.execution.failures import failure_of
 from toolhaft.execution.steps.dependencies import with_dependencies
 from toolhaft.tools import ToolOutput, ToolResult, ToolSpec
 
+# Asking a class for an attribute that it lacks is slow, and most results are of these.
+_PLAIN = frozenset([str, dict, list, int, float, bool, type(None)])
+
 
 async def invoke(call: Call) -> ToolResult:
     spec = call.spec
@@ -24,7 +27,7 @@ async def invoke(call: Call) -> ToolResult:
             value = prepared(call)()
         else:
             value = await in_thread(prepared(call))
-        if hasattr(type(value), "__await__"):  # an async function behind a sync wrapper
+        if type(value) not in _PLAIN and hasattr(type(value), "__await__"):  # async, behind a sync wrapper
             value = await call.driver.settle(value)
         return result_of(spec, value)
     except BaseException as error:
