@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from toolhaft import Executor
+
 LARGE = '{"order_id": "A1", "amount": 250}'
 
 
@@ -39,6 +41,16 @@ def test_call_asks_before_a_confirm_tool(toolhaft, typed, ledger):
     else:
         assert "denied" in ran.error
         assert not Path("refunds.txt").exists()
+
+
+def test_the_guards_that_a_source_gives_the_default_executor_apply(toolhaft, monkeypatch):
+    monkeypatch.setattr("toolhaft.execution.executor._default", Executor())
+    with open("tools.py", "a") as source:
+        source.write(
+            "import toolhaft\ntoolhaft.set_default_executor(toolhaft.Executor(guards=[lambda args: 'closed']))"
+        )
+    assert "closed" in toolhaft("call", "tools.py", "refund", LARGE, typed="y\n").out
+    assert not Path("refunds.txt").exists()
 
 
 def test_call_as_json_still_exits_non_zero_on_failure(toolhaft):

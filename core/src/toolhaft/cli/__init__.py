@@ -8,6 +8,7 @@ from toolhaft.cli.flow import echo_flow_result, load_flow
 from toolhaft.cli.options import (
     approval_port,
     approve_option,
+    command_executor,
     json_option,
     load_source,
     source_options,
@@ -18,6 +19,7 @@ from toolhaft.cli.output import echo, echo_json, echo_table, note
 __all__ = [
     "approval_port",
     "approve_option",
+    "command_executor",
     "echo",
     "echo_flow_result",
     "echo_json",

@@ -6,7 +6,15 @@ from typing import Any
 
 import click
 
-from toolhaft.cli.options import approval_port, approve_option, json_option, load_source, source_options, store_option
+from toolhaft.cli.options import (
+    approval_port,
+    approve_option,
+    command_executor,
+    json_option,
+    load_source,
+    source_options,
+    store_option,
+)
 from toolhaft.cli.output import echo, echo_json
 
 
@@ -22,11 +30,9 @@ def call(
     source: str, tool: str, arguments: str, approve: str, store: str | None, as_json: bool, **options: Any
 ) -> None:
     """Call one tool, and print what a model would read."""
-    from toolhaft.execution import Executor
-
     spec = load_source(source, **options)[tool]
     with redirect_stdout(sys.stderr):
-        result = Executor(approval_port(approve, store), store=store).run_sync(spec, arguments)
+        result = command_executor(approval_port(approve, store), store).run_sync(spec, arguments)
     if as_json:
         record = result.to_record()
         echo_json({"ok": result.ok} | {name: record[name] for name in ("value", "text", "error", "edited_args")})

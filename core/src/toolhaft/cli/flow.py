@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from toolhaft.cli.options import F, approval_port, store_option
+from toolhaft.cli.options import F, approval_port, command_executor, store_option
 from toolhaft.cli.output import echo, echo_json, note
 from toolhaft.errors import ToolUsageError
 
@@ -78,7 +78,6 @@ def _carry_out(
     store: str | None,
 ) -> None:
     from toolhaft.approval import DeferredApproval
-    from toolhaft.execution import default_executor
     from toolhaft.flow import FlowRunner
     from toolhaft.store import open_store
 
@@ -89,11 +88,8 @@ def _carry_out(
             note(f"{event.name}: changed {', '.join(event.data['changed']) or 'nothing'}")
 
     found = load_flow(source)
-    # The flow's module may have given the default executor guards and listeners.
-    executor = default_executor().replace(
-        approval=DeferredApproval() if approve == "pause" else approval_port(approve, store),
-        store=open_store(store) if store else None,
-        listeners=[*default_executor().listeners, report],
+    executor = command_executor(
+        DeferredApproval() if approve == "pause" else approval_port(approve, store), store, report
     )
     with redirect_stdout(sys.stderr):
         result = work(

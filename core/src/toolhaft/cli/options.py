@@ -17,6 +17,7 @@ from toolhaft.errors import ToolDefinitionError, ToolhaftError
 
 if TYPE_CHECKING:
     from toolhaft.approval import ApprovalPort
+    from toolhaft.execution import Event, Executor
     from toolhaft.tools import ToolRegistry
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -92,3 +93,14 @@ def login_name() -> str | None:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
         return None
+
+
+def command_executor(port: ApprovalPort | None, store: str | None, *listeners: Callable[[Event], object]) -> Executor:
+    """The default executor with a command's port and store. Load SOURCE first, as it may set guards and listeners."""
+    from toolhaft.execution import default_executor
+    from toolhaft.store import open_store
+
+    base = default_executor()
+    return base.replace(
+        approval=port, store=open_store(store) if store else None, listeners=[*base.listeners, *listeners]
+    )

@@ -12,7 +12,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from toolhaft.cli.failures import describe
-from toolhaft.cli.options import approval_port, approve_option, load_source, source_options, store_option
+from toolhaft.cli.options import (
+    approval_port,
+    approve_option,
+    command_executor,
+    load_source,
+    source_options,
+    store_option,
+)
 from toolhaft.cli.output import echo, note
 
 if TYPE_CHECKING:
@@ -57,7 +64,6 @@ def run(
     """
     import asyncio
 
-    from toolhaft.execution import Executor
     from toolhaft.plugins import AgentRun, plugin_hooks, require, run_agent
 
     with redirect_stdout(sys.stderr), _endpoint(model, model_url, script) as endpoint:
@@ -66,7 +72,7 @@ def run(
             registry=load_source(source, max_tools=_MAX_TOOLS, **options),
             prompt=prompt,
             system=system,
-            executor=Executor(approval_port(approve, store), store=store, listeners=[_show_call]),
+            executor=command_executor(approval_port(approve, store), store, _show_call),
             max_turns=max_turns,
             compression=max_history
             and require("toolhaft.compression", "toolhaft-compression").CompressionPolicy(max_tokens=max_history),

@@ -12,7 +12,7 @@ from ag2.context import ConversationContext
 from ag2.events import BaseEvent
 from ag2.middleware import BaseMiddleware
 from ag2.tools.final import FunctionTool
-from toolhaft import AgentRun, ApprovalPending, Executor, IntegrationBase, ToolContext, ToolSpec, default_executor
+from toolhaft import AgentRun, Executor, IntegrationBase, ToolContext, ToolSpec
 from toolhaft.integrations.ag2.middleware import ag2_middleware
 from toolhaft.integrations.ag2.pause import pending_requests
 from toolhaft.integrations.ag2.tools import TARGET, AG2Call, ag2_tool, ag2_tools
@@ -59,7 +59,7 @@ class AG2Integration(IntegrationBase):
         stream = MemoryStream()
         reply = await build_agent(run).ask(run.prompt, stream=stream)
         for request_id in await pending_requests(stream):
-            raise ApprovalPending(await (run.executor or default_executor()).store.aget(request_id))
+            raise await run.paused_on(request_id)
         return reply.body or ""
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from toolhaft.cli import load_source, note, source_options, store_option
+from toolhaft.cli import command_executor, load_source, note, source_options, store_option
 
 if TYPE_CHECKING:
     from mcp.server import Server
@@ -77,7 +77,7 @@ def _server(source: str, approve: str, wait: float, name: str, store: str | None
     # Starting up makes little garbage, and the collector would walk the SDK's models again and again.
     gc.disable()
     try:
-        from toolhaft import Executor, StoreApproval
+        from toolhaft import StoreApproval
         from toolhaft.integrations.mcp import ElicitationApproval, mcp_server
         from toolhaft.integrations.mcp.server import TARGET
 
@@ -90,7 +90,7 @@ def _server(source: str, approve: str, wait: float, name: str, store: str | None
         if not (registry := load_source(source, **options).for_target(TARGET)):
             raise click.ClickException("the source has no tool that may be served over MCP")
         port = ElicitationApproval() if approve == "client" else Announcing(store, wait)
-        return mcp_server(registry, executor=Executor(port, store=store), name=name)
+        return mcp_server(registry, executor=command_executor(port, store), name=name)
     finally:
         gc.freeze()
         gc.enable()

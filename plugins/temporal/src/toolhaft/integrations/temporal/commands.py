@@ -14,8 +14,8 @@ from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
 from temporalio.service import RPCError
 
-from toolhaft import Executor, ToolContext, default_executor, hookimpl, open_store
-from toolhaft.cli import echo, echo_flow_result, load_flow, note, store_option
+from toolhaft import ToolContext, hookimpl
+from toolhaft.cli import command_executor, echo, echo_flow_result, load_flow, note, store_option
 from toolhaft.integrations.temporal.compiled import TASK_QUEUE, TemporalFlow, flow_worker
 
 _SHUTDOWN_GRACE = timedelta(seconds=30)
@@ -41,7 +41,7 @@ def temporal() -> None:
 def worker(sources: tuple[str, ...], address: str | None, task_queue: str, store: str | None) -> None:
     """Serve flows until interrupted. Start as many as you like, on any hosts that share the store."""
     flows = [load_flow(source) for source in sources]
-    compiled = [TemporalFlow(flow, executor=_executor(store)) for flow in flows]
+    compiled = [TemporalFlow(flow, executor=command_executor(None, store)) for flow in flows]
 
     async def serve(client: Client) -> None:
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
@@ -74,7 +74,10 @@ def start(
     store: str | None,
 ) -> None:
     """Start a run, and print its id."""
-    flow, ctx = TemporalFlow(load_flow(source), executor=_executor(store)), ToolContext(tenant=tenant, user=user)
+    flow, ctx = (
+        TemporalFlow(load_flow(source), executor=command_executor(None, store)),
+        ToolContext(tenant=tenant, user=user),
+    )
     handle = _connected(address, lambda client: flow.start(client, state, ctx, run_id=run_id, task_queue=task_queue))
     echo(handle.workflow.id)
 
@@ -90,15 +93,10 @@ def wait(source: str, run_id: str, to_the_end: bool, address: str | None, store:
     flow = load_flow(source)
 
     def follow(client: Client) -> Awaitable[Any]:
-        handle = TemporalFlow(flow, executor=_executor(store)).handle(client, run_id)
+        handle = TemporalFlow(flow, executor=command_executor(None, store)).handle(client, run_id)
         return handle.result() if to_the_end else handle.wait()
 
     echo_flow_result(flow, _connected(address, follow))
-
-
-def _executor(store: str | None) -> Executor:
-    """The default executor, which the flow's module may have given guards and listeners."""
-    return default_executor().replace(store=open_store(store)) if store else default_executor()
 
 
 def _connected(address: str | None, work: Callable[[Client], Awaitable[Any]]) -> Any:
