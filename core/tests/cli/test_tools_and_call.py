@@ -49,7 +49,7 @@ def test_the_guards_that_a_source_gives_the_default_executor_apply(toolhaft, mon
         source.write(
             "import toolhaft\ntoolhaft.set_default_executor(toolhaft.Executor(guards=[lambda args: 'closed']))"
         )
-    assert "closed" in toolhaft("call", "tools.py", "refund", LARGE, typed="y\n").out
+    assert toolhaft("call", "tools.py", "refund", LARGE, typed="y\n").error == "error: blocked: closed"
     assert not Path("refunds.txt").exists()
 
 
