@@ -42,7 +42,8 @@ def frameworks_page() -> Iterator[str]:
         "gaps that it declares here. The model is scripted. The agent is the one that `toolhaft run` builds, with any "
         "middleware or hook that the plugin's README recommends: exported tools alone keep every promise about "
         "approval, but cannot change how a framework answers an invented name or broken JSON. Where a framework "
-        "cannot pause, the model reads `pending`, or the port waits.\n"
+        "cannot pause, the model reads `pending`, or the port waits. `claude_agent` and `mcp` are driven by a small "
+        "test host, as their real hosts are other programs.\n"
     )
     yield f"| Plugin | {' | '.join(COLUMNS.values())} | [Promises](security.md) 3 and 7 |"
     yield "|---" * (len(COLUMNS) + 2) + "|"
