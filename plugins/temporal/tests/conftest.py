@@ -1,12 +1,12 @@
 import os
 import shutil
-import socket
 import subprocess
 import time
 
 import pytest
 
 from toolhaft import open_store
+from toolhaft.testing import free_port
 from toolhaft.testing.postgres import PostgresServer
 
 pytest_plugins = ["toolhaft.testing.isolation"]
@@ -47,21 +47,24 @@ def address(tmp_path_factory):
     """A Temporal development server on loopback."""
     if not shutil.which("temporal"):
         lacking("temporal is not on PATH; get temporalio-cli from conda-forge")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = str(probe.getsockname()[1])
     env = {
         "PATH": os.environ["PATH"],
         "HOME": str(tmp_path_factory.mktemp("home")),
         "TEMPORAL_VERSION_CHECK_DISABLED": "1",
     }
-    command = f"temporal server start-dev --headless --ip 127.0.0.1 --port {port} --log-level never".split()
-    command += [f"--dynamic-config-value={setting}" for setting in PROMPT_SERVER]
-    with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL) as server:
-        try:
-            ready = ["temporal", "operator", "namespace", "describe", "-n", "default", "--address", f"127.0.0.1:{port}"]
-            while subprocess.run(ready, env=env, capture_output=True).returncode:
-                assert server.poll() is None
-                time.sleep(0.2)
-            yield f"127.0.0.1:{port}"
-        finally:
-            server.kill()
+    settings = [f"--dynamic-config-value={setting}" for setting in PROMPT_SERVER]
+    # The server picks its inner ports itself, and dies if another process takes one of them first.
+    for _ in range(3):
+        port = free_port()
+        command = f"temporal server start-dev --headless --ip 127.0.0.1 --port {port} --log-level never".split()
+        ready = f"temporal operator namespace describe -n default --address 127.0.0.1:{port}".split()
+        with subprocess.Popen(command + settings, env=env, stdout=subprocess.DEVNULL) as server:
+            try:
+                while server.poll() is None:
+                    if subprocess.run(ready, env=env, capture_output=True).returncode == 0:
+                        yield f"127.0.0.1:{port}"
+                        return
+                    time.sleep(0.2)
+            finally:
+                server.kill()
+    pytest.fail("the Temporal server did not start")

@@ -3,6 +3,7 @@
 from toolhaft.testing.approver import RecordingApprover
 from toolhaft.testing.model import ScriptedModel
 from toolhaft.testing.network import NetworkRefused, loopback_only
+from toolhaft.testing.ports import free_port
 from toolhaft.testing.request import Attachment, Message, ModelRequest, OfferedTool
 from toolhaft.testing.script import Reply, ToolUse, Turn
 from toolhaft.testing.telemetry import switch_off_telemetry
@@ -18,6 +19,7 @@ __all__ = [
     "ScriptedModel",
     "ToolUse",
     "Turn",
+    "free_port",
     "loopback_only",
     "switch_off_telemetry",
 ]

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 from pathlib import Path
 from typing import Self
+
+from toolhaft.testing.ports import free_port
 
 
 def find_postgres() -> Path | None:
@@ -39,8 +40,7 @@ class PostgresServer:
         (self._folder / "password").write_text(self.password)
         if self._user:
             shutil.chown(self._folder, self._user)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self._run(
             "initdb", "-D", "data", "-U", "toolhaft", "--pwfile=password", "-A", "scram-sha-256", "-N", "-E", "UTF8"
         )
