@@ -9,10 +9,13 @@ storage = tempfile.TemporaryDirectory()
 os.environ["CREWAI_STORAGE_DIR"] = storage.name
 
 from crewai import LLM, Agent  # noqa: E402
+from crewai.events.utils.console_formatter import set_suppress_console_output  # noqa: E402
 from crewai.tools import tool as native_tool  # noqa: E402
 
 from toolhaft import tool  # noqa: E402
 from toolhaft.integrations.crewai import crewai_tools  # noqa: E402
+
+set_suppress_console_output(True)  # CrewAI draws two panels a call, even when not verbose
 
 CALL = {"id": "call_1", "function": {"name": "add", "arguments": '{"a": 1, "b": 2}'}}
 
