@@ -27,11 +27,18 @@ def once_per_method(read: Callable[[Callable[..., Any]], T]) -> Callable[[Callab
     def remembering(function: Callable[..., Any]) -> T:
         if not (isinstance(function, MethodType) and isinstance(shared := function.__func__, FunctionType)):
             return read(function)
-        if shared not in known:
-            known[shared] = read(function)
-        return known[shared]
+        try:
+            return known[shared]
+        except KeyError:
+            pass
+        return known.setdefault(shared, read(function))
 
     return remembering
+
+
+@once_per_method
+def is_generator(function: Callable[..., Any]) -> bool:
+    return inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
 
 
 def with_context(function: Callable[..., Any]) -> Callable[[Any, Any], Any]:

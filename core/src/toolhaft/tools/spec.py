@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 
 from toolhaft import schema as schemas
 from toolhaft.errors import ConfigError, ToolDefinitionError, ToolUsageError
-from toolhaft.tools.callables import is_async, with_context
+from toolhaft.tools.callables import is_async, is_generator, with_context
 from toolhaft.tools.injection import Hidden
 from toolhaft.tools.policies import Batch, Cache, Retry, ToolOptions, require_numbers
 from toolhaft.tools.reshape import Path, projection, reshape
@@ -83,11 +82,11 @@ class ToolSpec:
             raise ConfigError("a name is 1 to 64 ASCII letters, digits, underscores or hyphens")
         if not isinstance(self.description, str):
             raise ConfigError("description must be text")
-        if inspect.isgeneratorfunction(self.func) or inspect.isasyncgenfunction(self.func):
+        if is_generator(self.func):
             raise ConfigError("a tool cannot be a generator; return a value, and report with ctx.progress")
         require_numbers(self, "timeout", "max_calls", "max_result_chars", "max_media_bytes")
         for name, kind in (("retry", Retry), ("cache", Cache), ("batch", Batch)):
-            if not isinstance(getattr(self, name), kind | None):
+            if (policy := getattr(self, name)) is not None and not isinstance(policy, kind):
                 raise ConfigError(f"{name} takes a {kind.__name__}")
         if self.response_format not in ("content", "content_and_artifact"):
             raise ConfigError("response_format is 'content' or 'content_and_artifact'")
@@ -97,6 +96,8 @@ class ToolSpec:
             raise ConfigError("a tool that needs approval cannot be cached or batched")
         if self.batch and self.wiring.injected.dependencies:
             raise ConfigError("a batched tool cannot have dependencies, as they are opened for one call")
+        if not (callable(self.confirm) or self.guards or self.after or self.project or self.batch):
+            return
         try:
             self.callbacks  # noqa: B018
         except TypeError as error:
@@ -113,15 +114,22 @@ class ToolSpec:
         unbound: bool = False,
     ) -> ToolSpec:
         """The constructor behind `@tool`, `from_schema` and `from_text`."""
-        return cls(
-            name=name,
-            description=description or name,
-            func=func,
-            arguments=wiring.arguments,
-            wiring=wiring,
-            unbound=unbound,
+        # A frozen `__init__` sets every field one by one, which adds up over an API. Here the class gives the rest.
+        spec = object.__new__(cls)
+        given = {
+            "name": name,
+            "description": description or name,
+            "func": func,
+            "arguments": wiring.arguments,
+            "wiring": wiring,
+            "unbound": unbound,
+            "bound": {},
+            "metadata": {},
             **_normalised(name, options),
-        )
+        }
+        object.__setattr__(spec, "__dict__", given)
+        spec.__post_init__()
+        return spec
 
     @classmethod
     def from_schema(
@@ -147,7 +155,7 @@ class ToolSpec:
         from toolhaft.tools.text_input import TextArguments
 
         wiring = wire_dict(name, func, TextArguments(name))
-        wiring = replace(wiring, whole=None, positional=("input", *wiring.positional[1:]))
+        wiring = wiring._replace(whole=None, positional=("input", *wiring.positional[1:]))
         return cls.create(name, description, func, wiring, options)
 
     @property
@@ -259,7 +267,8 @@ def _bound_alike(fallback: ToolSpec, bound: Mapping[Path, Hidden]) -> ToolSpec:
 
 def _normalised(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
     """`options` with each shorthand spelled out, sharing no list with the caller."""
-    if unknown := options.keys() - ToolOptions.__optional_keys__:
+    if not ToolOptions.__optional_keys__.issuperset(options):
+        unknown = options.keys() - ToolOptions.__optional_keys__
         raise ToolDefinitionError(f"tool {name!r}: unknown option {min(unknown)!r}")
     spelled = dict(options)
     try:
