@@ -87,6 +87,9 @@ def row(member: Member, name: str) -> str:
     target = member.final_target if isinstance(member, griffe.Alias) else member
     if isinstance(target, griffe.Function | griffe.Class) and (target.is_function or target.parameters):
         name = f"{'async ' if 'async' in target.labels else ''}{name}({', '.join(parameters(target.parameters))})"
+    elif isinstance(target, griffe.Class) and {"NamedTuple", "Struct"} & set(map(str, target.bases)):
+        fields = (each for each in target.attributes.values() if "property" not in each.labels)
+        name += f"({', '.join(each.name if each.value is None else f'{each.name}={each.value}' for each in fields)})"
     summary = target.docstring.value.partition("\n\n")[0] if target.docstring else ""
     return f"| `{cell(name)}` | {cell(summary)} |"
 
