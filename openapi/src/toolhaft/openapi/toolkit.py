@@ -94,7 +94,7 @@ class OpenAPIToolkit:
         for each in self.skipped:
             notify(f"{spec.source}: skipped {each}")
         self.executor.default_server = next(
-            filter(is_web, spec.server_urls(spec.raw.get("servers"), server_variables or {})), None
+            filter(is_web, spec.server_urls(spec.outline.get("servers"), server_variables or {})), None
         )
         for option, named in (("confirm", confirm), ("tool_description_overrides", tool_description_overrides)):
             if isinstance(named, Mapping):

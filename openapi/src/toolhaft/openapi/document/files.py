@@ -12,12 +12,12 @@ from urllib.parse import urljoin, urlsplit
 from urllib.request import url2pathname
 
 import httpx
-import orjson
-import yaml
 
 from toolhaft.openapi.collector import collecting_seldom
 from toolhaft.openapi.document import limits
-from toolhaft.openapi.document.yaml_reader import read_yaml
+from toolhaft.openapi.document.deferred import filled_in
+from toolhaft.openapi.document.json_reader import read_json, read_json_text
+from toolhaft.openapi.document.models import Skipped
 from toolhaft.openapi.errors import SpecLoadError
 from toolhaft.openapi.http.clients import MAX_REDIRECTS, ClientPool
 from toolhaft.openapi.http.redaction import masked_in_logs
@@ -42,7 +42,7 @@ class Files:
         self._files_left = limits.MAX_FILES
         self._pool = ClientPool()
         self.uri = self._folders[0].as_uri() + "/" if self._folders else ""
-        self.repeated: list[tuple[int, str]] = []
+        self.repeated: list[Skipped] = []
 
     def main_file(self, path: Root) -> Any:
         real = Path(os.path.realpath(os.path.expanduser(path)))
@@ -69,7 +69,7 @@ class Files:
         if self._files_left < 0:
             raise SpecLoadError(f"the document has more than {limits.MAX_FILES:,} files")
         if is_web(uri):
-            return self._decode(self._fetch(uri, anywhere=False)[0], without_secrets(uri))
+            return filled_in(self._decode(self._fetch(uri, anywhere=False)[0], without_secrets(uri)))
         parts = urlsplit(uri)
         if is_web(self.uri):
             raise SpecLoadError(f"{uri} is not read: a remote document reads no local file")
@@ -81,7 +81,7 @@ class Files:
             raise SpecLoadError(f"{path} is outside the document's folder; {_how_to_allow(shared)}")
         if path.exists() and not path.is_file():
             raise SpecLoadError(f"{path} is not a regular file")
-        return self._decode(self._read(path, str(path)), str(path))
+        return filled_in(self._decode(self._read(path, str(path)), str(path)))
 
     def _spend(self, size: int, name: str) -> None:
         self._bytes_left -= size
@@ -135,34 +135,22 @@ class Files:
 
     @collecting_seldom()
     def _decode(self, data: bytes, name: str) -> Any:
-        try:
-            return orjson.loads(data)  # plain UTF-8 JSON needs no text copy
-        except orjson.JSONDecodeError:
-            pass
-        text = ""
-        try:
-            text = data.decode(json.detect_encoding(data))
-            if name.lower().endswith(".json") and text.lstrip()[:1] in ("{", "[", "/"):
-                return orjson.loads(text)
-            value, repeated = read_yaml(text)
-        except UnicodeDecodeError as error:
-            line = data.count(b"\n", 0, error.start) + 1
-            raise SpecLoadError(f"{name}, line {line}: not UTF-8 text; save the file as UTF-8") from None
-        except orjson.JSONDecodeError as error:
-            raise SpecLoadError(f"{name}, line {error.lineno}, column {error.colno}: {error.msg}") from None
-        except yaml.MarkedYAMLError as error:
-            mark = error.problem_mark
-            place = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-            cause = " ".join(filter(None, (error.problem, error.context)))
-            hint = " (this looks like a web page, not the document)" if text.lstrip()[:1] == "<" else ""
-            line_text = "".join(text.splitlines()[mark.line : mark.line + 1]) if mark else ""
-            shown = f", in {line_text[:60]!r}" if line_text else ""  # as a repr, which shows tabs and odd spaces
-            raise SpecLoadError(f"{name}{place}: {cause}{shown}{hint}") from None
-        except yaml.reader.ReaderError as error:
-            line = text.encode().count(b"\n", 0, error.position) + 1
-            raise SpecLoadError(f"{name}, line {line}: {error.reason}") from None
+        value, repeated = read_json(data) or _read_text(data, name)
         self.repeated += repeated
         return value
+
+
+def _read_text(data: bytes, name: str) -> tuple[Any, list[Skipped]]:
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise SpecLoadError(f"{name}, line {line}: not UTF-8 text; save the file as UTF-8") from None
+    if name.lower().endswith(".json") and text.lstrip()[:1] in ("{", "[", "/"):
+        return read_json_text(text, name)
+    from toolhaft.openapi.document.yaml_reader import read_yaml  # PyYAML takes longer to import than JSON to load
+
+    return read_yaml(text, name)
 
 
 def _how_to_allow(root: str) -> str:

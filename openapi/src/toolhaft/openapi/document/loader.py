@@ -11,10 +11,12 @@ from typing import Any
 from urllib.parse import urljoin
 
 from toolhaft.openapi.adapters import detect_spec_version, select_adapter
+from toolhaft.openapi.document.deferred import built, filled_in
 from toolhaft.openapi.document.files import Files, Root, Roots
 from toolhaft.openapi.document.limits import MAX_ALIASED_VALUES, MAX_DEPTH
 from toolhaft.openapi.document.models import Skipped
 from toolhaft.openapi.document.references import ReferenceResolver
+from toolhaft.openapi.document.scalars import sendable
 from toolhaft.openapi.document.shapes import mapping, sequence
 from toolhaft.openapi.errors import InvalidSpecError, SpecLoadError
 from toolhaft.openapi.urls import is_web, without_secrets
@@ -26,7 +28,8 @@ VARIABLE = re.compile(r"\{([^{}]+)\}")
 class OpenAPISpec:
     """A document in the shape of OpenAPI 3. Follow the references in `raw` with `resolver`."""
 
-    raw: dict[str, Any]
+    outline: dict[str, Any]
+    """`raw`, with the parts that nothing has needed yet still unbuilt."""
     resolver: ReferenceResolver
     version: str
     spec_family: str
@@ -39,9 +42,13 @@ class OpenAPISpec:
     def from_dict(cls, spec_dict: Mapping[str, Any], source_url: str | None = None) -> OpenAPISpec:
         return OpenAPILoader.from_dict(spec_dict, source_url=source_url).load()
 
+    @cached_property
+    def raw(self) -> dict[str, Any]:
+        return filled_in(self.outline)
+
     @property
     def title(self) -> str:
-        info = self.raw.get("info")
+        info = self.outline.get("info")
         return str(info.get("title") or "") if isinstance(info, dict) else ""
 
     @property
@@ -50,7 +57,7 @@ class OpenAPISpec:
 
     @property
     def servers(self) -> list[str]:
-        return self.server_urls(self.raw.get("servers"), {})
+        return self.server_urls(self.outline.get("servers"), {})
 
     def server_urls(self, servers: Any, variables: Mapping[str, object]) -> list[str]:
         """The URLs of a `servers` list, with variables filled in, and made absolute where the source is a URL."""
@@ -68,12 +75,12 @@ class OpenAPISpec:
     @cached_property
     def security_schemes(self) -> dict[str, dict[str, Any]]:
         resolve = self.resolver.resolve
-        components = mapping(resolve(self.raw.get("components")), "components")
+        components = mapping(resolve(self.outline.get("components")), "components")
         declared = mapping(resolve(components.get("securitySchemes")), "securitySchemes")
         schemes = {}
         for name, scheme in declared.items():
             try:
-                schemes[name] = mapping(resolve(scheme), "a security scheme")
+                schemes[name] = mapping(resolve(built(scheme)), "a security scheme")
             except InvalidSpecError as error:
                 self.skipped.append(Skipped(f"security scheme {name}", str(error)))
         return schemes
@@ -142,10 +149,7 @@ class OpenAPILoader:
             normal = select_adapter(raw).normalize(raw, source_url, resolver)
         except InvalidSpecError as error:
             raise type(error)(f"{self._name}: {error}") from None
-        skipped = [
-            Skipped(f"the first {key}", f"the same key is written again on line {line}, which replaces it")
-            for line, key in files.repeated
-        ]
+        skipped = list(files.repeated)
         version = str(raw.get("openapi", raw.get("swagger")))
         return OpenAPISpec(normal, resolver, version, family, self._name, source_url, skipped)
 
@@ -157,7 +161,9 @@ def _plain_copy(document: Any) -> Any:
 
     def copy(value: Any, depth: int) -> Any:
         nonlocal shared
-        if value is None or type(value) in (str, int, float, bool):
+        if type(value) is str:
+            return sendable(value)
+        if value is None or type(value) in (int, float, bool):
             return value
         if not isinstance(value, dict | list | tuple | Mapping):
             return str(getattr(value, "value", value))
@@ -168,6 +174,6 @@ def _plain_copy(document: Any) -> Any:
         seen.add(id(value))
         if isinstance(value, list | tuple):
             return [copy(each, depth + 1) for each in value]
-        return {str(key): copy(each, depth + 1) for key, each in value.items()}
+        return {sendable(str(key)): copy(each, depth + 1) for key, each in value.items()}
 
     return copy(document, 1)

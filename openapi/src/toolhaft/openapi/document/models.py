@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 from toolhaft.openapi.document.shapes import flag, texts
 from toolhaft.openapi.errors import InvalidSpecError
@@ -28,15 +29,16 @@ class Skipped(NamedTuple):
     def __str__(self) -> str:
         return f"{self.place}: {self.cause}"
 
+    @classmethod
+    def repeated(cls, key: str, where: str) -> Skipped:
+        return cls(f"the first {key}", f"the same key is written again {where}, which replaces it")
 
-class Schema:
+
+class Schema(Struct, eq=False):
     """A view of a schema as it is written. It follows references on demand, so cycles cost nothing."""
 
-    __slots__ = ("raw", "resolver")
-
-    def __init__(self, raw: Any, resolver: ReferenceResolver) -> None:
-        self.raw = raw
-        self.resolver = resolver
+    raw: Any
+    resolver: ReferenceResolver
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -149,8 +151,7 @@ class Schema:
         return any(schema.items and schema.items.is_file() for schema in self.variants())
 
 
-@dataclass(slots=True, eq=False)
-class MediaType:
+class MediaType(Struct, eq=False):
     """One way to write a body. `content_type` is what is sent: a wildcard is made concrete."""
 
     declared: str
@@ -160,8 +161,7 @@ class MediaType:
     encoding: Mapping[str, Any]
 
 
-@dataclass(slots=True, eq=False)
-class Parameter:
+class Parameter(Struct, eq=False):
     name: str
     location: Location
     required: bool
@@ -184,8 +184,7 @@ def parameter_key(location: str, name: str) -> tuple[str, str]:
     return location, name.lower() if location == "header" else name
 
 
-@dataclass(slots=True, eq=False)
-class RequestBody:
+class RequestBody(Struct, eq=False):
     required: bool
     description: str
     content: dict[str, MediaType]
@@ -193,8 +192,7 @@ class RequestBody:
     """The one of `content` that calls use."""
 
 
-@dataclass(slots=True, eq=False)
-class Response:
+class Response(Struct, eq=False):
     status_code: str
     description: str
     content: dict[str, MediaType]
@@ -202,8 +200,7 @@ class Response:
     """The operationId of each operation that can take values from it."""
 
 
-@dataclass(eq=False, repr=False)
-class Operation:
+class Operation(Struct, eq=False, dict=True):
     """One method on one path. `name` is its tool's name, unique in the document."""
 
     name: str

@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from typing import Any
 
+from toolhaft.openapi.document.alike import once_for_alike
+from toolhaft.openapi.document.deferred import built
 from toolhaft.openapi.document.loader import VARIABLE, OpenAPISpec
 from toolhaft.openapi.document.media import preferred, read_content
 from toolhaft.openapi.document.models import (
@@ -62,17 +64,17 @@ class OpenAPIParser:
         self._portable_names = portable_names
         self.spec = spec
         self.skipped: list[Skipped] = []
-        self._variables = server_variables or {}
         self._resolve = spec.resolver.resolve
         self._withheld = {parameter_key(*each) for each in supplied}
         self._withheld.update(("header", name) for name in _NOT_ARGUMENTS.split())
-        self._parameters: dict[int, tuple[Any, Parameter]] = {}
+        self._parameter = once_for_alike(self._read_parameter)
+        self._servers = once_for_alike(partial(spec.server_urls, variables=server_variables or {}))
 
     def parse(self) -> list[Operation]:
         spec = self.spec
         try:
-            paths = spec.paths
-            servers = spec.server_urls(spec.raw.get("servers"), self._variables)
+            paths = mapping(self._resolve(spec.outline.get("paths")), "paths")
+            servers = self._servers(spec.outline.get("servers"))
             keys = [each for each in spec.security_schemes.values() if each.get("type") == "apiKey"]
         except BROKEN as error:
             raise InvalidSpecError(f"{spec.source}: {cause_of(error)}") from None
@@ -109,10 +111,10 @@ class OpenAPIParser:
         if not _TOKEN.fullmatch(method):
             raise InvalidSpecError("that is not an HTTP method")
         if own_servers := raw.get("servers") or item.get("servers"):
-            servers = self.spec.server_urls(own_servers, self._variables)
+            servers = self._servers(own_servers)
         body = self._body(raw["requestBody"]) if "requestBody" in raw else None
         arguments, withheld = self._arguments(method, path, item.get("parameters"), raw.get("parameters"), body)
-        security = raw.get("security", self.spec.raw.get("security"))
+        security = raw.get("security", self.spec.outline.get("security"))
         return Operation(
             name="",
             method=method,
@@ -135,20 +137,21 @@ class OpenAPIParser:
     def _arguments(
         self, method: str, path: str, inherited: Any, own: Any, body: RequestBody | None
     ) -> tuple[dict[str, Parameter], list[Parameter]]:
-        in_template = VARIABLE.findall(path.partition("#")[0])
-        declared: dict[tuple[str, str], Any] = {("path", name): None for name in in_template}
+        declared: dict[tuple[str, str], Any] = {}
+        for name in VARIABLE.findall(path.partition("#")[0]):
+            declared["path", name] = None
         for listed in (inherited, own):
             for raw in sequence(self._resolve(listed), "parameters") if listed else ():
-                parameter = self._parameter(self._resolve(raw))
-                if parameter.location != "path" or parameter.name in in_template:
-                    declared[parameter.key] = parameter
+                key, parameter = self._parameter(raw)
+                if parameter.location != "path" or key in declared:
+                    declared[key] = parameter
         arguments: dict[str, Parameter] = {}
         withheld = []
         for key, parameter in declared.items():
             if parameter is None:
                 if ("query", key[1]) in declared and f"{{{key[1]}}}" not in path.partition("?")[0]:
                     continue  # a path such as /search?q={q}
-                parameter = self._parameter({"name": key[1], "in": "path", "schema": {"type": "string"}})
+                _, parameter = self._parameter({"name": key[1], "in": "path", "schema": {"type": "string"}})
             if key in self._withheld or (key in _METHOD_OVERRIDES and method in READ_METHODS):
                 withheld.append(parameter)
                 continue
@@ -158,10 +161,8 @@ class OpenAPIParser:
             arguments[name] = parameter
         return (with_portable_names(arguments) if self._portable_names else arguments), withheld
 
-    def _parameter(self, raw: Any) -> Parameter:
-        if known := self._parameters.get(id(raw)):
-            return known[1]
-        raw = mapping(raw, "a parameter")
+    def _read_parameter(self, raw: Any) -> tuple[tuple[str, str], Parameter]:
+        raw = mapping(self._resolve(raw), "a parameter")
         name, location = raw.get("name"), raw.get("in")
         if name is None or name == "":
             raise InvalidSpecError("a parameter has no name")
@@ -172,7 +173,7 @@ class OpenAPIParser:
         if content := raw.get("content"):
             media = preferred(read_content(content, self.spec.resolver).values())
         style = prose(raw.get("style")) or _DEFAULT_STYLES[location]
-        parameter = Parameter(
+        return parameter_key(location, str(name)), Parameter(
             str(name),
             location,
             location == "path" or flag(raw.get("required")),
@@ -184,8 +185,6 @@ class OpenAPIParser:
             media,
             "deprecated" in raw and flag(raw["deprecated"]),
         )
-        self._parameters[id(raw)] = raw, parameter
-        return parameter
 
     def _body(self, raw: Any) -> RequestBody | None:
         raw = mapping(self._resolve(raw), "requestBody")
@@ -202,6 +201,10 @@ class OpenAPIParser:
 
     def _responses(self, declared: Any) -> dict[str, Response]:
         responses = {}
+        try:
+            declared = built(declared)
+        except BROKEN:
+            return {}
         for code, raw in declared.items() if isinstance(declared, dict) else ():
             try:
                 raw = self._resolve(raw)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote, urljoin
 
+from toolhaft.openapi.document.deferred import Deferred, built, filled_in
 from toolhaft.openapi.document.files import Files
 from toolhaft.openapi.errors import InvalidSpecError, SpecLoadError
 
@@ -35,6 +36,8 @@ class ReferenceResolver:
 
     def resolve(self, data: Any) -> Any:
         """What `data` refers to, under any keys written beside the `$ref`; or `data` itself."""
+        if type(data) is not dict or "$ref" not in data:
+            return data
         seen: tuple[str, ...] = ()
         while type(data) is dict and isinstance(ref := data.get("$ref"), str):
             if ref in seen:
@@ -62,17 +65,20 @@ class ReferenceResolver:
     def _find(self, document: Any, fragment: str) -> Any:
         if fragment and fragment[0] != "/":
             if id(document) not in self._anchors:
-                named = (each for each in mappings_in(document) if isinstance(each.get("$anchor"), str))
+                named = (each for each in mappings_in(filled_in(document)) if isinstance(each.get("$anchor"), str))
                 self._anchors[id(document)] = {each["$anchor"]: each for each in named}
             return self._anchors[id(document)][fragment]
-        return self._walk(document, fragment.split("/")[1:])
+        steps = fragment.split("/")[1:]
+        return filled_in(self._walk(document, steps), len(steps))
 
     def _walk(self, value: Any, steps: list[str]) -> Any:
         for step in steps:
             step = step.replace("~1", "/").replace("~0", "~")
             if isinstance(value, dict) and step not in value:
                 value = self.resolve(value)  # as in `schemas: {$ref: index.yaml}`
-            value = value[int(step) if isinstance(value, list) else step]
+            holder, value = value, value[int(step) if isinstance(value, list) else step]
+            if type(value) is Deferred:
+                holder[step] = value = built(value)
         return value
 
     def _document(self, uri: str) -> Any:

@@ -31,7 +31,7 @@ def sequence(value: Any, what: str) -> list[Any]:
 
 def texts(value: Any) -> list[str]:
     """A list of names, of which a single one is often written bare."""
-    return [str(each) for each in value] if isinstance(value, list) else [str(value)] if value else []
+    return list(map(str, value)) if isinstance(value, list) else [str(value)] if value else []
 
 
 def prose(value: Any) -> str:

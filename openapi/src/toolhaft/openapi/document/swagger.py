@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
 from toolhaft.openapi.collector import collecting_seldom
+from toolhaft.openapi.document.alike import once_for_alike
+from toolhaft.openapi.document.deferred import Deferred
 from toolhaft.openapi.document.references import ReferenceResolver
 from toolhaft.openapi.document.shapes import (
     BROKEN,
@@ -22,6 +25,7 @@ from toolhaft.openapi.errors import InvalidSpecError
 _FORM, _MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
 _STYLES = {"ssv": "spaceDelimited", "pipes": "pipeDelimited", "tsv": "tabDelimited"}
 _FLOWS = {"application": "clientCredentials", "accessCode": "authorizationCode"}
+_IN_BODY = ("body", "formData")
 _NOT_SCHEMA = {"name", "in", "required", "description", "collectionFormat", "allowEmptyValue"}
 _MOVED = {"consumes", "produces", "schemes", "parameters", "responses"}
 _MOVED_AT_TOP = _MOVED | {"swagger", "host", "basePath", "definitions", "securityDefinitions"}
@@ -34,7 +38,8 @@ class SwaggerNormalizer:
         self._raw = raw_spec
         self._source = urlsplit(source_url or "")
         self._resolve = resolver.resolve
-        self._shared: dict[int, tuple[Any, dict[str, Any]]] = {}
+        self._parameter = once_for_alike(self._read_parameter)
+        self._servers = once_for_alike(self._read_servers)
 
     @collecting_seldom()
     def normalize(self) -> dict[str, Any]:
@@ -52,7 +57,7 @@ class SwaggerNormalizer:
             },
         }
 
-    def _servers(self, schemes: Any) -> list[dict[str, str]]:
+    def _read_servers(self, schemes: Any) -> list[dict[str, str]]:
         base = "/" + str(self._raw.get("basePath") or "").lstrip("/")
         host = str(self._raw.get("host") or "")
         if not host:
@@ -80,13 +85,11 @@ class SwaggerNormalizer:
         operation = {key: value for key, value in raw.items() if key not in _MOVED}
         declared = {}
         for each in (*sequence(inherited, "parameters"), *sequence(raw.get("parameters"), "parameters")):
-            parameter = mapping(self._resolve(each), "a parameter")
+            parameter = self._parameter(each)
             place = parameter.get("in")
             declared[place, None if place == "body" else parameter.get("name")] = parameter
         consumes = texts(raw.get("consumes") or self._raw.get("consumes"))
-        operation["parameters"] = [
-            self._parameter(each) for (place, _), each in declared.items() if place not in ("body", "formData")
-        ]
+        operation["parameters"] = [each for (place, _), each in declared.items() if place not in _IN_BODY]
         if body := declared.get(("body", None)):
             operation["requestBody"] = {
                 "description": body.get("description", ""),
@@ -97,17 +100,22 @@ class SwaggerNormalizer:
             operation["requestBody"] = _form(fields, consumes)
         if raw.get("schemes"):
             operation["servers"] = self._servers(raw["schemes"])
-        produces = texts(raw.get("produces") or self._raw.get("produces")) or ["application/json"]
-        responses = raw["responses"] if isinstance(raw.get("responses"), dict) else {}
-        operation["responses"] = {code: self._response(each, produces) for code, each in responses.items()}
+        convert, responses = partial(self._responses, raw.get("produces")), raw.get("responses")
+        operation["responses"] = Deferred(convert, responses) if type(responses) is Deferred else convert(responses)
         return operation
 
-    def _parameter(self, raw: dict[str, Any]) -> dict[str, Any]:
-        # One converted parameter for each shared one, so that the parser too reads it once.
-        if id(raw) not in self._shared:
-            kept: dict[str, Any] = {key: raw[key] for key in ("name", "in", "required", "description") if key in raw}
-            self._shared[id(raw)] = raw, {**kept, **_style(raw), "schema": _schema(raw)}
-        return self._shared[id(raw)][1]
+    def _read_parameter(self, raw: Any) -> dict[str, Any]:
+        """As OpenAPI 3 writes it, unless it is part of the body."""
+        raw = mapping(self._resolve(raw), "a parameter")
+        if raw.get("in") in _IN_BODY:
+            return dict(raw)
+        kept = {key: raw[key] for key in ("name", "in", "required", "description") if key in raw}
+        return {**kept, **_style(raw), "schema": _schema(raw)}
+
+    def _responses(self, own_types: Any, declared: Any) -> dict[str, Any]:
+        produces = texts(own_types or self._raw.get("produces")) or ["application/json"]
+        responses = declared if isinstance(declared, dict) else {}
+        return {code: self._response(each, produces) for code, each in responses.items()}
 
     def _response(self, raw: Any, produces: list[str]) -> dict[str, Any]:
         try:

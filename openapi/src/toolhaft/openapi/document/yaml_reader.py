@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import re
 from functools import partial
 from typing import Any
 
 import yaml
 
 from toolhaft.openapi.document.limits import MAX_ALIASED_VALUES, MAX_DEPTH
+from toolhaft.openapi.document.models import Skipped
+from toolhaft.openapi.document.scalars import NUMBER, Numeral, sendable
+from toolhaft.openapi.errors import SpecLoadError
 
 _WORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
-_NUMBER = re.compile(
-    r"([-+]?[0-9]{1,99})|(0x[0-9a-fA-F]{1,99}|0o[0-7]{1,99})|[-+]?(\.[0-9]+|[0-9]+\.?[0-9]*)([eE][-+]?[0-9]{1,2})?"
-)
 # Both are valid, and found in published documents: an emoji as JSON escapes it, and a block that starts with a tab.
 _ONLY_LIBYAML_REFUSES = ("found invalid Unicode character escape", "found a tab character where an indentation space")
 _NO_KEY: Any = object()
@@ -25,17 +24,24 @@ _MERGE: Any = object()
 _IN_LIST: Any = object()
 
 
-class Numeral(str):
-    """An unquoted number whose spelling a number would lose, as `1.10` or `007`. Its schema says which it is."""
+def read_yaml(text: str, name: str) -> tuple[Any, list[Skipped]]:
+    """The document's value, and each path or method that is written twice."""
+    try:
+        return _read(text)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        place = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        cause = " ".join(filter(None, (error.problem, error.context)))
+        hint = " (this looks like a web page, not the document)" if text.lstrip()[:1] == "<" else ""
+        line_text = "".join(text.splitlines()[mark.line : mark.line + 1]) if mark else ""
+        shown = f", in {line_text[:60]!r}" if line_text else ""  # as a repr, which shows tabs and odd spaces
+        raise SpecLoadError(f"{name}{place}: {cause}{shown}{hint}") from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        raise SpecLoadError(f"{name}, line {line}: {error.reason}") from None
 
-    @property
-    def number(self) -> int | float:
-        match = _NUMBER.fullmatch(self)
-        return int(self) if match and match[1] else int(self, 0) if match and match[2] else float(self)
 
-
-def read_yaml(text: str) -> tuple[Any, list[tuple[int, str]]]:
-    """The document's value, and the line and name of each path or method that is written twice."""
+def _read(text: str) -> tuple[Any, list[Skipped]]:
     parser = yaml.CBaseLoader(text)
     try:
         return _build(parser.get_event)
@@ -55,17 +61,17 @@ def _slow_event(parser: yaml.BaseLoader) -> Any:
         mark = parser.get_mark()
         raise yaml.MarkedYAMLError(problem="an escape names no Unicode character", problem_mark=mark) from None
     if type(event) is yaml.ScalarEvent and event.style == '"':
-        event.value = event.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        event.value = sendable(event.value)
     return event
 
 
-def _build(next_event: Any) -> tuple[Any, list[tuple[int, str]]]:
+def _build(next_event: Any) -> tuple[Any, list[Skipped]]:
     top: list[Any] = []
     holder: Any = top
     key: Any = _IN_LIST
     stack: list[tuple[Any, Any, str | None, int]] = []
     anchors: dict[str, tuple[Any, int]] = {}
-    repeated: list[tuple[int, str]] = []
+    repeated: list[Skipped] = []
     merged: set[int] = set()
     count = aliased = 0
     value: Any
@@ -79,12 +85,12 @@ def _build(next_event: Any) -> tuple[Any, list[tuple[int, str]]]:
             if key is _NO_KEY:
                 if value == "<<" and not event.style:
                     value = _MERGE
-                elif value in holder and _in_paths(stack) and id(holder) not in merged:
-                    repeated.append((event.start_mark.line + 1, value))
+                elif value in holder and _holds_operations(stack) and id(holder) not in merged:
+                    repeated.append(Skipped.repeated(value, f"on line {event.start_mark.line + 1}"))
             elif not event.style and event.tag not in ("tag:yaml.org,2002:str", "!"):
                 if value in _WORDS:
                     value = _WORDS[value]
-                elif value[0] in "0123456789-+." and _NUMBER.fullmatch(value):
+                elif value[0] in "0123456789-+." and NUMBER.fullmatch(value):
                     number = Numeral(value).number
                     value = number if str(number) == value else Numeral(value)
             if event.anchor:
@@ -132,8 +138,8 @@ def _build(next_event: Any) -> tuple[Any, list[tuple[int, str]]]:
             key = _NO_KEY
 
 
-def _in_paths(stack: list[tuple[Any, Any, str | None, int]]) -> bool:
-    return 2 <= len(stack) <= 3 and stack[1][1] == "paths"
+def _holds_operations(stack: list[tuple[Any, Any, str | None, int]]) -> bool:
+    return len(stack) == 1 or (len(stack) <= 3 and stack[1][1] == "paths")
 
 
 def _merge(holder: dict[str, Any], sources: Any, event: Any) -> None:

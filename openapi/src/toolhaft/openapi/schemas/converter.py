@@ -38,12 +38,12 @@ class SchemaConverter:
 
     def to_json_schema(self, operation: Operation, max_bytes: int | None = None) -> Json:
         """Each parameter under its own name, and the request body under `body`."""
-        root, uses = self._root(operation)
+        root = self._root(operation)
         definitions, shrinker = self._document(operation)
         if max_bytes is not None:
-            return shrinker.fit(root, list(uses), max_bytes)
-        defs = {name: definitions[name].schema for name in definitions.reachable(uses)}
-        return {**root, "$defs": defs} if defs else root
+            return shrinker.fit(root.schema, root.uses, max_bytes)
+        defs = {name: definitions[name].schema for name in definitions.reachable(root.uses)}
+        return {**root.schema, "$defs": defs} if defs else root.schema
 
     def to_pydantic(self, operation: Operation) -> type[BaseModel]:
         return PydanticFactory().create_model(operation.name, self.to_json_schema(operation))
@@ -88,8 +88,9 @@ class SchemaConverter:
             if parameter.required:
                 required.append(name)
         if body := operation.request_body:
-            properties["body"], body_uses = _body(body, definitions)
-            uses += body_uses
+            converted = _body(body, definitions)
+            properties["body"] = converted.schema
+            uses += converted.uses
             if body.required:
                 required.append("body")
         root = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
@@ -99,15 +100,17 @@ class SchemaConverter:
 
 
 def _parameter(parameter: Parameter, definitions: Definitions) -> Converted:
-    schema, uses = definitions.convert(parameter.schema.raw)
+    converted = definitions.convert(parameter.schema.raw)
+    schema = converted.schema
     if parameter.description:
         schema = {**schema, "description": parameter.description}
-    return Converted({**schema, "deprecated": True} if parameter.deprecated else schema, uses)
+    return Converted({**schema, "deprecated": True} if parameter.deprecated else schema, converted.uses)
 
 
 def _body(body: RequestBody, definitions: Definitions) -> Converted:
     media = body.media
-    schema, uses = definitions.convert(media.schema.raw)
+    converted = definitions.convert(media.schema.raw)
+    schema, uses = converted.schema, converted.uses
     if takes_file(media):
         schema, uses = _described(FILE_SCHEMA, schema), ()
     elif media.kind == "multipart":

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
+
+from msgspec import Struct
 
 from toolhaft.openapi.document.references import ReferenceResolver
 from toolhaft.openapi.document.shapes import flag, mapping, sequence
@@ -22,7 +24,7 @@ _CONSTRAINTS -= {"nullable", "x-nullable", "type"}
 _ILLEGAL = re.compile(r"[^A-Za-z0-9_.-]+")
 
 
-class Converted(NamedTuple):
+class Converted(Struct):
     schema: Json
     uses: tuple[str, ...]
     """The definitions that it refers to directly."""

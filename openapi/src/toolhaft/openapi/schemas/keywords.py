@@ -8,8 +8,8 @@ import warnings
 from functools import lru_cache
 from typing import Any
 
+from toolhaft.openapi.document.scalars import Numeral
 from toolhaft.openapi.document.shapes import flag, texts
-from toolhaft.openapi.document.yaml_reader import Numeral
 
 _TYPES = {name: name for name in ("string", "integer", "number", "boolean", "array", "object", "null")}
 _TYPES |= {"file": "string", "int": "integer", "long": "integer", "float": "number", "bool": "boolean"}

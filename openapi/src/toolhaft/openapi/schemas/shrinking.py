@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 from collections import deque
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import orjson
+import msgspec
 
 from toolhaft.openapi.prose import shorten
 from toolhaft.openapi.schemas.dialect import DEFS, Definitions, Json
@@ -19,14 +20,12 @@ _NESTING = {*_MAPS, *_LISTS, *_SINGLES}
 _LONG_ENUM = 20
 _ENTRY_BYTES = len('"": , ')
 _DEFS_BYTES = len(', "$defs": {}')
+_encode = msgspec.json.Encoder(enc_hook=str).encode
 
 
 def size_of(value: Any) -> int:
     """No less than the length of `value` as `json.dumps` writes it, which is the longest usual form."""
-    try:
-        data = orjson.dumps(value)
-    except TypeError:  # an integer of more than 64 bits
-        return len(json.dumps(value))
+    data = _encode(value)
     if not data.isascii():
         return len(json.dumps(value))
     return len(data) + data.count(b",") + data.count(b'":')
@@ -51,7 +50,7 @@ class Shrinker:
         self._opened: dict[tuple[int, int], tuple[Json, _Opened]] = {}
         self._stubs: dict[tuple[int, int], tuple[Json, Json, int, bool]] = {}
 
-    def fit(self, root: Json, uses: list[str], limit: int) -> Json:
+    def fit(self, root: Json, uses: Sequence[str], limit: int) -> Json:
         """`root` and its definitions in `limit` bytes, or in as few as its own properties take."""
         if (whole := self._whole(root, uses, limit)) is not None:
             return whole
@@ -62,8 +61,10 @@ class Shrinker:
         bare = {name: self._typed(each) for name, each in root.get("properties", {}).items()}
         return {**self._typed(root), "description": COLLAPSED, "properties": bare, "required": root.get("required", [])}
 
-    def _whole(self, root: Json, uses: list[str], limit: int) -> Json | None:
+    def _whole(self, root: Json, uses: Sequence[str], limit: int) -> Json | None:
         size = size_of(root) + _DEFS_BYTES
+        if not uses:
+            return root if size <= limit else None
         names = list(dict.fromkeys(uses))
         seen = set(names)
         for name in names:
@@ -79,7 +80,7 @@ class Shrinker:
                     names.append(used)
         if size > limit:
             return None
-        return {**root, "$defs": {name: self._definitions[name].schema for name in names}} if names else root
+        return {**root, "$defs": {name: self._definitions[name].schema for name in names}}
 
     def _opened_up(self, root: Json, limit: int, length: int, needed_depth: int | None) -> Json | None:
         top: dict[str, Json] = {}

@@ -9,9 +9,6 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from rapidfuzz import process
-from rapidfuzz.distance import OSA
-
 from toolhaft.openapi.document.models import Operation, Schema
 from toolhaft.openapi.search.suppliers import path_terms
 from toolhaft.openapi.search.words import SYNONYMS, Query, related, split, stem, terms
@@ -130,8 +127,10 @@ class Ranker:
         if term in self._postings:
             yield term, 1
         elif len(word) > 3 and not is_name and term not in SYNONYMS:
+            from rapidfuzz import distance, process  # slow to import, and only a misspelt word needs it
+
             slips = 1 if len(word) < 8 else 2
-            near = process.extract(word, self._spellings, scorer=OSA.distance, score_cutoff=slips, limit=2)
+            near = process.extract(word, self._spellings, scorer=distance.OSA.distance, score_cutoff=slips, limit=2)
             longer = self._spellings[bisect(self._spellings, word) :][:2]
             for other in (*(each[0] for each in near), *(each for each in longer if each.startswith(word))):
                 yield stem(other), _NEAR_SPELLING

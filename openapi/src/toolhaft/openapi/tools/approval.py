@@ -22,7 +22,7 @@ _SECRET_VALUE = re.compile(r"([?&][\w-]*(?:api_?key|access_?token|secret|passwor
 def rule_for(confirm: Confirm, operation: Operation) -> Rule:
     """A bool, or a function of `(args, ctx)`."""
     rule: Any = confirm
-    if isinstance(confirm, Mapping):
+    if confirm != "writes" and isinstance(confirm, Mapping):
         rule = next((confirm[name] for name in sorted(operation.aliases) if name in confirm), "writes")
     if rule == "writes":
         return not operation.is_read
