@@ -6,10 +6,12 @@ Data: `openapi/` holds documents and a MANIFEST.tsv with the columns `file` and 
 
 import asyncio
 import csv
+import gc
 import json
 import math
 import os
 import resource
+import signal
 import socket
 import statistics
 import subprocess
@@ -21,7 +23,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness import Table, Target, at_most, duration, faster, medians
+from harness import Table, Target, at_most, cpu_time, duration, faster, medians
 
 # Before any peer is imported.
 os.environ.update(LANGSMITH_TRACING="false", FASTMCP_CHECK_FOR_UPDATES="off", OTEL_SDK_DISABLED="true", NO_PROXY="*")
@@ -88,8 +90,11 @@ def load_once(name: str, path: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         (small := Path(folder, "small.json")).write_text(json.dumps(SMALL))
         load(small)
+    # Not RLIMIT_CPU: under it, Linux moves the process's clock only once a tick, which is as long as a quick load.
+    signal.signal(signal.SIGALRM, lambda *_: time.process_time() - start >= CPU_LIMIT and os._exit(1))
+    signal.setitimer(signal.ITIMER_REAL, CPU_LIMIT, 1)
+    gc.collect()  # or the one that the imports have made due falls in whichever load happens to reach it
     start = time.process_time()
-    resource.setrlimit(resource.RLIMIT_CPU, (limit := math.ceil(start) + CPU_LIMIT, limit))
     schemas = load(Path(path))
     seconds = time.process_time() - start
     # On Linux, ru_maxrss would count the parent's memory too.
@@ -106,19 +111,22 @@ class Load(NamedTuple):
     name: str
 
 
-def timed_load(name: str, path: Path) -> Load:
-    """The median of three fresh processes, or one if it is slow. A failure takes for ever."""
-    runs: list[Load] = []
-    while len(runs) < 3 and not (runs and runs[0].seconds > 1):
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        done = subprocess.run([sys.executable, __file__, "--load", name, path], capture_output=True, text=True)
-        if done.returncode:
-            after = resource.getrusage(resource.RUSAGE_CHILDREN)
-            stopped = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime >= CPU_LIMIT
-            return Load(CPU_LIMIT if stopped else math.inf, math.inf, f"{name} (stopped)")
-        seconds, megabytes, tools = json.loads(done.stdout.splitlines()[-1])
-        runs.append(Load(seconds if tools else math.inf, megabytes, name))
-    return sorted(runs)[len(runs) // 2]
+def one_load(name: str, path: Path) -> Load:
+    """In a fresh process. A failure takes for ever."""
+    before = cpu_time()
+    done = subprocess.run([sys.executable, __file__, "--load", name, path], capture_output=True, text=True)
+    if done.returncode:
+        return Load(CPU_LIMIT if cpu_time() - before >= CPU_LIMIT else math.inf, math.inf, f"{name} (stopped)")
+    seconds, megabytes, tools = json.loads(done.stdout.splitlines()[-1])
+    return Load(seconds if tools else math.inf, megabytes, name)
+
+
+def timed_loads(path: Path, *names: str) -> list[Load]:
+    """Each library's median of seven loads, or its one load if that is slow. They take turns."""
+    runs = {name: [one_load(name, path)] for name in names}
+    for name in [name for name in names if runs[name][0].seconds <= 1] * 6:
+        runs[name].append(one_load(name, path))
+    return [statistics.median_low(each) for each in runs.values()]
 
 
 def under(limit: float, text: str) -> Target:
@@ -161,10 +169,10 @@ def loading(table: Table, folder: Path) -> None:
     sound = sum(is_sound(*each) for each in documents.items())
     everything = Target(f"all {len(documents)}", lambda ours, _: ours == len(documents))
     table.row("documents with a valid tool for each operation", sound, target=everything, show=str)
-    ours = {path: timed_load("toolhaft", path) for path in documents if path.stat().st_size > 1e6}
-    pairs = []
-    for path, own in ours.items():
-        best = min(timed_load(peer, path) for peer in PEERS)
+    ours, pairs = {}, []
+    for path in (path for path in documents if path.stat().st_size > 1e6):
+        own, *peers = timed_loads(path, "toolhaft", *PEERS)
+        ours[path], best = own, min(peers)
         if math.isfinite(best.seconds):
             pairs.append((own.seconds, best.seconds))
             table.row(f"file to all schemas: {path.name}", own.seconds, best.seconds, best.name, faster(10))
@@ -178,7 +186,7 @@ def loading(table: Table, folder: Path) -> None:
         table.row("peak memory of the process", peak, target=under(200, "200 MB"), show=lambda size: f"{size:.0f} MB")
         largest = max(in_json, key=lambda path: path.stat().st_size)
         with tempfile.TemporaryDirectory() as scratch:
-            larger = timed_load("toolhaft", times_ten(largest, scratch)).seconds
+            larger = timed_loads(times_ten(largest, scratch), "toolhaft")[0].seconds
         table.row(f"{largest.name} ten times over", larger, ours[largest].seconds, "at its own size", at_most(15))
 
 
