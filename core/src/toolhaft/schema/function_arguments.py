@@ -8,7 +8,6 @@ from __future__ import annotations
 import collections.abc
 import copy
 from collections.abc import Iterable
-from enum import Enum
 from functools import cached_property, lru_cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Optional, Union, get_args, get_origin
@@ -20,8 +19,9 @@ from pydantic_core import PydanticUndefined, SchemaValidator, ValidationError, c
 from toolhaft.errors import ToolDefinitionError
 from toolhaft.schema.arguments import Parsed
 from toolhaft.schema.fields import field_names, fill, renamed_access, shown_name
+from toolhaft.schema.members import members_by_value
 from toolhaft.schema.signature import EMPTY, Parameter
-from toolhaft.schema.typed import NOT_VALIDATORS, QuietJsonSchema, TypedArguments, defining
+from toolhaft.schema.typed import QuietJsonSchema, TypedArguments, defining
 
 _IMMUTABLE = frozenset([str, int, float, bool, NoneType])
 _SCALARS = frozenset(["str", "int", "float", "bool", "literal"])
@@ -167,7 +167,7 @@ class FunctionArguments(TypedArguments):
         fields = {}
         definitions = {}
         for key, each in self._arguments.items():
-            schema: Any = _members_by_value(each.type.adapter.core_schema)
+            schema: Any = each.type.adapter.core_schema
             if schema["type"] == "definitions":
                 definitions.update({definition["ref"]: definition for definition in schema["definitions"]})
                 schema = schema["schema"]
@@ -183,7 +183,7 @@ class FunctionArguments(TypedArguments):
         # An integer of 400 digits is finite until it becomes a float.
         config = core_schema.CoreConfig(allow_inf_nan=False)
         whole = core_schema.typed_dict_schema(fields, extra_behavior="forbid", config=config)
-        return SchemaValidator(core_schema.definitions_schema(whole, list(definitions.values())), config)
+        return SchemaValidator(members_by_value(core_schema.definitions_schema(whole, [*definitions.values()])), config)
 
     def _core_schemas(self) -> list[Any]:
         return [each.type.adapter.core_schema for each in self._arguments.values()]
@@ -218,19 +218,6 @@ class FunctionArguments(TypedArguments):
             for key, each in self._arguments.items()
             if type(parsed.values[each.parameter.name]) is not object
         }
-
-
-def _members_by_value(core: Any) -> Any:
-    """A core schema in which `Literal[Colour.RED]` takes the member's value, as JSON cannot hold the member."""
-    if type(core) is list:
-        return list(map(_members_by_value, core))
-    if not isinstance(core, dict) or "cls" in core:  # a class brings its own validator
-        return core
-    if core.get("type") == "literal" and any(isinstance(each, Enum) for each in core["expected"]):
-        members = {each.value if isinstance(each, Enum) else each: each for each in core["expected"]}
-        by_value = core_schema.literal_schema(list(members))
-        return core_schema.no_info_after_validator_function(members.__getitem__, by_value, ref=core.get("ref"))
-    return {key: item if key in NOT_VALIDATORS else _members_by_value(item) for key, item in core.items()}
 
 
 def _as_json(value: Any, argument: _Argument) -> Any:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import copy
+from functools import cached_property
 from typing import Any
 
 from pydantic import BaseModel
-from pydantic_core import ValidationError, from_json
+from pydantic_core import SchemaValidator, ValidationError, from_json
 
 from toolhaft.errors import ToolDefinitionError
 from toolhaft.schema.arguments import Misfit, Parsed
 from toolhaft.schema.fields import alias_paths
-from toolhaft.schema.typed import QuietJsonSchema, TypedArguments, defining
+from toolhaft.schema.members import members_by_value
+from toolhaft.schema.typed import QuietJsonSchema, TypedArguments, core_nodes, defining
 from toolhaft.schema.wire import Problem
 
 
@@ -45,11 +47,18 @@ class ModelArguments(TypedArguments):
     def _core_schemas(self) -> list[Any]:
         return [self._model.__pydantic_core_schema__]
 
+    @cached_property
+    def _validator(self) -> Any:
+        core = self._model.__pydantic_core_schema__
+        if (by_value := members_by_value(core)) is core:
+            return self._model.__pydantic_validator__
+        config = next((node.get("config") for node in core_nodes(core) if node.get("cls") is self._model), None)
+        return SchemaValidator(by_value, config)
+
     def _validate(self, source: bytes, strict: bool = True) -> Parsed:
         strangers = self._strangers(source)
         try:
-            validator = self._model.__pydantic_validator__
-            instance = validator.validate_json(source, strict=strict or None, extra=self._extra)
+            instance = self._validator.validate_json(source, strict=strict or None, extra=self._extra)
         except ValidationError as error:
             misfit = self._misfit(error, source)
             raise Misfit(list(dict([*misfit.problems, *strangers]).items()), misfit.python_only) from None

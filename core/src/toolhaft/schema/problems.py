@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from pydantic_core import ErrorDetails, ValidationError
@@ -20,6 +21,8 @@ _PYTHON_ONLY = {
     **dict.fromkeys(["ordered_dict_type", "counter_type", "default_dict_type"], (dict,)),
     **dict.fromkeys(["is_instance_of", "decimal_type", "fraction_type"], (object,)),
 }
+_MEMBER = re.compile(r"<\w+\.[^:]+: (.+?)>(?=, | or |$)")
+"""The repr of an enum's member, of which a model knows only the value."""
 
 
 def read_errors(error: ValidationError, data: Any, root: Shape) -> Misfit:
@@ -70,7 +73,10 @@ def _message(detail: ErrorDetails) -> str:
     context = detail.get("ctx", {})
     match detail["type"]:
         case "union_tag_invalid":
-            return f"expected {context['discriminator']} to be one of {context['expected_tags']}"
+            tags = dict.fromkeys(_MEMBER.sub(r"\1", context["expected_tags"]).split(", "))
+            return f"expected {context['discriminator']} to be one of {', '.join(tags)}"
+        case "literal_error":
+            return "expected " + _MEMBER.sub(r"\1", context["expected"])
         case "uuid_parsing":
             return "expected a UUID"
         case "value_error" | "assertion_error" if isinstance(context.get("error"), ValidationError):
