@@ -15,6 +15,7 @@ from claude_agent_sdk import (
     McpSdkServerConfig,
     PermissionResult,
     PermissionResultAllow,
+    PermissionResultDeny,
     ToolPermissionContext,
 )
 from claude_agent_sdk.types import HookEvent
@@ -29,6 +30,7 @@ from toolhaft.integrations.claude_agent.tools import (
     claude_name,
     mint_id,
     server_config,
+    stale_context_refusal,
 )
 from toolhaft.tools import ToolLike
 
@@ -65,6 +67,8 @@ class _Run:
         return ToolContext(run_id=self._id, call_id=tool_use_id, place=(place, 0))
 
     async def gate(self, name: str, arguments: dict[str, Any], context: ToolPermissionContext) -> PermissionResult:
+        if refusal := stale_context_refusal():
+            return PermissionResultDeny(message=refusal.text)
         ctx = self._context(context.tool_use_id)
         ctx.extras = {TARGET: context}
         if (bridge := self._bridges.get(name)) is None:

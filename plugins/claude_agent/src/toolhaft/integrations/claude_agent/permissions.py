@@ -15,7 +15,14 @@ from claude_agent_sdk import (
 
 from toolhaft import ApprovalPending, ApprovalPort, ToolContext, ToolRegistry, ToolResult, default_executor
 from toolhaft.execution import HeldCall, Verdict, resolve_calls
-from toolhaft.integrations.claude_agent.tools import DEFAULT_SERVER, TARGET, check_server_name, claude_name, mint_id
+from toolhaft.integrations.claude_agent.tools import (
+    DEFAULT_SERVER,
+    TARGET,
+    check_server_name,
+    claude_name,
+    mint_id,
+    stale_context_refusal,
+)
 from toolhaft.tools import ToolLike
 
 
@@ -47,6 +54,8 @@ def can_use_tool(port: ApprovalPort, registry: Iterable[ToolLike], *, server: st
     run_id = mint_id()
 
     async def gate(name: str, arguments: dict[str, Any], context: ToolPermissionContext) -> PermissionResult:
+        if refusal := stale_context_refusal():
+            return PermissionResultDeny(message=refusal.text)
         # With a place of its own, no executor's call can be mistaken for this one.
         ctx = ToolContext(run_id=run_id, call_id=context.tool_use_id, place=(mint_id(), 0), extras={TARGET: context})
         if spec := specs.get(name):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 from collections.abc import Callable, Iterable
@@ -13,7 +14,7 @@ from claude_agent_sdk import McpSdkServerConfig, SdkMcpTool
 from toolhaft import ConfigError, Executor, Image, ToolContext, ToolRegistry, ToolResult, ToolSpec
 from toolhaft.execution import Bridge
 from toolhaft.integrations.mcp import content_of, definition_of, server_of
-from toolhaft.tools import ToolLike
+from toolhaft.tools import ToolLike, context_may_be_stale
 
 if TYPE_CHECKING:
     from mcp.server import ServerRequestContext
@@ -41,6 +42,17 @@ def check_server_name(name: str) -> None:
         raise ConfigError(f"a server's name is ASCII letters, digits, underscores or hyphens, not {name!r}")
 
 
+def stale_context_refusal() -> ToolResult | None:
+    """The SDK's tasks keep the context in which the client connected, and nothing ties a call to its query."""
+    if not context_may_be_stale():
+        return None
+    logging.getLogger("toolhaft").error(
+        "A call was refused: use_context names a tenant or user that the client did not connect with. "
+        "Give each client a use_context block of its own, around the whole `async with ClaudeSDKClient(...)`."
+    )
+    return ToolResult.failure("blocked", "The host's use_context does not reach this call, so it was not run.")
+
+
 def _content(result: ToolResult) -> list[dict[str, Any]]:
     return content_of(result.text, [part for part in result.parts if isinstance(part, Image) and part.widely_accepted])
 
@@ -53,7 +65,7 @@ def claude_sdk_tool(spec: ToolLike, *, executor: Executor | None = None) -> SdkM
     bridge = Bridge(TARGET, spec, executor)
 
     async def handler(arguments: dict[str, Any]) -> dict[str, Any]:
-        result = await bridge.run(arguments)
+        result = stale_context_refusal() or await bridge.run(arguments)
         return {"content": _content(result), "is_error": not result.ok}
 
     listed = definition_of(bridge.spec)
@@ -80,7 +92,7 @@ class _ServedTool:
         tool_use_id = sent if isinstance(sent, str) else None
         ctx, arguments = self.identify(request.lifespan_context, tool_use_id, params.arguments or {})
         ctx.extras = {TARGET: request}
-        result = await self.bridge.run(arguments, ctx)
+        result = stale_context_refusal() or await self.bridge.run(arguments, ctx)
         return {"content": _content(result), "isError": not result.ok, "resultType": "complete"}
 
 
