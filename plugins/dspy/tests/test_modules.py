@@ -95,6 +95,15 @@ def test_a_batch_keeps_the_hosts_context_and_separate_runs():
     assert Twice()().calls[0][0] is None
 
 
+def test_a_block_in_a_worker_adds_to_the_hosts():
+    def work():
+        with use_context(user="u1"):
+            return Twice()().calls[0][0]
+
+    with use_context(tenant="acme"):
+        assert dspy.Parallel(num_threads=2, disable_progress_bar=True)([(work, {}), (work, {})]) == ["acme", "acme"]
+
+
 @pytest.mark.parametrize("is_async_program", [False, True])
 @pytest.mark.parametrize("name", ["export", "export_async"])
 def test_progress_is_streamed_once_as_a_status_message(name, is_async_program):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from uuid import uuid4
 
-from toolhaft import ToolContext, current_context
+from toolhaft import ToolContext, ToolResult, current_context
 from toolhaft.errors import IntegrationError
 from toolhaft.tools import register_carrier
 
@@ -19,20 +20,45 @@ try:
 except ImportError as error:
     raise IntegrationError(f"toolhaft-dspy supports dspy>=3.5.1,<3.6: {error}") from error
 
-__all__ = ["PARTS_END", "PARTS_START", "host_context", "raw_tool_arguments", "run_id", "sync_send_to_stream"]
+__all__ = [
+    "PARTS_END",
+    "PARTS_START",
+    "host_context",
+    "lost_context_refusal",
+    "raw_tool_arguments",
+    "run_id",
+    "sync_send_to_stream",
+]
 
 
 @contextmanager
 def _carry(ctx: ToolContext) -> Iterator[None]:
     # `dspy.context` would also freeze the global settings, and so hide a `dspy.configure` inside the block.
-    token = thread_local_overrides.set({**thread_local_overrides.get(), "toolhaft_context": ctx})
+    outer = thread_local_overrides.get().get("toolhaft_context")
+    _set_carried(ctx.over(outer) if outer else ctx)
     try:
         yield
     finally:
-        thread_local_overrides.reset(token)
+        # A reset would bring back the settings of the import, where that came after the block began.
+        _set_carried(outer)
 
 
-register_carrier(_carry)
+def _set_carried(ctx: ToolContext | None) -> None:
+    thread_local_overrides.set({**thread_local_overrides.get(), "toolhaft_context": ctx})
+
+
+_may_have_missed_a_block = register_carrier(_carry)
+
+
+def lost_context_refusal() -> ToolResult | None:
+    """The answer to a call that may come from a `use_context` block that DSPy's threads know nothing of."""
+    if thread_local_overrides.get().get("toolhaft_context") or not _may_have_missed_a_block():
+        return None
+    logging.getLogger("toolhaft").error(
+        "A call was refused: its tenant and user cannot be told in this thread. "
+        "Import toolhaft.integrations.dspy before any use_context block begins."
+    )
+    return ToolResult.failure("blocked", "The host could not tell whose call this is, so it was not run.")
 
 
 def host_context() -> ToolContext:

@@ -13,7 +13,14 @@ from dspy.streaming import StatusMessage  # type: ignore[import-untyped]
 from dspy.utils.callback import with_callbacks  # type: ignore[import-untyped]
 from toolhaft import Executor, Image, ToolContext, ToolRegistry, ToolResult
 from toolhaft.execution import Bridge
-from toolhaft.integrations.dspy.internals import PARTS_END, PARTS_START, host_context, run_id, sync_send_to_stream
+from toolhaft.integrations.dspy.internals import (
+    PARTS_END,
+    PARTS_START,
+    host_context,
+    lost_context_refusal,
+    run_id,
+    sync_send_to_stream,
+)
 from toolhaft.integrations.dspy.repairs import as_sent
 from toolhaft.schema import inline_refs
 from toolhaft.tools import ToolLike
@@ -32,7 +39,7 @@ class ToolhaftTool(dspy.Tool):  # type: ignore[misc]
 
         # `ToolCall.execute` calls this and not the tool, and `RLM` reads its signature.
         def func(**arguments: Any) -> Any:
-            return _content(bridge.run_sync(as_sent(self.name, arguments), self))
+            return _content(lost_context_refusal() or bridge.run_sync(as_sent(self.name, arguments), self))
 
         named = [name for name in args if name.isidentifier() and not iskeyword(name)]
         parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in named]
@@ -54,10 +61,12 @@ class ToolhaftTool(dspy.Tool):  # type: ignore[misc]
 
     @with_callbacks  # type: ignore[untyped-decorator]
     def _call(self, kwargs: dict[str, Any]) -> Any:
-        return _content(self._bridge.run_sync(as_sent(self.name, kwargs), self))
+        return _content(lost_context_refusal() or self._bridge.run_sync(as_sent(self.name, kwargs), self))
 
     @with_callbacks  # type: ignore[untyped-decorator]
     async def _acall(self, kwargs: dict[str, Any]) -> Any:
+        if refusal := lost_context_refusal():
+            return _content(refusal)
         arguments = as_sent(self.name, kwargs)
         if (stream := dspy.settings.send_stream) is None:
             return _content(await self._bridge.run(arguments, self))
