@@ -39,7 +39,11 @@ class Database(ABC):
 
     @abstractmethod
     def transaction(self) -> AbstractContextManager[Execute]:
-        """A durable transaction. Only one runs at a time, across all processes."""
+        """A durable transaction. Only one runs at a time, across all processes.
+
+        It may wait for its turn as late as its first statement. A statement that gives no rows may be sent later, so
+        its failure is raised by the end of the block, and nothing is committed.
+        """
 
     def write(self, sql: str, parameters: Sequence[Any]) -> bool:
         """Run one statement as a transaction of its own, and say whether it changed a row."""

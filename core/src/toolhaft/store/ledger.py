@@ -6,12 +6,33 @@ import hmac
 import json
 import time
 from dataclasses import replace
+from typing import NamedTuple
 
 from toolhaft.store import rows
 from toolhaft.store.database import Execute
 from toolhaft.store.requests import ApprovalRequest, RequestKeys
 from toolhaft.store.tables import Tables
 from toolhaft.tools import ToolResult
+
+# One statement, since each is a round trip to a database server.
+_KNOWN = " UNION ALL ".join(
+    f"SELECT '{relation}', turn, {rows.COLUMNS} FROM toolhaft_requests WHERE {condition}"
+    for relation, condition in (
+        ("own", "id = (SELECT request_id FROM toolhaft_calls WHERE call_key = ?)"),
+        ("parked", "intent = ? AND parked = 1"),
+        ("listed", "id = ?"),
+    )
+)
+
+
+class _Known(NamedTuple):
+    """The requests that the store already has for a call."""
+
+    own: ApprovalRequest | None
+    repeated: ApprovalRequest | None
+    """The oldest that is parked and open, for an equal call in another message."""
+    listed: ApprovalRequest | None
+    """The one with the id that was asked about."""
 
 
 class Ledger:
@@ -27,21 +48,21 @@ class Ledger:
         """The request of this call, or the parked one that it repeats and hereby joins."""
         if not self._tables.database.exists():
             return None
-        if request := self._own(self._tables.query, keys):
-            return request
-        if not self._repeated(self._tables.query, keys):
-            return None
+        known = self._known(self._tables.query, keys)
+        if known.own or not known.repeated:
+            return known.own
         with self._tables.transaction() as execute:
-            return self._own(execute, keys) or self._join(execute, keys)
+            return self._own_or_joined(execute, keys, self._known(execute, keys))
 
     def open(self, request: ApprovalRequest, keys: RequestKeys, parked: bool) -> ApprovalRequest:
         """Record `request` for a call, unless the call has a request already or can join one."""
         with self._tables.transaction() as execute:
-            if existing := self._own(execute, keys) or self._join(execute, keys):
+            known = self._known(execute, keys, request.id)
+            if existing := self._own_or_joined(execute, keys, known):
                 return existing
             columns = {"intent": self.sign(keys.intent), "hidden": self.sign(keys.hidden), "turn": keys.turn}
-            if listed := execute(f"{rows.SELECT} WHERE id = ?", (request.id,)):
-                request = rows.to_request(listed[0])
+            if known.listed:
+                request = known.listed
                 rows.update(execute, request.id, parked=int(parked), **columns)
             else:
                 rows.insert(execute, request, parked=int(parked), **columns)
@@ -71,13 +92,17 @@ class Ledger:
     def claim(self, request_id: str) -> bool:
         """Take an approval. Of all who try, in any process, one gets True."""
         with self._tables.transaction() as execute:
-            return bool(
-                execute(
-                    "UPDATE toolhaft_requests SET status = 'running', parked = 0 "
-                    "WHERE id = ? AND status = 'approved' AND expires_at > ? RETURNING 1",
-                    (request_id, time.time()),
-                )
+            # The || keeps PostgreSQL off the index by status, where it would read every approval to find this one.
+            claimed = execute(
+                "UPDATE toolhaft_requests SET status = 'running', parked = 0 "
+                "WHERE id = ? AND status || '' = 'approved' RETURNING expires_at",
+                (request_id,),
             )
+            # The clock is read last, since the statement may have waited for other writers.
+            if claimed and claimed[0][0] <= time.time():
+                rows.expire(execute, request_id)
+                return False
+            return bool(claimed)
 
     def release(self, request_id: str) -> None:
         """Give back the claim of a tool that paused its own run, and will be started again."""
@@ -94,26 +119,22 @@ class Ledger:
             rows.update(execute, request.id, status="done", result=record)
         return replace(request, status="done", result_json=record)
 
-    def _own(self, execute: Execute, keys: RequestKeys) -> ApprovalRequest | None:
-        found = execute(
-            f"{rows.SELECT} WHERE id = (SELECT request_id FROM toolhaft_calls WHERE call_key = ?)",
-            (self.sign(keys.call),),
-        )
-        return rows.to_request(found[0]) if found else None
+    def _known(self, execute: Execute, keys: RequestKeys, request_id: str | None = None) -> _Known:
+        found = {}
+        repeated = []
+        for relation, turn, *row in execute(_KNOWN, (self.sign(keys.call), self.sign(keys.intent), request_id)):
+            if relation != "parked":
+                found[relation] = rows.to_request(row)
+            elif turn is None or turn != keys.turn:
+                repeated.append(rows.to_request(row))
+        still_open = [request for request in repeated if request.status in ("pending", "approved")]
+        oldest = min(still_open, key=lambda request: request.created_at, default=None)
+        return _Known(found.get("own"), oldest, found.get("listed"))
 
-    def _repeated(self, execute: Execute, keys: RequestKeys) -> ApprovalRequest | None:
-        found = execute(
-            f"SELECT turn, {rows.COLUMNS} FROM toolhaft_requests WHERE intent = ? AND parked = 1",
-            (self.sign(keys.intent),),
-        )
-        earlier = [rows.to_request(row) for turn, *row in found if turn is None or turn != keys.turn]
-        still_open = [request for request in earlier if request.status in ("pending", "approved")]
-        return min(still_open, key=lambda request: request.created_at, default=None)
-
-    def _join(self, execute: Execute, keys: RequestKeys) -> ApprovalRequest | None:
-        if request := self._repeated(execute, keys):
-            self._link(execute, keys, request)
-        return request
+    def _own_or_joined(self, execute: Execute, keys: RequestKeys, known: _Known) -> ApprovalRequest | None:
+        if known.repeated and not known.own:
+            self._link(execute, keys, known.repeated)
+        return known.own or known.repeated
 
     def _link(self, execute: Execute, keys: RequestKeys, request: ApprovalRequest) -> None:
         execute("INSERT INTO toolhaft_calls VALUES (?, ?)", (self.sign(keys.call), request.id))

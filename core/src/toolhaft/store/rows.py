@@ -53,6 +53,11 @@ def update(execute: Execute, request_id: str, **columns: Any) -> None:
     execute(f"UPDATE toolhaft_requests SET {assignments} WHERE id = ?", (*columns.values(), request_id))
 
 
+def expire(execute: Execute, request_id: str) -> None:
+    update(execute, request_id, status="expired", parked=0)
+    announce(execute, "expired", request_id)
+
+
 def announce(execute: Execute, event: str, request_id: str) -> None:
     # Writers take turns, so positions rise in commit order and a reader misses none.
     execute(

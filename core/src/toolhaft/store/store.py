@@ -161,8 +161,7 @@ class Store:
         if self._tables.query(due, (time.time(),)):
             with self._tables.transaction() as execute:
                 for (request_id,) in execute(due, (time.time(),)):
-                    rows.update(execute, request_id, status="expired", parked=0)
-                    rows.announce(execute, "expired", request_id)
+                    rows.expire(execute, request_id)
 
     def feed(self, after: int = 0, *, tenant: Choice = None, limit: int = 100, wait: float = 0) -> list[FeedEntry]:
         """New requests, decisions and expiries past position `after`, in order; waits up to `wait` s for one."""
