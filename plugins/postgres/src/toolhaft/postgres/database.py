@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import os
+import re
 import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, TypeAlias
+from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from toolhaft.errors import ConfigError, StoreError
+from toolhaft.postgres.pipeline import Pipeline, Rows, Statement
 from toolhaft.store import Database, Execute
-
-Cursor: TypeAlias = psycopg.Cursor[tuple[Any, ...]]
 
 # So that a dead server or network is an error within seconds. The URL can override each.
 _TIMEOUTS = {
@@ -31,8 +31,12 @@ _SESSION = (
     "SET idle_in_transaction_session_timeout = '20s'"
 )
 # Writers take turns, as in SQLite. READ COMMITTED, so that each sees what the one before it wrote.
-_BEGIN = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({int.from_bytes(b'toolhaft')})"
-_COMMIT = "NOTIFY toolhaft; COMMIT"
+_BEGIN: list[Statement] = [
+    ("BEGIN ISOLATION LEVEL READ COMMITTED", ()),
+    # Listeners are notified only by the commit.
+    (f"SELECT pg_advisory_xact_lock({int.from_bytes(b'toolhaft')}), pg_notify('toolhaft', '')", ()),
+]
+_WRITE = re.compile("INSERT|UPDATE|DELETE")
 _LISTEN_SECONDS = 0.5
 
 
@@ -52,27 +56,40 @@ class PostgresDatabase(Database):
         self._settings: dict[str, Any] = {"application_name": "toolhaft", **_TIMEOUTS, **settings}
         self._locks = {"read": threading.Lock(), "write": threading.Lock()}
         # By process too: a child must leave its parent's sockets alone.
-        self._cursors: dict[tuple[int, str], Cursor] = {}
+        self._pipelines: dict[tuple[int, str], Pipeline] = {}
 
-    def query(self, sql: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
+    def query(self, sql: str, parameters: Sequence[Any]) -> Rows:
         with self._locks["read"], self._translating():
-            return self._start("read", sql, parameters).fetchall()
+            return self._start("read", [(sql, parameters)])[1]
 
     @contextmanager
     def transaction(self) -> Iterator[Execute]:
         with self._locks["write"], self._translating():
-            cursor = self._start("write", _BEGIN, ())
+            pipeline: Pipeline | None = None
+            held: list[Statement] = []
 
-            def execute(sql: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
-                cursor.execute(*_statement(sql, parameters))
-                return [] if cursor.rownumber is None else cursor.fetchall()
+            def execute(sql: str, parameters: Sequence[Any]) -> Rows:
+                nonlocal pipeline, held
+                if pipeline is None:
+                    # No write shares its first round trip with COMMIT, so that trip is safe to repeat.
+                    pipeline, rows = self._start("write", [*_BEGIN, (sql, parameters)])
+                    return rows
+                held.append((sql, tuple(parameters)))
+                # A statement that gives no rows travels with the next that does, or with COMMIT.
+                if _WRITE.match(sql) and "RETURNING" not in sql.upper():
+                    return []
+                statements, held = held, []
+                return pipeline.run(statements)
 
             try:
                 yield execute
-                cursor.execute(_COMMIT, prepare=False)
+                execute("COMMIT", ())
             except BaseException:
-                with suppress(psycopg.Error):
-                    cursor.connection.rollback()
+                if pipeline is None:  # an interrupt may have come just after the first round trip
+                    self._drop("write")
+                else:
+                    with suppress(psycopg.Error):
+                        pipeline.run([("ROLLBACK", ())])
                 raise
 
     def changes(self) -> Generator[bool, None, None]:
@@ -87,27 +104,18 @@ class PostgresDatabase(Database):
             with lock:
                 self._drop(role)
 
-    def _start(self, role: str, sql: str, parameters: Sequence[Any]) -> Cursor:
-        """Run a statement that is safe to repeat, on a new connection if the last has died since its last use."""
+    def _start(self, role: str, statements: Sequence[Statement]) -> tuple[Pipeline, Rows]:
+        """Run statements that are safe to repeat, on a new connection if the last has died since its last use."""
         key = (os.getpid(), role)
-        if key in self._cursors:
-            try:
-                return self._cursors[key].execute(*_statement(sql, parameters))
-            except BaseException as error:
-                self._drop(role)
-                if not isinstance(error, psycopg.OperationalError | psycopg.InterfaceError):
-                    raise
-        cursor = self._connect().cursor()
-        try:
-            self._cursors[key] = cursor.execute(*_statement(sql, parameters))
-        except BaseException:
-            cursor.connection.close()
-            raise
-        return cursor
+        if pipeline := self._pipelines.get(key):
+            with suppress(psycopg.Error):
+                return pipeline, pipeline.run(statements)
+        pipeline = self._pipelines[key] = Pipeline(self._connect())
+        return pipeline, pipeline.run(statements)
 
     def _drop(self, role: str) -> None:
-        if cursor := self._cursors.pop((os.getpid(), role), None):
-            cursor.connection.close()
+        if pipeline := self._pipelines.pop((os.getpid(), role), None):
+            pipeline.close()
 
     def _connect(self) -> psycopg.Connection[tuple[Any, ...]]:
         connection = psycopg.connect(autocommit=True, **self._settings)
@@ -122,9 +130,3 @@ class PostgresDatabase(Database):
             # Not chained: psycopg's error keeps the connection, and with it the password.
             cause = str(error).strip().partition("\n")[0]
             raise StoreError(f"cannot use the store at {self.name}: {cause}") from None
-
-
-def _statement(sql: str, parameters: Sequence[Any]) -> tuple[str, list[Any] | None]:
-    # PostgreSQL's text cannot hold NUL, which a model can put in a call id or a summary. JSON has it escaped.
-    values = [each.replace("\0", "\ufffd") if isinstance(each, str) else each for each in parameters]
-    return sql.replace("?", "%s"), values or None
