@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from copy import deepcopy
 from typing import Any, Protocol
 
+from toolhaft.openapi.document.copying import plain_copy
 from toolhaft.openapi.document.references import ReferenceResolver, mappings_in
 from toolhaft.openapi.document.swagger import SwaggerNormalizer
 from toolhaft.openapi.errors import InvalidSpecError, UnsupportedVersionError
@@ -45,7 +45,7 @@ class Swagger2Adapter:
     ) -> dict[str, Any]:
         if resolver:
             return SwaggerNormalizer(spec_dict, source_url, resolver).normalize()
-        converted = deepcopy(self.normalize(spec_dict, source_url, ReferenceResolver(spec_dict)))
+        converted: dict[str, Any] = plain_copy(self.normalize(spec_dict, source_url, ReferenceResolver(spec_dict)))
         for holder in mappings_in(converted):
             if isinstance(ref := holder.get("$ref"), str) and ref.startswith("#/definitions/"):
                 holder["$ref"] = ref.replace("definitions", "components/schemas", 1)

@@ -11,12 +11,11 @@ from typing import Any
 from urllib.parse import urljoin
 
 from toolhaft.openapi.adapters import detect_spec_version, select_adapter
+from toolhaft.openapi.document.copying import plain_copy
 from toolhaft.openapi.document.deferred import built, filled_in
 from toolhaft.openapi.document.files import Files, Root, Roots
-from toolhaft.openapi.document.limits import MAX_ALIASED_VALUES, MAX_DEPTH
 from toolhaft.openapi.document.models import Skipped
 from toolhaft.openapi.document.references import ReferenceResolver
-from toolhaft.openapi.document.scalars import sendable
 from toolhaft.openapi.document.shapes import mapping, sequence
 from toolhaft.openapi.errors import InvalidSpecError, SpecLoadError
 from toolhaft.openapi.urls import is_web, without_secrets
@@ -28,8 +27,7 @@ VARIABLE = re.compile(r"\{([^{}]+)\}")
 class OpenAPISpec:
     """A document in the shape of OpenAPI 3. Follow the references in `raw` with `resolver`."""
 
-    outline: dict[str, Any]
-    """`raw`, with the parts that nothing has needed yet still unbuilt."""
+    outline: dict[str, Any]  # `raw` with some parts unbuilt, for the stages of this package alone
     resolver: ReferenceResolver
     version: str
     spec_family: str
@@ -53,7 +51,7 @@ class OpenAPISpec:
 
     @property
     def paths(self) -> dict[str, Any]:
-        return mapping(self.resolver.resolve(self.raw.get("paths")), "paths")
+        return self.resolver.paths_of(self.raw)
 
     @property
     def servers(self) -> list[str]:
@@ -136,7 +134,7 @@ class OpenAPILoader:
             files = Files(ref_root)
             if source_url:
                 files.came_from(source_url)
-            return _plain_copy(spec_dict), files
+            return plain_copy(spec_dict), files
 
         return cls("the document", read)
 
@@ -152,28 +150,3 @@ class OpenAPILoader:
         skipped = list(files.repeated)
         version = str(raw.get("openapi", raw.get("swagger")))
         return OpenAPISpec(normal, resolver, version, family, self._name, source_url, skipped)
-
-
-def _plain_copy(document: Any) -> Any:
-    """JSON values with text keys, whichever YAML loader made the dict."""
-    seen: set[int] = set()
-    shared = 0
-
-    def copy(value: Any, depth: int) -> Any:
-        nonlocal shared
-        if type(value) is str:
-            return sendable(value)
-        if value is None or type(value) in (int, float, bool):
-            return value
-        if not isinstance(value, dict | list | tuple | Mapping):
-            return str(getattr(value, "value", value))
-        if depth > MAX_DEPTH:
-            raise SpecLoadError(f"the document contains itself, or is nested more than {MAX_DEPTH} levels deep")
-        if id(value) in seen and (shared := shared + len(value)) > MAX_ALIASED_VALUES:
-            raise SpecLoadError(f"the document's shared parts expand to more than {MAX_ALIASED_VALUES:,} values")
-        seen.add(id(value))
-        if isinstance(value, list | tuple):
-            return [copy(each, depth + 1) for each in value]
-        return {sendable(str(key)): copy(each, depth + 1) for key, each in value.items()}
-
-    return copy(document, 1)

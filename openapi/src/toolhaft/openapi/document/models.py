@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
-from toolhaft.openapi.document.shapes import flag, texts
+from toolhaft.openapi.document.shapes import flag, mapping, texts
 from toolhaft.openapi.errors import InvalidSpecError
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class Skipped(NamedTuple):
         return cls(f"the first {key}", f"the same key is written again {where}, which replaces it")
 
 
-class Schema(Struct, eq=False):
+class Schema(Struct, eq=False, frozen=True):
     """A view of a schema as it is written. It follows references on demand, so cycles cost nothing."""
 
     raw: Any
@@ -147,6 +148,11 @@ class Schema(Struct, eq=False):
                 return True
         return False
 
+    def other_than_files(self) -> list[Schema]:
+        """The alternatives that are no file, no list of files and not null."""
+        members = (*self.one_of, *self.any_of)
+        return [each for each in members if each.type != "null" and not (each.is_file() or each.is_file_list())]
+
     def is_file_list(self) -> bool:
         return any(schema.items and schema.items.is_file() for schema in self.variants())
 
@@ -160,8 +166,19 @@ class MediaType(Struct, eq=False):
     kind: BodyKind
     encoding: Mapping[str, Any]
 
+    def is_file_part(self, name: str, schema: Schema) -> bool:
+        """Whether a multipart field holds files. OpenAPI 3.1 may say so by no type, and a media type in `encoding`."""
+        if schema.is_file() or schema.is_file_list():
+            return True
+        stated = str(mapping(self.encoding.get(name), "an encoding").get("contentType", "json"))
+        return not re.search("json|xml|text/|form", stated) and not any(
+            each.type or each.properties or each.enum for each in schema.variants()
+        )
 
-class Parameter(Struct, eq=False):
+
+class Parameter(Struct, eq=False, frozen=True):
+    """Operations that declare a parameter alike share one of these."""
+
     name: str
     location: Location
     required: bool
@@ -170,6 +187,7 @@ class Parameter(Struct, eq=False):
     style: str
     explode: bool
     allow_reserved: bool = False
+    """In a path, the value may be several segments."""
     media: MediaType | None = None
     """Set if the value is written as a media type, not in a style."""
     deprecated: bool = False
@@ -233,9 +251,12 @@ class Operation(Struct, eq=False, dict=True):
 
     @cached_property
     def accept(self) -> str:
-        """The Accept header: JSON, where a reply can be JSON."""
+        """The Accept header: the one value that the document allows, or else JSON, where a reply can be JSON."""
         offered = (media for code, each in self.responses.items() if code[:1] == "2" for media in each.content.values())
         wanted = dict.fromkeys(each.content_type for each in offered if each.kind == "json")
+        fixed = (each.schema.enum or [] for each in self.withheld if each.required and each.key == ("header", "accept"))
+        if len(only := next(fixed, [])) == 1 and str(only[0]).isascii() and str(only[0]).isprintable():
+            return str(only[0])
         usable = [each for each in wanted if each.isascii() and each.isprintable()][:1]
         return f"{usable[0]}, */*;q=0.5" if usable else "*/*"
 

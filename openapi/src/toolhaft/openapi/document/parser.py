@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 from toolhaft.openapi.document.alike import once_for_alike
 from toolhaft.openapi.document.deferred import built
@@ -33,7 +33,10 @@ from toolhaft.openapi.document.shapes import (
     sequence,
     texts,
 )
+from toolhaft.openapi.document.templates import UNUSUAL, plain_template
 from toolhaft.openapi.errors import InvalidSpecError
+
+_Declared: TypeAlias = dict[tuple[str, str], Parameter | None]
 
 _DEFAULT_STYLES = {"path": "simple", "query": "form", "header": "simple", "cookie": "form", "querystring": "form"}
 _NOT_ARGUMENTS = (
@@ -73,7 +76,7 @@ class OpenAPIParser:
     def parse(self) -> list[Operation]:
         spec = self.spec
         try:
-            paths = mapping(self._resolve(spec.outline.get("paths")), "paths")
+            paths = spec.resolver.paths_of(spec.outline)
             servers = self._servers(spec.outline.get("servers"))
             keys = [each for each in spec.security_schemes.values() if each.get("type") == "apiKey"]
         except BROKEN as error:
@@ -113,7 +116,8 @@ class OpenAPIParser:
         if own_servers := raw.get("servers") or item.get("servers"):
             servers = self._servers(own_servers)
         body = self._body(raw["requestBody"]) if "requestBody" in raw else None
-        arguments, withheld = self._arguments(method, path, item.get("parameters"), raw.get("parameters"), body)
+        path, declared = self._declared_parameters(path, item.get("parameters"), raw.get("parameters"))
+        arguments, withheld = self._arguments(method, path, declared, body)
         security = raw.get("security", self.spec.outline.get("security"))
         return Operation(
             name="",
@@ -134,17 +138,27 @@ class OpenAPIParser:
             read_responses=partial(self._responses, raw.get("responses")),
         )
 
-    def _arguments(
-        self, method: str, path: str, inherited: Any, own: Any, body: RequestBody | None
-    ) -> tuple[dict[str, Parameter], list[Parameter]]:
-        declared: dict[tuple[str, str], Any] = {}
-        for name in VARIABLE.findall(path.partition("#")[0]):
-            declared["path", name] = None
+    def _declared_parameters(self, path: str, inherited: Any, own: Any) -> tuple[str, _Declared]:
+        """The plain template; and its variables, None where undeclared, before the other parameters."""
+        in_path: dict[str, Parameter] = {}
+        others: _Declared = {}
         for listed in (inherited, own):
             for raw in sequence(self._resolve(listed), "parameters") if listed else ():
                 key, parameter = self._parameter(raw)
-                if parameter.location != "path" or key in declared:
-                    declared[key] = parameter
+                if parameter.location == "path":
+                    in_path[parameter.name] = parameter
+                else:
+                    others[key] = parameter
+        if UNUSUAL.search(path):
+            path, in_path = plain_template(path, in_path)
+        declared: _Declared = {}
+        for name in VARIABLE.findall(path.partition("#")[0]):
+            declared["path", name] = in_path.get(name)
+        return path, declared | others
+
+    def _arguments(
+        self, method: str, path: str, declared: _Declared, body: RequestBody | None
+    ) -> tuple[dict[str, Parameter], list[Parameter]]:
         arguments: dict[str, Parameter] = {}
         withheld = []
         for key, parameter in declared.items():
@@ -178,13 +192,17 @@ class OpenAPIParser:
             location,
             location == "path" or flag(raw.get("required")),
             prose(raw.get("description")),
-            media.schema if media else Schema(raw.get("schema", {}), self.spec.resolver),
+            media.schema if media else Schema(raw.get("schema", raw if "type" in raw else {}), self.spec.resolver),
             style,
             flag(raw["explode"]) if "explode" in raw else style in ("form", "cookie"),
-            "allowReserved" in raw and flag(raw["allowReserved"]),
+            self._spans_segments(raw) if location == "path" else flag(raw.get("allowReserved")),
             media,
             "deprecated" in raw and flag(raw["deprecated"]),
         )
+
+    def _spans_segments(self, raw: dict[str, Any]) -> bool:
+        since_3_2 = self.spec.spec_family == "openapi32" and flag(raw.get("allowReserved"))
+        return since_3_2 or flag(raw.get("x-ms-skip-url-encoding"))
 
     def _body(self, raw: Any) -> RequestBody | None:
         raw = mapping(self._resolve(raw), "requestBody")

@@ -8,6 +8,7 @@ from urllib.parse import unquote, urljoin
 
 from toolhaft.openapi.document.deferred import Deferred, built, filled_in
 from toolhaft.openapi.document.files import Files
+from toolhaft.openapi.document.shapes import mapping
 from toolhaft.openapi.errors import InvalidSpecError, SpecLoadError
 
 
@@ -94,6 +95,11 @@ class ReferenceResolver:
         if isinstance(document := self._documents[uri], SpecLoadError):
             raise document.with_traceback(None)
         return document
+
+    def paths_of(self, document: dict[str, Any]) -> dict[str, Any]:
+        """Azure keeps the paths that differ only in their query under a key of its own."""
+        paths, more = (mapping(self.resolve(document.get(key)), key) for key in ("paths", "x-ms-paths"))
+        return {**paths, **more} if more else paths
 
     def close(self) -> None:
         """Drop the connections that fetched files. Later look-ups open new ones."""

@@ -28,7 +28,7 @@ _FLOWS = {"application": "clientCredentials", "accessCode": "authorizationCode"}
 _IN_BODY = ("body", "formData")
 _NOT_SCHEMA = {"name", "in", "required", "description", "collectionFormat", "allowEmptyValue"}
 _MOVED = {"consumes", "produces", "schemes", "parameters", "responses"}
-_MOVED_AT_TOP = _MOVED | {"swagger", "host", "basePath", "definitions", "securityDefinitions"}
+_MOVED_AT_TOP = _MOVED | {"swagger", "host", "basePath", "definitions", "securityDefinitions", "x-ms-paths"}
 
 
 class SwaggerNormalizer:
@@ -37,6 +37,7 @@ class SwaggerNormalizer:
     def __init__(self, raw_spec: dict[str, Any], source_url: str | None, resolver: ReferenceResolver) -> None:
         self._raw = raw_spec
         self._source = urlsplit(source_url or "")
+        self._resolver = resolver
         self._resolve = resolver.resolve
         self._parameter = once_for_alike(self._read_parameter)
         self._servers = once_for_alike(self._read_servers)
@@ -45,7 +46,7 @@ class SwaggerNormalizer:
     def normalize(self) -> dict[str, Any]:
         raw = self._raw
         schemes = mapping(self._resolve(raw.get("securityDefinitions")), "securityDefinitions")
-        paths = mapping(self._resolve(raw.get("paths")), "paths")
+        paths = self._resolver.paths_of(raw)
         return {
             **{key: value for key, value in raw.items() if key not in _MOVED_AT_TOP},
             "openapi": "3.0.3",
@@ -84,10 +85,17 @@ class SwaggerNormalizer:
     def _operation(self, raw: dict[str, Any], inherited: Any) -> dict[str, Any]:
         operation = {key: value for key, value in raw.items() if key not in _MOVED}
         declared = {}
-        for each in (*sequence(inherited, "parameters"), *sequence(raw.get("parameters"), "parameters")):
-            parameter = self._parameter(each)
-            place = parameter.get("in")
-            declared[place, None if place == "body" else parameter.get("name")] = parameter
+        for listed in (inherited, raw.get("parameters")):
+            bodies = set()
+            for parameter in map(self._parameter, sequence(listed, "parameters")):
+                place, name = parameter.get("in"), parameter.get("name")
+                declared[place, None if place == "body" else name] = parameter
+                if place == "body":
+                    bodies.add(str(name))
+            if len(bodies) > 1:
+                raise InvalidSpecError(
+                    f"a request has one body, but {' and '.join(sorted(bodies))} are each `in: body`"
+                )
         consumes = texts(raw.get("consumes") or self._raw.get("consumes"))
         operation["parameters"] = [each for (place, _), each in declared.items() if place not in _IN_BODY]
         if body := declared.get(("body", None)):
@@ -109,7 +117,9 @@ class SwaggerNormalizer:
         raw = mapping(self._resolve(raw), "a parameter")
         if raw.get("in") in _IN_BODY:
             return dict(raw)
-        kept = {key: raw[key] for key in ("name", "in", "required", "description") if key in raw}
+        kept = {
+            key: raw[key] for key in ("name", "in", "required", "description", "x-ms-skip-url-encoding") if key in raw
+        }
         return {**kept, **_style(raw), "schema": _schema(raw)}
 
     def _responses(self, own_types: Any, declared: Any) -> dict[str, Any]:

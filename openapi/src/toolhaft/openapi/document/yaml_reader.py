@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from toolhaft.openapi.document.limits import MAX_ALIASED_VALUES, MAX_DEPTH
+from toolhaft.openapi.document.limits import ALIASED_TEXT, MAX_ALIASED_VALUES, MAX_DEPTH
 from toolhaft.openapi.document.models import Skipped
 from toolhaft.openapi.document.scalars import NUMBER, Numeral, sendable
 from toolhaft.openapi.errors import SpecLoadError
@@ -80,8 +80,9 @@ def _build(next_event: Any) -> tuple[Any, list[Skipped]]:
         event = next_event()
         kind = type(event)
         if kind is scalar:
-            count += 1
             value = event.value
+            size = 1 + len(value) // ALIASED_TEXT
+            count += size
             if key is _NO_KEY:
                 if value == "<<" and not event.style:
                     value = _MERGE
@@ -94,7 +95,7 @@ def _build(next_event: Any) -> tuple[Any, list[Skipped]]:
                     number = Numeral(value).number
                     value = number if str(number) == value else Numeral(value)
             if event.anchor:
-                anchors[event.anchor] = value, 1
+                anchors[event.anchor] = value, size
         elif kind is mapping or kind is sequence:
             if key is _NO_KEY:
                 raise _refusal(event, "a key must be text; quote it if it starts with { or [")

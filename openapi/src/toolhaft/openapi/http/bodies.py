@@ -11,7 +11,7 @@ from typing import Any
 
 import httpx
 
-from toolhaft.openapi.document.models import MediaType
+from toolhaft.openapi.document.models import MediaType, Schema
 from toolhaft.openapi.document.shapes import flag
 from toolhaft.openapi.http import styles
 from toolhaft.openapi.http.styles import Unsendable
@@ -60,7 +60,10 @@ def encode_body(media: MediaType, value: Any, offered: list[MediaType]) -> tuple
 
 def takes_file(media: MediaType) -> bool:
     """Whether the whole body is one file."""
-    return media.kind == "binary" and not (media.schema.type in ("object", "array") or media.schema.all_properties())
+    schema = media.schema
+    return media.kind == "binary" and (
+        schema.is_file() or not (schema.type in ("object", "array") or schema.all_properties())
+    )
 
 
 def _is_offered(stated: str, offered: list[MediaType]) -> bool:
@@ -117,7 +120,7 @@ def _parts(media: MediaType, fields: dict[str, Any]) -> Iterator[Part]:
         declared = declared if _MEDIA_TYPE.fullmatch(declared) else ""
         schema = known.get(name)
         values = value if isinstance(value, list) else [value]
-        if schema and (schema.is_file() or schema.is_file_list()):
+        if schema and media.is_file_part(name, schema) and _means_files(values, schema):
             for filename, content, stated in (_file(each) for each in values if each is not None):
                 guessed = mimetypes.guess_type(filename)[0] if filename else None
                 yield name, (filename or name, content, stated or guessed or declared or _OCTETS)
@@ -126,6 +129,17 @@ def _parts(media: MediaType, fields: dict[str, Any]) -> Iterator[Part]:
             part_type = declared or ("application/json" if structured else None)
             for key, written in _field(name, value, encoding, str):
                 yield key, (None, written.encode(), part_type)
+
+
+def _means_files(values: list[Any], schema: Schema) -> bool:
+    """Where a field may be something else too, such as a URL, a bare string is that, and a file is an object."""
+    others = schema.other_than_files()
+    return not others or all(
+        isinstance(each, bytes)
+        or (isinstance(each, dict) and not {"text", "base64"}.isdisjoint(each))
+        or (isinstance(each, str) and all(other.type != "string" for other in others))
+        for each in values
+    )
 
 
 def _file(value: Any) -> tuple[str | None, bytes, str | None]:

@@ -35,7 +35,9 @@ class BuiltRequest:
     content: bytes | None
 
     def url(self, server: str) -> str:
-        return f"{server}{self.path}?{self.query}" if self.query else server + self.path
+        server, _, fixed = server.partition("?")
+        query = "&".join(filter(None, (fixed, self.query)))
+        return f"{server.rstrip('/')}{self.path}?{query}" if query else server + self.path
 
 
 def checked_base_url(base_url: str) -> str:
@@ -118,7 +120,10 @@ class _Draft:
                 return
             value = styles.to_json(value) if media.kind == "json" else styles.text(value)
         if location == "path":
-            written = self.path_values[name] = styles.path_text(name, value, style, explode)
+            if parameter.allow_reserved and style == "simple" and isinstance(value, str):
+                written = self.path_values[name] = styles.segments_text(value)
+            else:
+                written = self.path_values[name] = styles.path_text(name, value, style, explode)
             if not written or _DOT_SEGMENT.search(unquote(written)):
                 raise Unsendable("expected a path value that is not empty, and has no '.' or '..' segment")
         elif location == "header":

@@ -63,6 +63,14 @@ def path_text(name: str, value: Any, style: str, explode: bool) -> str:
     return ",".join(_items(value, explode, escape))
 
 
+def segments_text(value: str) -> str:
+    """A path value that keeps its slashes."""
+    segments = value.removeprefix("/").split("/")
+    if not all(segments):  # servers drop those, and would reach a path that no check has seen
+        raise Unsendable("expected a path value with no empty segment")
+    return "/".join(map(escape, segments))
+
+
 def header_text(value: Any, style: str, explode: bool) -> str:
     delimiter = DELIMITERS.get(style, ",")
     written = delimiter.join(_items(value, explode, str, delimiter))

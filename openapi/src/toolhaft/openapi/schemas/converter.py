@@ -115,7 +115,7 @@ def _body(body: RequestBody, definitions: Definitions) -> Converted:
         schema, uses = _described(FILE_SCHEMA, schema), ()
     elif media.kind == "multipart":
         fields = media.schema.all_properties().items()
-        files = {name: _file_field(each) for name, each in fields if each.is_file() or each.is_file_list()}
+        files = {name: _file_field(each, definitions) for name, each in fields if media.is_file_part(name, each)}
         if files:
             schema = _with_files(schema, files, definitions, set())
             uses = tuple(_uses(schema))
@@ -126,8 +126,13 @@ def _body(body: RequestBody, definitions: Definitions) -> Converted:
     return Converted(schema, uses)
 
 
-def _file_field(field: Schema) -> Json:
-    forms = FILE_SCHEMA["anyOf"] if field.is_file() else [{"type": "array", "items": FILE_SCHEMA}]
+def _file_field(field: Schema, definitions: Definitions) -> Json:
+    listed = field.is_file_list() and not field.is_file()
+    forms = [{"type": "array", "items": FILE_SCHEMA}] if listed else FILE_SCHEMA["anyOf"]
+    if others := field.other_than_files():
+        takes_text = any(each.type == "string" for each in others)
+        forms = [form for form in forms if not (takes_text and form["type"] == "string")]
+        forms += [definitions.convert(each.raw).schema for each in others]
     if any(each.nullable for each in field.variants()):
         forms = [*forms, {"type": "null"}]
     return {"anyOf": forms} if len(forms) > 1 else dict(forms[0])

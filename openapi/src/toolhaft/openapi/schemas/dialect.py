@@ -115,12 +115,17 @@ class Definitions:
                 nested = True
         if not nested:
             return out
-        self._add_object(out, raw, uses)
+        read_only = self._add_object(out, raw, uses)
         self._add_array(out, raw, uses)
         self._add_unions(out, raw, uses)
+        for member in out.get("anyOf", ()) if read_only else ():
+            if "required" in member:
+                member["required"] = [name for name in member["required"] if name not in read_only]
         return _or_null(out) if flag(raw.get("nullable", raw.get("x-nullable"))) else out
 
-    def _add_object(self, out: Json, raw: Json, uses: list[str]) -> None:
+    def _add_object(self, out: Json, raw: Json, uses: list[str]) -> set[str]:
+        """Gives the read-only fields, which it leaves out."""
+        read_only = set()
         required = raw.get("required")
         required = dict.fromkeys(map(str, required)) if type(required) is list else {}
         if "properties" in raw:
@@ -130,6 +135,7 @@ class Definitions:
                 if type(each) is dict:
                     if self._is_read_only(each):
                         required.pop(name, None)
+                        read_only.add(name)
                         continue
                     if each.get("required") is True:  # as JSON Schema once had it
                         required[name] = None
@@ -145,6 +151,7 @@ class Definitions:
             out["patternProperties"] = usable
             if len(usable) < len(patterns):
                 out.pop("additionalProperties", None)
+        return read_only
 
     def _is_read_only(self, raw: Json) -> bool:
         if "readOnly" not in raw and ("$ref" in raw or "allOf" in raw):

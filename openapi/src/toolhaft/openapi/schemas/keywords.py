@@ -8,7 +8,7 @@ import warnings
 from functools import lru_cache
 from typing import Any
 
-from toolhaft.openapi.document.scalars import Numeral
+from toolhaft.openapi.document.scalars import NUMBER, Numeral
 from toolhaft.openapi.document.shapes import flag, texts
 
 _TYPES = {name: name for name in ("string", "integer", "number", "boolean", "array", "object", "null")}
@@ -90,9 +90,11 @@ COPIERS = {
 
 @lru_cache(4096)
 def usable_pattern(pattern: str) -> str | None:
-    """None for a pattern that Python cannot compile, which is then left to the server."""
+    """None for a pattern that is ambiguous or that Python cannot compile, which is then left to the server."""
     if len(pattern) > 2 and pattern.startswith("/^") and pattern.endswith("/"):
         pattern = pattern[1:-1]
+    elif re.fullmatch(r"/.+/[gimsuy]*", pattern):  # as JavaScript writes one, or else a pattern of paths
+        return None
     try:
         with warnings.catch_warnings(action="error"):
             re.compile(pattern)
@@ -118,6 +120,8 @@ def _literal(value: Any, declared: str | None) -> Any:
     if kind is str:
         if declared == "integer" and re.fullmatch(r"-?[0-9]{1,18}", value):
             return int(value)
+        if declared == "number" and NUMBER.fullmatch(value):
+            return _number(Numeral(value))
         return value == "true" if declared == "boolean" and value in ("true", "false") else value
     if kind is list:
         return [_literal(each, None) for each in value]

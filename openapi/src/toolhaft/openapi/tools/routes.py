@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
@@ -14,6 +14,13 @@ from toolhaft.openapi.document.models import Operation
 def template_of(operation: Operation) -> str:
     """The path without the query or fragment that some documents use to tell operations apart."""
     return operation.path.partition("#")[0].partition("?")[0]
+
+
+def _pattern(around: Sequence[str], characters: Sequence[str]) -> str:
+    """For the text around some variables, and what each may hold. Atomic groups keep any value from backtracking."""
+    first, *inner, last = map(re.escape, around)
+    groups = "".join(f"(?>({each}+?){text})" for each, text in zip(characters, inner, strict=False))
+    return f"(?s){first}{groups}({characters[-1]}+){last}"
 
 
 @dataclass
@@ -28,10 +35,7 @@ class _Node:
         if len(around) == 1:
             return self.literals.setdefault(unquote(segment), _Node())
         if around not in self.templates:
-            # Atomic groups, so that no value makes the match backtrack.
-            inner = "".join(f"(?>(.+?){re.escape(each)})" for each in around[1:-1])
-            pattern = re.compile(f"{re.escape(around[0])}{inner}(.+){re.escape(around[-1])}", re.DOTALL)
-            self.templates[around] = pattern, _Node()
+            self.templates[around] = re.compile(_pattern(around, ["."] * (len(around) - 1))), _Node()
             self.templates = dict(sorted(self.templates.items(), key=lambda item: -len("".join(item[0]))))
         return self.templates[around][1]
 
@@ -39,11 +43,18 @@ class _Node:
 class Router:
     def __init__(self, operations: Iterable[Operation]) -> None:
         self._root = _Node()
+        spanning: dict[tuple[int, str, str], list[Operation]] = {}
         for operation in operations:
             node = self._root
             for segment in template_of(operation).removeprefix("/").split("/"):
                 node = node.child(segment)
             node.operations.setdefault(operation.method, []).append(operation)
+            spans = {each.name for each in operation.parameters if each.location == "path" and each.allow_reserved}
+            if spans and len(parts := VARIABLE.split(template_of(operation).removeprefix("/"))) > 1:
+                pattern = _pattern(parts[::2], ["." if name in spans else "[^/]" for name in parts[1::2]])
+                spanning.setdefault((-len("".join(parts[::2])), operation.method, pattern), []).append(operation)
+        self._spanning = [(key[1], re.compile(key[2]), spanning[key]) for key in sorted(spanning)]
+        """The routes where one value may be several segments; the one with the most text first."""
 
     def match(self, method: str, path: str) -> tuple[list[Operation], tuple[str, ...]]:
         """The operations on the best route for an escaped path, and the values of its variables in order."""
@@ -60,4 +71,8 @@ class Router:
                     waiting.append((child, depth + 1, values + found.groups()))
             if literal := node.literals.get(segments[depth]):
                 waiting.append((literal, depth + 1, values))
+        whole = "/".join(segments)
+        for own_method, pattern, operations in self._spanning:
+            if own_method == method and (found := pattern.fullmatch(whole)):
+                return operations, found.groups()
         return [], ()
