@@ -122,9 +122,9 @@ def one_load(name: str, path: Path) -> Load:
 
 
 def timed_loads(path: Path, *names: str) -> list[Load]:
-    """Each library's median of seven loads, or its one load if that is slow. They take turns; any failure counts."""
+    """Each library's median of 15 loads, or a peer's one load if that is slow. They take turns; any failure counts."""
     runs = {name: [one_load(name, path)] for name in names}
-    for name in [name for name in names if runs[name][0].seconds <= 1] * 6:
+    for name in [name for name in names if name not in PEERS or runs[name][0].seconds <= 1] * 14:
         runs[name].append(one_load(name, path))
     return [statistics.median_low(each) if math.isfinite(max(each).seconds) else max(each) for each in runs.values()]
 
