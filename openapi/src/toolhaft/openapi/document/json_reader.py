@@ -92,7 +92,7 @@ def _document(outline: Any) -> tuple[Any, list[Skipped]]:
 
 
 def _once_each(holder: dict[_Key, Any], place: str, repeated: list[Skipped]) -> dict[str, Any]:
-    kept = dict(zip(map(str, holder), holder.values(), strict=True))
+    kept = {str(key): each for key, each in holder.items()}
     if len(kept) < len(holder):
         counts = Counter(map(str, holder))
         repeated += [Skipped.repeated(key, f"in {place}") for key in kept if counts[key] > 1]
@@ -105,9 +105,9 @@ def _path_item(path: str, outline: Any, repeated: list[Skipped]) -> Any:
     item = _once_each(outline, path, repeated)
     for method, operation in item.items():
         if type(operation) is dict:
+            later = "responses" if method in METHODS else None
             for key, unread in operation.items():
-                later = key == "responses" and method in METHODS
-                operation[key] = Deferred(_late_value, unread) if later else _decode(unread)
+                operation[key] = Deferred(_late_value, unread) if key == later else _decode(unread)
     return item
 
 

@@ -154,7 +154,8 @@ class OpenAPIParser:
         declared: _Declared = {}
         for name in VARIABLE.findall(path.partition("#")[0]):
             declared["path", name] = in_path.get(name)
-        return path, declared | others
+        declared.update(others)
+        return path, declared
 
     def _arguments(
         self, method: str, path: str, declared: _Declared, body: RequestBody | None

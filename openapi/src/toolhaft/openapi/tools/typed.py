@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from toolhaft.errors import ConfigError, InvalidArguments
@@ -122,11 +122,14 @@ class BoundOperation:
         self.operation = operation
         self.rule = rule_for(factory.confirm, operation)
         self._factory = factory
-        whole = partial(factory.converter.to_json_schema, operation)
-        self.arguments = CheckedArguments(
-            operation.name, whole, shown=partial(whole, factory.max_schema_bytes), check=False
-        )
+        self.arguments = CheckedArguments(operation.name, self._whole, shown=self._shown, check=False)
         self.arguments.prepare = self._prepare
+
+    def _whole(self) -> dict[str, Any]:
+        return self._factory.converter.to_json_schema(self.operation)
+
+    def _shown(self) -> dict[str, Any]:
+        return self._factory.converter.to_json_schema(self.operation, self._factory.max_schema_bytes)
 
     def _prepare(self, values: dict[str, Any]) -> Prepared:
         operation = self.operation
