@@ -96,7 +96,7 @@ def test_a_field_may_have_any_name_and_a_member_any_value(one, name, member, sen
 def test_a_class_keeps_its_own_validators_and_settings(one):
     class Home(BaseModel):
         model_config = ConfigDict(validate_default=True, str_to_upper=True)
-        kind: Annotated[Literal[Kind.CAT], BeforeValidator(Kind)]
+        kind: Annotated[Literal[Kind.CAT], BeforeValidator(lambda value: Kind(value))]
         pet: Pet = Dog(kind=Kind.DOG)
         name: str
 
