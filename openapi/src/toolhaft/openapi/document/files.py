@@ -15,7 +15,6 @@ import httpx
 
 from toolhaft.openapi.collector import collecting_seldom
 from toolhaft.openapi.document import limits
-from toolhaft.openapi.document.deferred import filled_in
 from toolhaft.openapi.document.json_reader import read_json, read_json_text
 from toolhaft.openapi.document.models import Skipped
 from toolhaft.openapi.errors import SpecLoadError
@@ -69,7 +68,7 @@ class Files:
         if self._files_left < 0:
             raise SpecLoadError(f"the document has more than {limits.MAX_FILES:,} files")
         if is_web(uri):
-            return filled_in(self._decode(self._fetch(uri, anywhere=False)[0], without_secrets(uri)))
+            return self._decode(self._fetch(uri, anywhere=False)[0], without_secrets(uri))
         parts = urlsplit(uri)
         if is_web(self.uri):
             raise SpecLoadError(f"{uri} is not read: a remote document reads no local file")
@@ -81,7 +80,7 @@ class Files:
             raise SpecLoadError(f"{path} is outside the document's folder; {_how_to_allow(shared)}")
         if path.exists() and not path.is_file():
             raise SpecLoadError(f"{path} is not a regular file")
-        return filled_in(self._decode(self._read(path, str(path)), str(path)))
+        return self._decode(self._read(path, str(path)), str(path))
 
     def _spend(self, size: int, name: str) -> None:
         self._bytes_left -= size

@@ -14,6 +14,7 @@ import msgspec
 from toolhaft.openapi.document.deferred import Deferred
 from toolhaft.openapi.document.limits import MAX_DEPTH
 from toolhaft.openapi.document.models import Skipped
+from toolhaft.openapi.document.scalars import as_json
 from toolhaft.openapi.document.shapes import METHODS
 from toolhaft.openapi.errors import InvalidSpecError, SpecLoadError
 
@@ -35,7 +36,6 @@ _outline_of = msgspec.json.Decoder(
     dict[_Key, dict[_Key, dict[_Key, dict[str, msgspec.Raw] | _OTHER] | _OTHER] | _OTHER] | _OTHER,
     dec_hook=operator.call,
 ).decode
-_encode = msgspec.json.Encoder(enc_hook=str).encode
 _decode = msgspec.json.Decoder(float_hook=float).decode
 
 
@@ -56,7 +56,7 @@ def read_json_text(text: str, name: str) -> tuple[Any, list[Skipped]]:
     text = _HALF_A_PAIR.sub(lambda escape: r"\ufffd" if escape[1] else escape[0], text)
     try:
         value = json.loads(text, object_pairs_hook=lambda pairs: {_Key(key): each for key, each in pairs})
-        return _document(_outline_of(_encode(value)))
+        return _document(_outline_of(as_json(value)))
     except json.JSONDecodeError as error:
         raise SpecLoadError(f"{name}, line {error.lineno}, column {error.colno}: {error.msg}") from None
     except RecursionError:
@@ -118,7 +118,7 @@ def _named(parts: Any) -> Any:
 
 
 def _value(outline: Any) -> Any:
-    return _decode(_encode(outline))
+    return _decode(as_json(outline))
 
 
 def _late_value(outline: Any) -> Any:

@@ -153,6 +153,10 @@ class Schema(Struct, eq=False, frozen=True):
         members = (*self.one_of, *self.any_of)
         return [each for each in members if each.type != "null" and not (each.is_file() or each.is_file_list())]
 
+    def takes_plain_text(self) -> bool:
+        """Whether one of those is a string, such as a URL. A bare string is then no file's content."""
+        return any(each.type == "string" for each in self.other_than_files())
+
     def is_file_list(self) -> bool:
         return any(schema.items and schema.items.is_file() for schema in self.variants())
 
@@ -252,12 +256,11 @@ class Operation(Struct, eq=False, dict=True):
     @cached_property
     def accept(self) -> str:
         """The Accept header: the one value that the document allows, or else JSON, where a reply can be JSON."""
-        offered = (media for code, each in self.responses.items() if code[:1] == "2" for media in each.content.values())
-        wanted = dict.fromkeys(each.content_type for each in offered if each.kind == "json")
         fixed = (each.schema.enum or [] for each in self.withheld if each.required and each.key == ("header", "accept"))
-        if len(only := next(fixed, [])) == 1 and str(only[0]).isascii() and str(only[0]).isprintable():
+        if len(only := next(fixed, [])) == 1 and _fits_a_header(str(only[0])):
             return str(only[0])
-        usable = [each for each in wanted if each.isascii() and each.isprintable()][:1]
+        offered = (media for code, each in self.responses.items() if code[:1] == "2" for media in each.content.values())
+        usable = [each.content_type for each in offered if each.kind == "json" and _fits_a_header(each.content_type)]
         return f"{usable[0]}, */*;q=0.5" if usable else "*/*"
 
     @property
@@ -282,3 +285,7 @@ class Operation(Struct, eq=False, dict=True):
 
     def __repr__(self) -> str:
         return f"<Operation {self.name}: {self.route}>"
+
+
+def _fits_a_header(text: str) -> bool:
+    return text.isascii() and text.isprintable()

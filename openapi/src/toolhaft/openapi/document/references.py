@@ -85,7 +85,7 @@ class ReferenceResolver:
     def _document(self, uri: str) -> Any:
         if uri not in self._documents:
             try:
-                self._documents[uri] = self._files.referenced(uri)
+                self._documents[uri] = filled_in(self._files.referenced(uri))
             except SpecLoadError as error:
                 self._documents[uri] = error
             # Made absolute once, so that a value means the same wherever it is carried.

@@ -2,6 +2,11 @@
 
 import re
 
+import msgspec
+
+as_json = msgspec.json.Encoder(enc_hook=str).encode
+"""Compact JSON, in which a subclass of str is text."""
+
 NUMBER = re.compile(
     r"([-+]?[0-9]{1,99})|(0x[0-9a-fA-F]{1,99}|0o[0-7]{1,99})|[-+]?(\.[0-9]+|[0-9]+\.?[0-9]*)([eE][-+]?[0-9]{1,2})?"
 )

@@ -112,12 +112,12 @@ class SwaggerNormalizer:
         operation["responses"] = Deferred(convert, responses) if type(responses) is Deferred else convert(responses)
         return operation
 
-    def _read_parameter(self, raw: Any) -> dict[str, Any]:
+    def _read_parameter(self, declared: Any) -> dict[str, Any]:
         """As OpenAPI 3 writes it, unless it is part of the body."""
-        raw = mapping(self._resolve(raw), "a parameter")
+        raw = mapping(self._resolve(declared), "a parameter")
         if raw.get("in") in _IN_BODY:
-            return dict(raw)
-        kept = {
+            return raw
+        kept: dict[str, Any] = {
             key: raw[key] for key in ("name", "in", "required", "description", "x-ms-skip-url-encoding") if key in raw
         }
         return {**kept, **_style(raw), "schema": _schema(raw)}

@@ -133,11 +133,10 @@ def _parts(media: MediaType, fields: dict[str, Any]) -> Iterator[Part]:
 
 def _means_files(values: list[Any], schema: Schema) -> bool:
     """Where a field may be something else too, such as a URL, a bare string is that, and a file is an object."""
-    others = schema.other_than_files()
-    return not others or all(
+    return not schema.other_than_files() or all(
         isinstance(each, bytes)
         or (isinstance(each, dict) and not {"text", "base64"}.isdisjoint(each))
-        or (isinstance(each, str) and all(other.type != "string" for other in others))
+        or (isinstance(each, str) and not schema.takes_plain_text())
         for each in values
     )
 

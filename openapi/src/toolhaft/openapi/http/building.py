@@ -120,10 +120,7 @@ class _Draft:
                 return
             value = styles.to_json(value) if media.kind == "json" else styles.text(value)
         if location == "path":
-            if parameter.allow_reserved and style == "simple" and isinstance(value, str):
-                written = self.path_values[name] = styles.segments_text(value)
-            else:
-                written = self.path_values[name] = styles.path_text(name, value, style, explode)
+            written = self.path_values[name] = styles.path_text(name, value, style, explode, parameter.allow_reserved)
             if not written or _DOT_SEGMENT.search(unquote(written)):
                 raise Unsendable("expected a path value that is not empty, and has no '.' or '..' segment")
         elif location == "header":

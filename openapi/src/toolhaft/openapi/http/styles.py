@@ -51,7 +51,9 @@ def _items(value: Any, explode: bool, esc: Escape, delimiter: str = ",") -> list
     return items
 
 
-def path_text(name: str, value: Any, style: str, explode: bool) -> str:
+def path_text(name: str, value: Any, style: str, explode: bool, keep_slashes: bool) -> str:
+    if keep_slashes and style == "simple" and isinstance(value, str):
+        return _segments(value)
     if style == "matrix":
         prefix = ";" if explode and isinstance(value, dict) else f";{escape(name)}="
         items = _items(value, explode, escape)
@@ -63,8 +65,7 @@ def path_text(name: str, value: Any, style: str, explode: bool) -> str:
     return ",".join(_items(value, explode, escape))
 
 
-def segments_text(value: str) -> str:
-    """A path value that keeps its slashes."""
+def _segments(value: str) -> str:
     segments = value.removeprefix("/").split("/")
     if not all(segments):  # servers drop those, and would reach a path that no check has seen
         raise Unsendable("expected a path value with no empty segment")

@@ -129,10 +129,9 @@ def _body(body: RequestBody, definitions: Definitions) -> Converted:
 def _file_field(field: Schema, definitions: Definitions) -> Json:
     listed = field.is_file_list() and not field.is_file()
     forms = [{"type": "array", "items": FILE_SCHEMA}] if listed else FILE_SCHEMA["anyOf"]
-    if others := field.other_than_files():
-        takes_text = any(each.type == "string" for each in others)
-        forms = [form for form in forms if not (takes_text and form["type"] == "string")]
-        forms += [definitions.convert(each.raw).schema for each in others]
+    if field.takes_plain_text():
+        forms = [form for form in forms if form["type"] != "string"]
+    forms = [*forms, *(definitions.convert(each.raw).schema for each in field.other_than_files())]
     if any(each.nullable for each in field.variants()):
         forms = [*forms, {"type": "null"}]
     return {"anyOf": forms} if len(forms) > 1 else dict(forms[0])

@@ -7,8 +7,7 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import msgspec
-
+from toolhaft.openapi.document.scalars import as_json
 from toolhaft.openapi.prose import shorten
 from toolhaft.openapi.schemas.dialect import DEFS, Definitions, Json
 
@@ -20,12 +19,11 @@ _NESTING = {*_MAPS, *_LISTS, *_SINGLES}
 _LONG_ENUM = 20
 _ENTRY_BYTES = len('"": , ')
 _DEFS_BYTES = len(', "$defs": {}')
-_encode = msgspec.json.Encoder(enc_hook=str).encode
 
 
 def size_of(value: Any) -> int:
     """No less than the length of `value` as `json.dumps` writes it, which is the longest usual form."""
-    data = _encode(value)
+    data = as_json(value)
     if not data.isascii():
         return len(json.dumps(value))
     return len(data) + data.count(b",") + data.count(b'":')
