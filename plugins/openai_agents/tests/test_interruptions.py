@@ -11,11 +11,6 @@ from toolhaft.testing import RecordingApprover, ScriptedModel, ToolUse
 approve, deny = ApprovalDecision.approve, ApprovalDecision.deny
 
 
-@pytest.fixture(autouse=True)
-def own_store(tmp_path, monkeypatch):
-    monkeypatch.setenv("TOOLHAFT_HOME", str(tmp_path))
-
-
 @pytest.fixture
 def desk():
     return Desk()
