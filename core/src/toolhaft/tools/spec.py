@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 # What OpenAI and Anthropic accept.
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_NOT_POLICIES = frozenset(
+    "name description func arguments wiring bound unbound confirm inline idempotent metadata".split()  # noqa: SIM905
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -74,6 +77,8 @@ class ToolSpec:
     def __post_init__(self) -> None:
         try:
             self._check()
+            if callable(self.confirm) or not _NOT_POLICIES.issuperset(self.__dict__):
+                self._check_policies()
         except (ConfigError, TypeError) as error:
             raise ToolDefinitionError(f"tool {self.name!r}: {error}") from None
 
@@ -84,14 +89,16 @@ class ToolSpec:
             raise ConfigError("description must be text")
         if is_generator(self.func):
             raise ConfigError("a tool cannot be a generator; return a value, and report with ctx.progress")
+        if not isinstance(self.confirm, bool) and not callable(self.confirm):
+            raise ConfigError("confirm takes True, False or a function")
+
+    def _check_policies(self) -> None:
         require_numbers(self, "timeout", "max_calls", "max_result_chars", "max_media_bytes")
         for name, kind in (("retry", Retry), ("cache", Cache), ("batch", Batch)):
             if (policy := getattr(self, name)) is not None and not isinstance(policy, kind):
                 raise ConfigError(f"{name} takes a {kind.__name__}")
         if self.response_format not in ("content", "content_and_artifact"):
             raise ConfigError("response_format is 'content' or 'content_and_artifact'")
-        if not isinstance(self.confirm, bool) and not callable(self.confirm):
-            raise ConfigError("confirm takes True, False or a function")
         if self.confirm and (self.cache or self.batch):
             raise ConfigError("a tool that needs approval cannot be cached or batched")
         if self.batch and self.wiring.injected.dependencies:
@@ -239,6 +246,8 @@ ToolLike: TypeAlias = ToolSpec | Callable[..., Any]
 
 def as_spec(tool: ToolLike) -> ToolSpec:
     """The `ToolSpec` of `tool`."""
+    if type(tool) is ToolSpec and not tool.unbound:
+        return tool
     spec = tool if isinstance(tool, ToolSpec) else getattr(tool, "spec", None)
     if not isinstance(spec, ToolSpec):
         name = getattr(tool, "__name__", None) or f"a {type(tool).__name__}"
@@ -265,6 +274,21 @@ def _bound_alike(fallback: ToolSpec, bound: Mapping[Path, Hidden]) -> ToolSpec:
     return fallback
 
 
+def _functions(given: Any) -> tuple[Callable[..., Any], ...]:
+    return (given,) if callable(given) else tuple(given)
+
+
+_SPELLED_OUT: dict[str, Callable[[Any], Any]] = {
+    "retry": lambda given: Retry(given) if type(given) is int else given,
+    "cache": lambda given: Cache() if given is True else None if given is False else given,
+    "fallback": lambda given: None if given is None else as_spec(given),
+    "guards": _functions,
+    "after": _functions,
+    "targets": lambda given: None if given is None else frozenset([given] if isinstance(given, str) else given),
+    "metadata": dict,
+}
+
+
 def _normalised(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
     """`options` with each shorthand spelled out, sharing no list with the caller."""
     if not ToolOptions.__optional_keys__.issuperset(options):
@@ -272,19 +296,9 @@ def _normalised(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
         raise ToolDefinitionError(f"tool {name!r}: unknown option {min(unknown)!r}")
     spelled = dict(options)
     try:
-        for key, value in options.items():
-            if key == "retry" and type(value) is int:
-                spelled[key] = Retry(value)
-            elif key == "cache" and isinstance(value, bool):
-                spelled[key] = Cache() if value else None
-            elif key == "fallback" and value is not None:
-                spelled[key] = as_spec(value)
-            elif key in ("guards", "after"):
-                spelled[key] = (value,) if callable(value) else tuple(value)
-            elif key == "targets" and value is not None:
-                spelled[key] = frozenset([value] if isinstance(value, str) else value)
-            elif key == "metadata":
-                spelled[key] = dict(value)
+        for key in options:
+            if key in _SPELLED_OUT:
+                spelled[key] = _SPELLED_OUT[key](options[key])
     except (ToolUsageError, TypeError) as error:
         raise ToolDefinitionError(f"tool {name!r}: {key}: {error}") from None
     return spelled
