@@ -85,6 +85,17 @@ def test_names_do_not_depend_on_the_order_of_paths():
     assert kits[0].get_tool("GET /a").name == kits[1].get_tool("GET /a").name
 
 
+@pytest.mark.parametrize("order", [list, reversed])
+def test_a_suffixed_name_never_takes_another_operations_own(order):
+    paths = {"/a": {"get": operation("same")}, "/b": {"get": operation("same")}}
+    suffixed = OpenAPIToolkit.from_dict(document(paths)).get_tool("GET /a").name
+    paths["/c"] = {"get": operation(suffixed)}
+    kit = OpenAPIToolkit.from_dict(document(dict(order(paths.items()))))
+    tools = kit.get_tools()
+    assert tools[suffixed].metadata["path"] == "/c"
+    assert [kit.get_tool(each.name).metadata["path"] for each in tools] == list(order(paths))
+
+
 def test_the_nearest_server_wins_and_its_variables_are_filled(server):
     paths = {
         "/top": {"get": operation("top")},

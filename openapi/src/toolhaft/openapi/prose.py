@@ -13,7 +13,7 @@ def shorten(text: str, length: int) -> str:
     text = text[: length * 4]
     if "<" in text:
         text = _MARKUP.sub(lambda tag: " " if tag[0][1:3] in ("br", "/p", "li") else "", text)
-    if "](" in text:
+    if "]" in text:
         text = _LINK.sub(_LABEL, text)
     text = text.replace("\n", " ").replace("\r", " ").replace("\t", " ").strip()
     while "  " in text:  # several times quicker than splitting into words

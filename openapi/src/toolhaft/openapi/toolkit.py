@@ -93,9 +93,7 @@ class OpenAPIToolkit:
             raise InvalidSpecError(f"{spec.source}: no operation can be read. " + "; ".join(map(str, self.skipped[:3])))
         for each in self.skipped:
             notify(f"{spec.source}: skipped {each}")
-        self.executor.default_server = next(
-            filter(is_web, spec.server_urls(spec.outline.get("servers"), server_variables or {})), None
-        )
+        self.executor.default_server = next(filter(is_web, parser.servers), None)
         for option, named in (("confirm", confirm), ("tool_description_overrides", tool_description_overrides)):
             if isinstance(named, Mapping):
                 known_names(named, aliases_of(self._everything), option)
@@ -177,12 +175,12 @@ class OpenAPIToolkit:
             if mode != "hybrid":
                 raise ConfigError('typed_tags and typed_operations need mode="hybrid"')
             typed = select(chosen, self._everything, {"tags": typed_tags or (), "also": typed_operations})
-        registry = ToolRegistry()
-        if mode != "typed":
-            index = OperationIndex(each for each in chosen if each.method in GENERIC_METHODS)
-            registry = ToolRegistry(GenericHTTPToolFactory(self.factory, index, self.spec.title).all_tools())
+        if mode == "typed":
+            return ToolRegistry(map(self.factory.create_tool, typed))
+        index = OperationIndex(each for each in chosen if each.method in GENERIC_METHODS)
+        registry = ToolRegistry(GenericHTTPToolFactory(self.factory, index, self.spec.title).all_tools())
         taken = {*registry.names, *(each.name for each in typed)}
-        for operation in typed if mode != "generic" else ():
+        for operation in typed if mode == "hybrid" else ():
             name = operation.name
             while name in registry or (name != operation.name and name in taken):  # a generic tool has it
                 name += "_"

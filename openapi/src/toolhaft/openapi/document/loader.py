@@ -72,13 +72,12 @@ class OpenAPISpec:
 
     @cached_property
     def security_schemes(self) -> dict[str, dict[str, Any]]:
-        resolve = self.resolver.resolve
-        components = mapping(resolve(self.outline.get("components")), "components")
-        declared = mapping(resolve(components.get("securitySchemes")), "securitySchemes")
+        components = self.resolver.mapping(self.outline.get("components"), "components")
+        declared = self.resolver.mapping(components.get("securitySchemes"), "securitySchemes")
         schemes = {}
         for name, scheme in declared.items():
             try:
-                schemes[name] = mapping(resolve(built(scheme)), "a security scheme")
+                schemes[name] = self.resolver.mapping(built(scheme), "a security scheme")
             except InvalidSpecError as error:
                 self.skipped.append(Skipped(f"security scheme {name}", str(error)))
         return schemes

@@ -1,14 +1,16 @@
-"""Sorts media types by how they are written, and picks the one to send."""
+"""The media types of requests and replies: how each is written, and which one to send."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from toolhaft.openapi.document.models import BodyKind, MediaType, Schema
+from toolhaft.openapi.document.deferred import built
+from toolhaft.openapi.document.models import BodyKind, MediaType, Response, Schema
 from toolhaft.openapi.document.references import ReferenceResolver
-from toolhaft.openapi.document.shapes import mapping
+from toolhaft.openapi.document.shapes import BROKEN, mapping, prose
 
 _ORDER: list[BodyKind] = ["json", "form", "multipart", "text", "xml", "binary"]
 _TEXT_ENDINGS = ("yaml", "ndjson", "jsonl", "json-seq", "graphql", "javascript", "sql", "csv", "jwt", "sdp")
@@ -31,11 +33,24 @@ def kind_of(content_type: str) -> BodyKind:
 def read_content(content: Any, resolver: ReferenceResolver) -> dict[str, MediaType]:
     found = {}
     for declared, raw in mapping(content, "content").items():
-        raw = mapping(resolver.resolve(raw), "a media type")
+        raw = resolver.mapping(raw, "a media type")
         schema = Schema(raw.get("schema", {}), resolver)
         sent = _concrete(declared, schema) if "*" in declared else declared.strip()
         found[declared] = MediaType(declared, sent, schema, kind_of(sent), mapping(raw.get("encoding"), "encoding"))
     return found
+
+
+def read_responses(declared: Any, resolver: ReferenceResolver) -> dict[str, Response]:
+    """Those that can be read. No call depends on how its reply is described."""
+    responses = {}
+    with suppress(*BROKEN):
+        for code, raw in built(declared).items():
+            with suppress(*BROKEN):
+                raw = resolver.resolve(raw)
+                content = read_content(raw.get("content"), resolver)
+                links = [str(resolver.resolve(each).get("operationId")) for each in (raw.get("links") or {}).values()]
+                responses[code] = Response(code, prose(raw.get("description")), content, links)
+    return responses
 
 
 def _concrete(wildcard: str, schema: Schema) -> str:

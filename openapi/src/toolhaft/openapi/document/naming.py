@@ -7,6 +7,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from hashlib import sha256
+from itertools import count
+from operator import attrgetter
 
 from toolhaft.openapi.document.models import Operation, Parameter
 
@@ -20,14 +22,19 @@ _COMPARISONS = str.maketrans({"<": " lt", ">": " gt", "!": " not"})
 
 def assign_names(operations: Sequence[Operation]) -> None:
     """Name each operation. A name never depends on the order of the document."""
-    wanted = [_wanted(each) for each in operations]
-    uses = Counter(wanted)
-    exact = Counter(each.operation_id for each in operations)
-    for operation, name in zip(operations, wanted, strict=True):
-        owns_it = uses[name] == 1 or (operation.operation_id == name and exact[name] == 1)
-        if not owns_it or len(name) > _MAX_LENGTH:
-            name = _suffixed(name, operation.route)
-        operation.name = name
+    wanting: dict[str, list[Operation]] = {}
+    for operation in operations:
+        wanting.setdefault(_wanted(operation), []).append(operation)
+    for name, rivals in wanting.items():
+        owners = rivals if len(rivals) == 1 else [each for each in rivals if each.operation_id == name]
+        if len(owners) == 1 and len(name) <= _MAX_LENGTH:
+            owners[0].name = name
+    taken = {each.name for each in operations}
+    for operation in sorted((each for each in operations if not each.name), key=attrgetter("route")):
+        name = _wanted(operation)
+        tried = (_suffixed(name, f"{operation.route} {again}" if again else operation.route) for again in count())
+        operation.name = next(each for each in tried if each not in taken)
+        taken.add(operation.name)
 
 
 def with_portable_names(arguments: dict[str, Parameter]) -> dict[str, Parameter]:

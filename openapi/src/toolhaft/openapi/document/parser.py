@@ -5,18 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator, Mapping
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from toolhaft.openapi.document.alike import once_for_alike
-from toolhaft.openapi.document.deferred import built
 from toolhaft.openapi.document.loader import VARIABLE, OpenAPISpec
-from toolhaft.openapi.document.media import preferred, read_content
+from toolhaft.openapi.document.media import preferred, read_content, read_responses
 from toolhaft.openapi.document.models import (
     READ_METHODS,
     Operation,
     Parameter,
     RequestBody,
-    Response,
     Schema,
     Skipped,
     parameter_key,
@@ -30,13 +28,10 @@ from toolhaft.openapi.document.shapes import (
     flag,
     mapping,
     prose,
-    sequence,
     texts,
 )
-from toolhaft.openapi.document.templates import UNUSUAL, plain_template
+from toolhaft.openapi.document.templates import UNUSUAL, Declared, plain_template
 from toolhaft.openapi.errors import InvalidSpecError
-
-_Declared: TypeAlias = dict[tuple[str, str], Parameter | None]
 
 _DEFAULT_STYLES = {"path": "simple", "query": "form", "header": "simple", "cookie": "form", "querystring": "form"}
 _NOT_ARGUMENTS = (
@@ -49,7 +44,7 @@ _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
 class OpenAPIParser:
-    """After `parse`, `skipped` lists what could not be read.
+    """After `parse`, `skipped` lists what could not be read, and `servers` holds the document's own.
 
     Args:
         server_variables: Values for the variables in server URLs, in place of their defaults.
@@ -67,7 +62,8 @@ class OpenAPIParser:
         self._portable_names = portable_names
         self.spec = spec
         self.skipped: list[Skipped] = []
-        self._resolve = spec.resolver.resolve
+        self.servers: list[str] = []
+        self._resolver, self._mapping = spec.resolver, spec.resolver.mapping
         self._withheld = {parameter_key(*each) for each in supplied}
         self._withheld.update(("header", name) for name in _NOT_ARGUMENTS.split())
         self._parameter = once_for_alike(self._read_parameter)
@@ -77,7 +73,7 @@ class OpenAPIParser:
         spec = self.spec
         try:
             paths = spec.resolver.paths_of(spec.outline)
-            servers = self._servers(spec.outline.get("servers"))
+            self.servers = self._servers(spec.outline.get("servers"))
             keys = [each for each in spec.security_schemes.values() if each.get("type") == "apiKey"]
         except BROKEN as error:
             raise InvalidSpecError(f"{spec.source}: {cause_of(error)}") from None
@@ -86,7 +82,7 @@ class OpenAPIParser:
         operations = []
         for path, item, method, raw in self._declared(paths):
             try:
-                operations.append(self._operation(path, item, method, raw, servers))
+                operations.append(self._operation(path, item, method, raw))
             except BROKEN as error:
                 self.skipped.append(Skipped(f"{method} {path}", cause_of(error)))
         assign_names(operations)
@@ -97,7 +93,7 @@ class OpenAPIParser:
             if path.startswith("x-"):
                 continue
             try:
-                item = mapping(self._resolve(item), "a path item")
+                item = self._mapping(item, "a path item")
                 methods = {key.upper(): each for key, each in item.items() if key.lower() in METHODS}
                 if "additionalOperations" in item:
                     methods = mapping(item["additionalOperations"], "additionalOperations") | methods
@@ -107,16 +103,20 @@ class OpenAPIParser:
             for method, raw in methods.items():
                 yield path, item, method.upper(), raw
 
-    def _operation(self, path: str, item: dict[str, Any], method: str, raw: Any, servers: list[str]) -> Operation:
-        raw = mapping(self._resolve(raw), "an operation")
+    def _operation(self, path: str, item: dict[str, Any], method: str, raw: Any) -> Operation:
+        raw = self._mapping(raw, "an operation")
         if UNREADABLE in raw:
             raise InvalidSpecError(raw[UNREADABLE])
         if not _TOKEN.fullmatch(method):
             raise InvalidSpecError("that is not an HTTP method")
-        if own_servers := raw.get("servers") or item.get("servers"):
-            servers = self._servers(own_servers)
+        servers = self._servers(own) if (own := raw.get("servers") or item.get("servers")) else self.servers
         body = self._body(raw["requestBody"]) if "requestBody" in raw else None
-        path, declared = self._declared_parameters(path, item.get("parameters"), raw.get("parameters"))
+        declared: Declared = {}
+        for listed in (item.get("parameters"), raw.get("parameters")):
+            if listed:
+                declared.update(map(self._parameter, self._resolver.sequence(listed, "parameters")))
+        if UNUSUAL.search(path):
+            path, declared = plain_template(path, declared)
         arguments, withheld = self._arguments(method, path, declared, body)
         security = raw.get("security", self.spec.outline.get("security"))
         return Operation(
@@ -134,39 +134,24 @@ class OpenAPIParser:
             security=[each for each in security if isinstance(each, dict)] if type(security) is list else None,
             deprecated=flag(raw.get("deprecated")),
             idempotent=method in READ_METHODS or flag(raw.get("x-idempotent")),
-            resolver=self.spec.resolver,
-            read_responses=partial(self._responses, raw.get("responses")),
+            resolver=self._resolver,
+            read_responses=partial(read_responses, raw.get("responses"), self._resolver),
         )
 
-    def _declared_parameters(self, path: str, inherited: Any, own: Any) -> tuple[str, _Declared]:
-        """The plain template; and its variables, None where undeclared, before the other parameters."""
-        in_path: dict[str, Parameter] = {}
-        others: _Declared = {}
-        for listed in (inherited, own):
-            for raw in sequence(self._resolve(listed), "parameters") if listed else ():
-                key, parameter = self._parameter(raw)
-                if parameter.location == "path":
-                    in_path[parameter.name] = parameter
-                else:
-                    others[key] = parameter
-        if UNUSUAL.search(path):
-            path, in_path = plain_template(path, in_path)
-        declared: _Declared = {}
-        for name in VARIABLE.findall(path.partition("#")[0]):
-            declared["path", name] = in_path.get(name)
-        declared.update(others)
-        return path, declared
-
     def _arguments(
-        self, method: str, path: str, declared: _Declared, body: RequestBody | None
+        self, method: str, path: str, declared: Declared, body: RequestBody | None
     ) -> tuple[dict[str, Parameter], list[Parameter]]:
+        """The template's variables come first, declared or not. A path parameter that it lacks is left out."""
+        used = []
+        for name in dict.fromkeys(VARIABLE.findall(path.partition("#")[0])) if "{" in path else ():
+            if (key := ("path", name)) in declared:
+                used.append((key, declared[key]))
+            elif ("query", name) not in declared or f"{{{name}}}" in path.partition("?")[0]:  # not /search?q={q}
+                used.append(self._parameter({"name": name, "in": "path", "schema": {"type": "string"}}))
+        used += [each for each in declared.items() if each[1].location != "path"]
         arguments: dict[str, Parameter] = {}
         withheld = []
-        for key, parameter in declared.items():
-            if parameter is None:
-                if ("query", key[1]) in declared and f"{{{key[1]}}}" not in path.partition("?")[0]:
-                    continue  # a path such as /search?q={q}
-                _, parameter = self._parameter({"name": key[1], "in": "path", "schema": {"type": "string"}})
+        for key, parameter in used:
             if key in self._withheld or (key in _METHOD_OVERRIDES and method in READ_METHODS):
                 withheld.append(parameter)
                 continue
@@ -177,23 +162,23 @@ class OpenAPIParser:
         return (with_portable_names(arguments) if self._portable_names else arguments), withheld
 
     def _read_parameter(self, raw: Any) -> tuple[tuple[str, str], Parameter]:
-        raw = mapping(self._resolve(raw), "a parameter")
+        raw = self._mapping(raw, "a parameter")
         name, location = raw.get("name"), raw.get("in")
         if name is None or name == "":
             raise InvalidSpecError("a parameter has no name")
         if location not in _DEFAULT_STYLES:
             raise InvalidSpecError(f"parameter {name!r}: `in` is {location!r}, not path, query, header or cookie")
-        assert location is not None
+        name = str(name)
         media = None
         if content := raw.get("content"):
-            media = preferred(read_content(content, self.spec.resolver).values())
-        style = prose(raw.get("style")) or _DEFAULT_STYLES[location]
-        return parameter_key(location, str(name)), Parameter(
-            str(name),
+            media = preferred(read_content(content, self._resolver).values())
+        style = ("style" in raw and prose(raw["style"])) or _DEFAULT_STYLES[location]
+        return parameter_key(location, name), Parameter(
+            name,
             location,
             location == "path" or flag(raw.get("required")),
             prose(raw.get("description")),
-            media.schema if media else Schema(raw.get("schema", raw if "type" in raw else {}), self.spec.resolver),
+            media.schema if media else Schema(raw.get("schema", raw if "type" in raw else {}), self._resolver),
             style,
             flag(raw["explode"]) if "explode" in raw else style in ("form", "cookie"),
             self._spans_segments(raw) if location == "path" else flag(raw.get("allowReserved")),
@@ -206,8 +191,8 @@ class OpenAPIParser:
         return since_3_2 or flag(raw.get("x-ms-skip-url-encoding"))
 
     def _body(self, raw: Any) -> RequestBody | None:
-        raw = mapping(self._resolve(raw), "requestBody")
-        content = read_content(raw.get("content"), self.spec.resolver)
+        raw = self._mapping(raw, "requestBody")
+        content = read_content(raw.get("content"), self._resolver)
         if not content:
             if "schema" in raw:
                 raise InvalidSpecError("requestBody has a schema but no `content` to give its media type")
@@ -217,19 +202,3 @@ class OpenAPIParser:
         if not required and keywords.get("properties") == {} and keywords.get("additionalProperties") is False:
             return None  # nothing could be put in it
         return RequestBody(required, prose(raw.get("description")), content, media)
-
-    def _responses(self, declared: Any) -> dict[str, Response]:
-        responses = {}
-        try:
-            declared = built(declared)
-        except BROKEN:
-            return {}
-        for code, raw in declared.items() if isinstance(declared, dict) else ():
-            try:
-                raw = self._resolve(raw)
-                content = read_content(raw.get("content"), self.spec.resolver)
-                links = [str(self._resolve(each).get("operationId")) for each in (raw.get("links") or {}).values()]
-                responses[code] = Response(code, prose(raw.get("description")), content, links)
-            except BROKEN:  # no call depends on how its reply is described
-                continue
-        return responses

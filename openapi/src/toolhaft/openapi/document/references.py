@@ -8,7 +8,7 @@ from urllib.parse import unquote, urljoin
 
 from toolhaft.openapi.document.deferred import Deferred, built, filled_in
 from toolhaft.openapi.document.files import Files
-from toolhaft.openapi.document.shapes import mapping
+from toolhaft.openapi.document.shapes import mapping, sequence
 from toolhaft.openapi.errors import InvalidSpecError, SpecLoadError
 
 
@@ -49,6 +49,14 @@ class ReferenceResolver:
                 target = target | {key: value for key, value in data.items() if key != "$ref"}
             data = target
         return data
+
+    def mapping(self, data: Any, what: str) -> dict[str, Any]:
+        """As `resolve`, where only a mapping will do. `what` names it in the error."""
+        return data if type(data) is dict and "$ref" not in data else mapping(self.resolve(data), what)
+
+    def sequence(self, data: Any, what: str) -> list[Any]:
+        """As `mapping`, for a list."""
+        return data if type(data) is list else sequence(self.resolve(data), what)
 
     def lookup(self, ref: str) -> Any:
         """The value that `ref` points at. A relative reference starts from the main file."""
@@ -98,7 +106,7 @@ class ReferenceResolver:
 
     def paths_of(self, document: dict[str, Any]) -> dict[str, Any]:
         """Azure keeps the paths that differ only in their query under a key of its own."""
-        paths, more = (mapping(self.resolve(document.get(key)), key) for key in ("paths", "x-ms-paths"))
+        paths, more = (self.mapping(document.get(key), key) for key in ("paths", "x-ms-paths"))
         return {**paths, **more} if more else paths
 
     def close(self) -> None:

@@ -16,7 +16,6 @@ from toolhaft.openapi.document.shapes import (
     UNREADABLE,
     cause_of,
     flag,
-    mapping,
     sequence,
     texts,
 )
@@ -38,14 +37,14 @@ class SwaggerNormalizer:
         self._raw = raw_spec
         self._source = urlsplit(source_url or "")
         self._resolver = resolver
-        self._resolve = resolver.resolve
+        self._resolve, self._mapping = resolver.resolve, resolver.mapping
         self._parameter = once_for_alike(self._read_parameter)
         self._servers = once_for_alike(self._read_servers)
 
     @collecting_seldom()
     def normalize(self) -> dict[str, Any]:
         raw = self._raw
-        schemes = mapping(self._resolve(raw.get("securityDefinitions")), "securityDefinitions")
+        schemes = self._mapping(raw.get("securityDefinitions"), "securityDefinitions")
         paths = self._resolver.paths_of(raw)
         return {
             **{key: value for key, value in raw.items() if key not in _MOVED_AT_TOP},
@@ -69,14 +68,14 @@ class SwaggerNormalizer:
 
     def _path_item(self, item: Any) -> Any:
         try:
-            item = mapping(self._resolve(item), "a path item")
+            item = self._mapping(item, "a path item")
         except BROKEN:
             return item  # the parser meets the same fault, and reports it
         converted = {}
         for method, operation in item.items():
             if method.lower() in METHODS:
                 try:
-                    operation = mapping(self._resolve(operation), "an operation")
+                    operation = self._mapping(operation, "an operation")
                     converted[method] = self._operation(operation, item.get("parameters"))
                 except BROKEN as error:
                     converted[method] = {UNREADABLE: cause_of(error)}
@@ -114,7 +113,7 @@ class SwaggerNormalizer:
 
     def _read_parameter(self, declared: Any) -> dict[str, Any]:
         """As OpenAPI 3 writes it, unless it is part of the body."""
-        raw = mapping(self._resolve(declared), "a parameter")
+        raw = self._mapping(declared, "a parameter")
         if raw.get("in") in _IN_BODY:
             return raw
         kept: dict[str, Any] = {

@@ -101,10 +101,9 @@ class SchemaConverter:
 
 def _parameter(parameter: Parameter, definitions: Definitions) -> Converted:
     converted = definitions.convert(parameter.schema.raw)
-    schema = converted.schema
     if parameter.description:
-        schema = {**schema, "description": parameter.description}
-    return Converted({**schema, "deprecated": True} if parameter.deprecated else schema, converted.uses)
+        converted = Converted({**converted.schema, "description": parameter.description}, converted.uses)
+    return Converted({**converted.schema, "deprecated": True}, converted.uses) if parameter.deprecated else converted
 
 
 def _body(body: RequestBody, definitions: Definitions) -> Converted:

@@ -131,7 +131,7 @@ class Definitions:
         if "properties" in raw:
             out.setdefault("type", "object")
             properties = out["properties"] = {}
-            for name, each in mapping(self._resolver.resolve(raw["properties"]), "properties").items():
+            for name, each in self._resolver.mapping(raw["properties"], "properties").items():
                 if type(each) is dict:
                     if self._is_read_only(each):
                         required.pop(name, None)

@@ -17,6 +17,7 @@ _LISTS = ("anyOf", "allOf", "prefixItems")
 _SINGLES = ("items", "additionalProperties")
 _NESTING = {*_MAPS, *_LISTS, *_SINGLES}
 _LONG_ENUM = 20
+_MOST_GROWTH = len(r"\u007f")  # of one byte of compact JSON, as `json.dumps` writes it
 _ENTRY_BYTES = len('"": , ')
 _DEFS_BYTES = len(', "$defs": {}')
 
@@ -50,6 +51,8 @@ class Shrinker:
 
     def fit(self, root: Json, uses: Sequence[str], limit: int) -> Json:
         """`root` and its definitions in `limit` bytes, or in as few as its own properties take."""
+        if not uses and len(as_json(root)) * _MOST_GROWTH <= limit:
+            return root
         if (whole := self._whole(root, uses, limit)) is not None:
             return whole
         # The length of descriptions, and the depth that must be open for that length to be good enough.
@@ -61,8 +64,6 @@ class Shrinker:
 
     def _whole(self, root: Json, uses: Sequence[str], limit: int) -> Json | None:
         size = size_of(root) + _DEFS_BYTES
-        if not uses:
-            return root if size <= limit else None
         names = list(dict.fromkeys(uses))
         seen = set(names)
         for name in names:
@@ -78,7 +79,7 @@ class Shrinker:
                     names.append(used)
         if size > limit:
             return None
-        return {**root, "$defs": {name: self._definitions[name].schema for name in names}}
+        return {**root, "$defs": {name: self._definitions[name].schema for name in names}} if names else root
 
     def _opened_up(self, root: Json, limit: int, length: int, needed_depth: int | None) -> Json | None:
         top: dict[str, Json] = {}

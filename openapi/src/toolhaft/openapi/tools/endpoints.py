@@ -50,7 +50,7 @@ class Endpoints:
             values["body"] = call["body"]
         bound = self._factory.bind(operation)
         try:
-            return bound, bound.arguments.parse(values)
+            return bound, bound.parse(values)
         except InvalidArguments as error:
             raise InvalidArguments(
                 [(_placed(path, operation, places), text) for path, text in error.problems]

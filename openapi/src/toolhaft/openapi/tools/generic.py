@@ -40,6 +40,16 @@ _HTTP_SCHEMA = _object(
 )
 
 
+class _EndpointArguments(CheckedArguments):
+    def __init__(self, method: str, endpoints: Endpoints) -> None:
+        super().__init__(method, _HTTP_SCHEMA, check=False)
+        self._method, self._endpoints = method, endpoints
+
+    def prepare(self, values: dict[str, Any]) -> Prepared:
+        bound, parsed = self._endpoints.resolve(self._method, values)
+        return bound.prepared(parsed.values)
+
+
 class GenericHTTPToolFactory:
     """Tools for the operations in `index`. Each call gets its operation's validation and approval rule."""
 
@@ -56,16 +66,11 @@ class GenericHTTPToolFactory:
         return [self._http_tool(method) for method in GENERIC_METHODS]
 
     def _http_tool(self, method: str) -> ToolSpec:
-        def prepare(arguments: dict[str, Any]) -> Prepared:
-            bound, parsed = self._endpoints.resolve(method, arguments)
-            return bound.arguments.prepared(parsed.values)
-
         def confirm(args: Any, ctx: ToolContext) -> Any:
             bound, parsed = self._endpoints.resolve(method, values_of(args))
             return bound.ask(parsed.values, parsed.view, ctx)
 
-        arguments = CheckedArguments(method, _HTTP_SCHEMA, check=False)
-        arguments.prepare = prepare
+        arguments = _EndpointArguments(method, self._endpoints)
         may_ask = any(self._factory.bind(each).rule for each in self._index.list_operations(method=method))
         return ToolSpec.from_schema(
             name=method,
@@ -140,7 +145,7 @@ class GenericHTTPToolFactory:
         about = {
             **self._brief(operation),
             "description": self._factory.descriptions.custom(operation) or shorten(operation.description, 4000),
-            "arguments": self._factory.bind(operation).arguments.schema,
+            "arguments": self._factory.bind(operation).schema,
             "headers": [name for name, each in operation.arguments.items() if each.location == "header"],
             "returns_fields": list((reply.items or reply).all_properties())[:100] if reply else None,
             "usage": _USAGE,

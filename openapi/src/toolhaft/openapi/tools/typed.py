@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -39,7 +40,8 @@ class _Values(dict[str, Any]):
 class CheckedArguments(SchemaArguments):
     """Arguments that must also make a request, so that no reviewer is asked about a call that cannot be sent."""
 
-    prepare: Callable[[dict[str, Any]], Prepared]
+    @abstractmethod
+    def prepare(self, values: dict[str, Any]) -> Prepared: ...
 
     def parse(self, raw: Any, nulls_absent: bool = False) -> Parsed:
         parsed = super().parse(raw, nulls_absent)
@@ -101,8 +103,8 @@ class ToolFactory:
         return ToolSpec.from_schema(
             name=name_override or operation.name,
             description=self.descriptions.of(operation),
-            schema=bound.arguments,
-            func=bound.arguments.call,
+            schema=bound,
+            func=bound.call,
             confirm=bound.always if bound.rule is True else bound.confirm if bound.rule else False,
             inline=True,  # under an event loop, `call` returns an awaitable at once
             idempotent=operation.idempotent,
@@ -115,23 +117,27 @@ class ToolFactory:
         )
 
 
-class BoundOperation:
-    """An operation with its validation, its approval rule and its executor."""
+class BoundOperation(CheckedArguments):
+    """An operation's arguments, with its approval rule and its executor."""
 
     def __init__(self, operation: Operation, factory: ToolFactory) -> None:
+        self.tool = operation.name
         self.operation = operation
         self.rule = rule_for(factory.confirm, operation)
         self._factory = factory
-        self.arguments = CheckedArguments(operation.name, self._whole, shown=self._shown, check=False)
-        self.arguments.prepare = self._prepare
+        self._schema: dict[str, Any] | None = None
 
-    def _whole(self) -> dict[str, Any]:
+    @cached_property
+    def full_schema(self) -> dict[str, Any]:
         return self._factory.converter.to_json_schema(self.operation)
 
-    def _shown(self) -> dict[str, Any]:
-        return self._factory.converter.to_json_schema(self.operation, self._factory.max_schema_bytes)
+    @property
+    def schema(self) -> dict[str, Any]:
+        if self._schema is None:  # before Python 3.12, a cached_property's lock costs as much as a small schema
+            self._schema = self._factory.converter.to_json_schema(self.operation, self._factory.max_schema_bytes)
+        return self._schema
 
-    def _prepare(self, values: dict[str, Any]) -> Prepared:
+    def prepare(self, values: dict[str, Any]) -> Prepared:
         operation = self.operation
         built = self._factory.executor.builder.build(operation, values)
         if "{" in operation.path:
@@ -154,7 +160,7 @@ class BoundOperation:
             server = self._factory.executor.builder.server(self.operation)
         except HTTPExecutionError:
             server = ""  # the call itself will say that there is none
-        return ask(self.rule, self.operation, self.arguments.prepared(values).request.url(server), args, ctx)
+        return ask(self.rule, self.operation, self.prepared(values).request.url(server), args, ctx)
 
     def send(self, built: BuiltRequest, ctx: ToolContext) -> Any:
         executor = self._factory.executor
