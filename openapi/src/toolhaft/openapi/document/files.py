@@ -40,6 +40,7 @@ class Files:
         self._bytes_left = limits.MAX_BYTES
         self._files_left = limits.MAX_FILES
         self._pool = ClientPool()
+        self._json: bytes | None = None
         self.uri = self._folders[0].as_uri() + "/" if self._folders else ""
         self.repeated: list[Skipped] = []
 
@@ -81,6 +82,10 @@ class Files:
         if path.exists() and not path.is_file():
             raise SpecLoadError(f"{path} is not a regular file")
         return self._decode(self._read(path, str(path)), str(path))
+
+    def may_mention(self, word: bytes) -> bool:
+        """False if the file that was read last is known not to, which is quicker than building all its parts."""
+        return self._json is None or word in self._json
 
     def _spend(self, size: int, name: str) -> None:
         self._bytes_left -= size
@@ -134,7 +139,9 @@ class Files:
 
     @collecting_seldom()
     def _decode(self, data: bytes, name: str) -> Any:
-        value, repeated = read_json(data) or _read_text(data, name)
+        strict = read_json(data)
+        self._json = data if strict else None
+        value, repeated = strict or _read_text(data, name)
         self.repeated += repeated
         return value
 

@@ -8,6 +8,7 @@ from urllib.parse import unquote, urljoin
 
 from toolhaft.openapi.document.deferred import Deferred, built, filled_in
 from toolhaft.openapi.document.files import Files
+from toolhaft.openapi.document.identifiers import adopt_identified
 from toolhaft.openapi.document.shapes import mapping, sequence
 from toolhaft.openapi.errors import InvalidSpecError, SpecLoadError
 
@@ -25,7 +26,10 @@ def mappings_in(value: Any) -> Iterator[dict[str, Any]]:
 
 
 class ReferenceResolver:
-    """Looks references up when they are needed, so a broken one harms only what uses it."""
+    """Looks references up when they are needed, so a broken one harms only what uses it.
+
+    A reference that starts from a schema's `$id` is made absolute in `raw_spec` itself.
+    """
 
     def __init__(self, raw_spec: dict[str, Any], files: Files | None = None) -> None:
         self._files = files or Files()
@@ -34,6 +38,9 @@ class ReferenceResolver:
             self._documents[urljoin(self._files.uri, own_name)] = raw_spec
         self._targets: dict[str, Any] = {}
         self._anchors: dict[int, dict[str, Any]] = {}
+        self._follows_ids = str(raw_spec.get("openapi")).strip().startswith(("3.1", "3.2"))
+        if self._follows_ids and self._files.may_mention(b"$id"):
+            adopt_identified(filled_in(raw_spec), self._files.uri, self._documents)
 
     def resolve(self, data: Any) -> Any:
         """What `data` refers to, under any keys written beside the `$ref`; or `data` itself."""
@@ -96,6 +103,8 @@ class ReferenceResolver:
                 self._documents[uri] = filled_in(self._files.referenced(uri))
             except SpecLoadError as error:
                 self._documents[uri] = error
+            if self._follows_ids and isinstance(self._documents[uri], dict):
+                adopt_identified(self._documents[uri], uri, self._documents)
             # Made absolute once, so that a value means the same wherever it is carried.
             for holder in mappings_in(self._documents[uri]):
                 if isinstance(ref := holder.get("$ref"), str):
