@@ -39,6 +39,15 @@ def test_azures_extra_paths_are_operations(server, top):
         ("/a/{id:[a-z/]{1,3}}", "/a/x%2Fy"),
         ("/a/{id}{?q,page}", "/a/x%2Fy"),
         ("/a/{id}/:other", "/a/x%2Fy/:other"),
+        ("/a/{id?}", "/a/x%2Fy"),
+        ("/a/:id?", "/a/x%2Fy"),
+        ("/a/:id-small", "/a/x%2Fy-small"),
+        (r"/a/:id(\w+)/b", "/a/x%2Fy/b"),
+        ("/a/<id>", "/a/x%2Fy"),
+        ("/a/<string:id>", "/a/x%2Fy"),
+        ("/a/<path:id>", "/a/x/y"),
+        ("/a/:id*", "/a/x/y"),
+        ("/a/:id(.*)", "/a/x/y"),
         ("/a/{+id}", "/a/x/y"),
         ("/a/{id+}", "/a/x/y"),
         ("/a/{*id}", "/a/x/y"),
@@ -49,6 +58,22 @@ def test_a_frameworks_own_path_notation(server, path, target):
     tool = one_tool(server, [param("id", "path")], path=path)
     assert list(tool.schema["properties"]) == ["id"]
     assert sent(server, tool, {"id": "x/y"}).target == target
+
+
+@pytest.mark.parametrize(
+    ("path", "name", "declared"),
+    [("/a/:id", "id", False), ("/a/:teamId", "teamId", False), ("/a/{n:int}", "n", False), ("/a/:a-b", "a-b", True)],
+)
+def test_the_name_of_a_variable_in_another_notation(server, path, name, declared):
+    tool = one_tool(server, [param(name, "path")] if declared else [], path=path)
+    assert sent(server, tool, {name: "7"}).target == "/a/7"
+
+
+def test_a_path_that_azure_lists_in_both_places_keeps_both_operations(server):
+    doc = swagger({"/a": {"get": operation()}}, **{"x-ms-paths": {"/a": {"post": operation("add")}}})
+    tools = tools_of(server, doc, "hybrid")
+    assert [sent(server, tools[name]).method for name in ("op", "add")] == ["GET", "POST"]
+    assert sent(server, tools["POST"], {"endpoint": "/a"}).target == "/a"
 
 
 @pytest.mark.parametrize(("version", "target"), [("3.2.0", "/x/y%3F"), ("3.1.0", "/x%2Fy%3F")])

@@ -116,7 +116,8 @@ class ReferenceResolver:
     def paths_of(self, document: dict[str, Any]) -> dict[str, Any]:
         """Azure keeps the paths that differ only in their query under a key of its own."""
         paths, more = (self.mapping(document.get(key), key) for key in ("paths", "x-ms-paths"))
-        return {**paths, **more} if more else paths
+        apart = {f"{path}#x-ms" if path in paths else path: item for path, item in more.items()}
+        return paths | apart if apart else paths
 
     def close(self) -> None:
         """Drop the connections that fetched files. Later look-ups open new ones."""

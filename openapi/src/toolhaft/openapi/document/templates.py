@@ -12,26 +12,27 @@ from toolhaft.openapi.document.models import Parameter, Schema
 Declared: TypeAlias = dict[tuple[str, str], Parameter]
 """Parameters by their location and name."""
 
-UNUSUAL = re.compile(r"/:|\{[^{}]*[+*=:?]")
-_VARIABLE = re.compile(r"\{([+*?]*)([^{}+*=:]++)((?:[^{}]|\{[0-9,]+\})*)\}|(?<=/):(\w+)")
+UNUSUAL = re.compile(r"/:|<|\{[^{}]*[+*=:?]")
+_VARIABLE = re.compile(r"\{([+*?]*)([^{}+*=:?]++)((?:[^{}]|\{[0-9,]+\})*)\}")
+_SPANNING = ("+", "*", ":path", ":.*", ":.+")
 
 
 def plain_template(path: str, declared: Declared) -> tuple[str, Declared]:
-    """Reads `:id`, `{id:[0-9]+}`, `{+id}`, `{id+}`, `{*id}`, `{id=shelves/*}` and `{?q}`.
+    """Reads `:id`, `<int:id>`, `{id:[0-9]+}`, `{+id}`, `{id+}`, `{*id}`, `{id=shelves/*}` and `{?q}`.
 
     Gives the template, and the parameters with what the notation said of them.
     """
     parameters, shapes = dict(declared), []
 
     def plain(found: re.Match[str]) -> str:
-        before, name, after, after_colon = found.groups()
-        if after_colon:
-            return f"{{{after_colon}}}" if ("path", after_colon) in declared else found[0]
+        before, name, after = found.groups()
         if before == "?":
             return ""
-        if ("path", found[0][1:-1]) in declared or (key := ("path", name)) not in declared:
+        spans = before or after in _SPANNING or after[:1] == "="
+        key = "path", name
+        if ("path", found[0][1:-1]) in declared or (spans and key not in declared):
             return found[0]
-        if before or after in ("+", "*", ":path", ":.*", ":.+") or after[:1] == "=":
+        if spans:
             parameters[key] = replace(declared[key], allow_reserved=True)
         if after[:1] == "=":
             shapes.append(after[1:])
@@ -39,7 +40,20 @@ def plain_template(path: str, declared: Declared) -> tuple[str, Declared]:
         return f"{{{name}}}"
 
     # Operations may differ in these shapes alone, and a fragment keeps their routes apart.
-    return "#".join([_VARIABLE.sub(plain, path), *shapes]), parameters
+    return "#".join([_VARIABLE.sub(plain, _with_braces(path, declared)), *shapes]), parameters
+
+
+def _with_braces(path: str, declared: Declared) -> str:
+    """Express's and Flask's variables. An undeclared one must be an id, as `/:analyze` is a real path too."""
+    known = sorted((re.escape(name) for location, name in declared if location == "path"), key=len, reverse=True)
+    names = "|".join([*known, r"(?:\w*(?:_id|Id|ID)|id)(?![^/])"])
+    path = re.sub(rf"(?<=/):({names})\b(?:\(([^/{{}}]*)\)|([*+])|\?$)?", _braced, path)
+    return re.sub(r"<(?:(\w+):)?(\w+)>", r"{\2:\1}", path)
+
+
+def _braced(found: re.Match[str]) -> str:
+    name, pattern, repeat = found.groups("")
+    return f"{{{name}{repeat or f':{pattern}'}}}"
 
 
 def _shaped(parameter: Parameter, shape: str) -> Parameter:
