@@ -1,3 +1,5 @@
+import copy
+
 import pytest
 from support import INTEGER, STRING, STRINGS, call, document, obj, operation, param, refused, sent, tools_of
 
@@ -221,3 +223,13 @@ def test_discovery_shows_only_what_can_be_called(server):
 
 def test_an_empty_body_is_dropped_where_none_is_taken(server):
     assert sent(server, tools_of(server, SHOP, "generic")["GET"], {"endpoint": "/orders", "body": {}}).body == b""
+
+
+@pytest.mark.parametrize(("name", "arguments"), [("op", {"id": "7"}), ("PUT", {"endpoint": "/a/7"})])
+def test_a_deep_copy_of_a_tool_makes_the_same_call(server, name, arguments):
+    tools, asked = (
+        tools_of(server, document({"/a/{id}": {"put": operation("op", [param("id", "path")])}}), "hybrid"),
+        [],
+    )
+    assert call(copy.deepcopy(tools[name]), arguments, asked).ok
+    assert (server.last.target, len(asked)) == ("/a/7", 1)

@@ -119,7 +119,9 @@ class _Draft:
                 self.whole_query = quote(form_text(media, value), safe="%&=+,$")
                 return
             value = styles.to_json(value) if media.kind == "json" else styles.text(value)
-        if location == "path":
+        if location == "path" and value == "" and parameter.allow_reserved and self._is_inner_segment(name):
+            self.path_values[name] = ""  # no segments at all, as for the parent of a top-level resource
+        elif location == "path":
             written = self.path_values[name] = styles.path_text(name, value, style, explode, parameter.allow_reserved)
             if not written or _DOT_SEGMENT.search(unquote(written)):
                 raise Unsendable("expected a path value that is not empty, and has no '.' or '..' segment")
@@ -139,6 +141,9 @@ class _Draft:
                 self._check_names(parameter, [key for key, _ in named])
             (self.cookies if location == "cookie" else self.query).extend(named)
 
+    def _is_inner_segment(self, name: str) -> bool:
+        return f"/{{{name}}}/" in re.split("[?#]", self.operation.path)[0].rstrip("/")
+
     def _check_names(self, parameter: Parameter, names: Any) -> None:
         """An exploded object's keys become parameters, so none may pose as another."""
         place = "cookie" if parameter.location == "cookie" else "query"
@@ -149,6 +154,8 @@ class _Draft:
     def finish(self, content: bytes | None) -> BuiltRequest:
         template, _, fixed = self.operation.path.partition("#")[0].partition("?")
         path = self._filled(template if template[:1] == "/" else f"/{template}")
+        if "" in self.path_values.values():
+            path = re.sub("//+", "/", path)
         query = styles.joined(self.query) if self.query else self.whole_query
         if fixed:
             given = {name for name, _ in self.query}

@@ -14,7 +14,7 @@ from toolhaft.openapi.document.loader import VARIABLE
 from toolhaft.openapi.document.models import Operation, Parameter
 from toolhaft.openapi.errors import HTTPExecutionError
 from toolhaft.openapi.http.styles import DELIMITERS
-from toolhaft.openapi.tools.routes import template_of
+from toolhaft.openapi.tools.routes import fixed_query, template_of
 from toolhaft.openapi.tools.typed import BoundOperation, ToolFactory
 from toolhaft.schema import Parsed
 
@@ -78,12 +78,12 @@ class Endpoints:
         pairs = parse_qsl(query, keep_blank_values=True) if query else []
         matches = (self._factory.router.match(method, each) for each in self._spellings(path))
         reached, texts = next((each for each in matches if each[0]), ([], ()))
-        fitting = [each for each in reached if set(_fixed(each)) <= set(pairs)] or reached
+        fitting = [each for each in reached if fixed_query(each) <= set(pairs)] or reached
         named = [each for each in fitting if each.path.partition("#")[2] == fragment]
         if fragment and not named and reached:
             raise _refusal("expected no '#'; write it as %23 in a value", "endpoint")
-        most = max((len(_fixed(each)) for each in named or fitting), default=0)
-        best = [each for each in named or fitting if len(_fixed(each)) == most and each.route in self._allowed]
+        most = max((len(fixed_query(each)) for each in named or fitting), default=0)
+        best = [each for each in named or fitting if len(fixed_query(each)) == most and each.route in self._allowed]
         if not best:
             raise _refusal(
                 f"no available operation is {method} {path[:200]}; find one with search_operations", "endpoint"
@@ -99,7 +99,7 @@ class Endpoints:
             if text != f"{{{name}}}":
                 given["path", name] = [text]
         for name, text in pairs:
-            if (name, text) not in _fixed(operation):
+            if (name, text) not in fixed_query(operation):
                 given.setdefault(("query", name), []).append(text)
         values = {
             name: _from_text(parameter, given.pop(parameter.key))
@@ -109,11 +109,6 @@ class Endpoints:
         for _, name in given:
             raise _undeclared(operation, "params", name)
         return operation, values
-
-
-def _fixed(operation: Operation) -> list[tuple[str, str]]:
-    query = operation.path.partition("#")[0].partition("?")[2]
-    return [pair for pair in parse_qsl(query, keep_blank_values=True) if "{" not in pair[1]] if query else []
 
 
 def _from_text(parameter: Parameter, texts: list[str]) -> Any:

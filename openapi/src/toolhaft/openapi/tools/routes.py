@@ -3,17 +3,49 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from urllib.parse import unquote
+from urllib.parse import parse_qsl, unquote
 
 from toolhaft.openapi.document.loader import VARIABLE
 from toolhaft.openapi.document.models import Operation
+
+_ESCAPED_SLASH = re.compile("%2F|%5C")
 
 
 def template_of(operation: Operation) -> str:
     """The path without the query or fragment that some documents use to tell operations apart."""
     return operation.path.partition("#")[0].partition("?")[0]
+
+
+def fixed_query(operation: Operation) -> set[tuple[str, str]]:
+    """The pairs in its path's own query that have no variable."""
+    query = operation.path.partition("#")[0].partition("?")[2]
+    return {pair for pair in parse_qsl(query, keep_blank_values=True) if "{" not in pair[1]} if query else set()
+
+
+def _readings(path: str) -> list[str]:
+    """Many servers decode a slash before they route, and then drop or redirect the spare ones."""
+    decoded = _ESCAPED_SLASH.sub("/", path) if "%" in path else path
+    if decoded == path:
+        return [path]
+    tidy = re.sub("//+", "/", decoded).removesuffix("/")
+    return [path, decoded, tidy, f"{tidy}/"]
+
+
+def _chosen_by_query(operation: Operation, siblings: list[Operation], query: str) -> Iterator[Operation]:
+    def folded(pairs: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
+        return {(name.lower(), value.lower()) for name, value in pairs}
+
+    own, sent = folded(fixed_query(operation)), folded(parse_qsl(query, keep_blank_values=True))
+    for sibling in siblings:
+        theirs = folded(fixed_query(sibling))
+        if theirs <= sent and not theirs <= own <= sent:
+            yield sibling
+
+
+def _leading_text(operation: Operation) -> int:
+    return len(template_of(operation).partition("{")[0])
 
 
 def _pattern(around: Sequence[str], characters: Sequence[str]) -> str:
@@ -71,8 +103,22 @@ class Router:
                     waiting.append((child, depth + 1, values + found.groups()))
             if literal := node.literals.get(segments[depth]):
                 waiting.append((literal, depth + 1, values))
-        whole = "/".join(segments)
+        return next(self._spanning_matches(method, path), ([], ()))
+
+    def _spanning_matches(self, method: str, path: str) -> Iterator[tuple[list[Operation], tuple[str, ...]]]:
+        whole = unquote(path.removeprefix("/"))
         for own_method, pattern, operations in self._spanning:
             if own_method == method and (found := pattern.fullmatch(whole)):
-                return operations, found.groups()
-        return [], ()
+                yield operations, found.groups()
+
+    def rivals(self, operation: Operation, path: str, query: str) -> Iterator[Operation]:
+        """The other operations that a server may run for this request of `operation`."""
+        for reading in _readings(path):
+            reached, _ = self.match(operation.method, reading)
+            if operation not in reached:
+                yield from reached
+            elif len(reached) > 1:
+                yield from _chosen_by_query(operation, reached, query)
+            if self._spanning:  # some servers rank by the text before the first variable, not by all of it
+                for others, _ in self._spanning_matches(operation.method, reading):
+                    yield from (each for each in others if _leading_text(each) > _leading_text(operation))

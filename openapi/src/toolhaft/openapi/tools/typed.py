@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from toolhaft.errors import ConfigError, InvalidArguments
 from toolhaft.execution import Driver
@@ -43,6 +43,9 @@ class CheckedArguments(SchemaArguments):
     @abstractmethod
     def prepare(self, values: dict[str, Any]) -> Prepared: ...
 
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # frameworks copy their tools, and every copy shares the toolkit's connections
+
     def parse(self, raw: Any, nulls_absent: bool = False) -> Parsed:
         parsed = super().parse(raw, nulls_absent)
         values = parsed.values = _Values(parsed.values)
@@ -67,7 +70,7 @@ class ToolFactory:
     """Makes `ToolSpec`s of operations.
 
     Args:
-        operations: All of the document's, chosen or not, so that a path value cannot reach one through another.
+        operations: All of the document's, chosen or not, so that a value cannot reach one through another.
         max_schema_bytes: The size of the schema that a model is shown; None for all of it.
     """
 
@@ -138,12 +141,11 @@ class BoundOperation(CheckedArguments):
         return self._schema
 
     def prepare(self, values: dict[str, Any]) -> Prepared:
-        operation = self.operation
-        built = self._factory.executor.builder.build(operation, values)
-        if "{" in operation.path:
-            reached, _ = self._factory.router.match(operation.method, built.path)
-            if reached and operation not in reached and reached[0].servers == operation.servers:
-                raise InvalidArguments([((), f"these path values lead to another operation, {reached[0].route}")])
+        operation, builder = self.operation, self._factory.executor.builder
+        built = builder.build(operation, values)
+        for rival in self._factory.router.rivals(operation, built.path, built.query):
+            if builder.base_url or not set(rival.servers).isdisjoint(operation.servers):
+                raise InvalidArguments([((), f"these values lead to another operation, {rival.route}")])
         return Prepared(self, built)
 
     def confirm(self, args: Any, ctx: ToolContext) -> Any:
