@@ -4,6 +4,7 @@ import json
 import logging
 import traceback
 
+import httpx
 import pytest
 from support import STRINGS, Reply, call, document, one_tool, operation, param, refused, sent, tools_of
 
@@ -18,6 +19,7 @@ from toolhaft.openapi import (
     ContextProvider,
     LoggingMiddleware,
     OAuth2ClientCredentialsProvider,
+    OpenAPIToolkit,
     StaticHeadersProvider,
 )
 
@@ -186,3 +188,38 @@ def test_with_base_url_the_documents_token_url_must_be_there_too(server, elsewhe
     assert [each.target for each in server.seen] == ["/token", "/oauth"]
     with pytest.raises(ConfigError, match="give it as token_url"):
         tools_of(server, secured(elsewhere.url), credentials=credentials)
+
+
+def test_a_relative_token_url_is_on_the_server_that_was_chosen(server, elsewhere):
+    tokens(server, 60)
+    doc = {**secured(), "servers": [{"url": "{host}", "variables": {"host": {"default": elsewhere.url}}}]}
+    credentials = {"oauth": {"client_id": "id", "client_secret": "secret\r\n", "send_secret_in": "body"}}
+    kit = OpenAPIToolkit.from_dict(doc, credentials=credentials, server_variables={"host": server.url})
+    sent(server, kit.get_tool("oauth"))
+    assert server.seen[0].body.endswith(b"client_secret=secret") and not elsewhere.seen
+
+
+def test_a_token_is_fetched_with_the_users_own_client(server, elsewhere):
+    tokens(elsewhere, 60)
+    with httpx.Client(headers={"X-Via": "own"}) as client:
+        provider = OAuth2ClientCredentialsProvider(elsewhere.url, "id", SECRET, client=client)
+        sent(server, one_tool(server, kit={"provider": provider}))
+    assert elsewhere.last.headers["x-via"] == "own"
+
+
+def test_a_key_that_an_operation_requires_only_as_a_parameter_is_sent(server):
+    doc = secured()
+    doc["paths"]["/default"]["get"]["parameters"][1]["required"] = True
+    request = sent(server, tools_of(server, doc, credentials={"key": "k1", "app": "a1"})["default"])
+    assert (request.query, request.headers["x-app"]) == ({"key": "k1"}, "a1")
+
+
+def test_basic_credentials_as_a_dict_or_two_variables(server, monkeypatch):
+    monkeypatch.setenv("SHOP_USER", "ann")
+    monkeypatch.setenv("SHOP_PASSWORD", "pw")
+    as_dict = {"login": {"password": "pw", "username": "ann"}}
+    for given in ({"credentials": as_dict}, {"credentials_env": ["login=SHOP_USER,SHOP_PASSWORD"]}):
+        request = sent(server, load_tools(secured(), base_url=server.url, **given)["either"])
+        assert request.headers["authorization"] == "Basic " + base64.b64encode(b"ann:pw").decode()
+    with pytest.raises(ConfigError, match="HTTP Basic takes"):
+        tools_of(server, secured(), credentials={"login": {"name": "ann", "pass": "pw"}})

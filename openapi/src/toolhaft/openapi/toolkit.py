@@ -29,7 +29,7 @@ from toolhaft.openapi.tools.descriptions import DescriptionMode, Descriptions
 from toolhaft.openapi.tools.generic import GENERIC_METHODS, GenericHTTPToolFactory
 from toolhaft.openapi.tools.selection import Selection, aliases_of, known_names, select
 from toolhaft.openapi.tools.typed import MAX_SCHEMA_BYTES, ToolFactory
-from toolhaft.openapi.urls import is_web
+from toolhaft.openapi.urls import first_server
 from toolhaft.tools import ToolRegistry, ToolSpec
 
 Mode: TypeAlias = Literal["typed", "generic", "hybrid"]
@@ -77,7 +77,7 @@ class OpenAPIToolkit:
     ) -> None:
         self.spec = spec
         if credentials:
-            by_scheme = SchemeProvider(spec, credentials, base_url and checked_base_url(base_url))
+            by_scheme = SchemeProvider(spec, credentials, base_url and checked_base_url(base_url), server_variables)
             provider = CompositeProvider([by_scheme, provider]) if provider else by_scheme
         self.executor = AsyncHTTPExecutor(base_url, client, provider, middleware, timeout, max_response_bytes)
         converter = SchemaConverter()
@@ -93,7 +93,7 @@ class OpenAPIToolkit:
             raise InvalidSpecError(f"{spec.source}: no operation can be read. " + "; ".join(map(str, self.skipped[:3])))
         for each in self.skipped:
             notify(f"{spec.source}: skipped {each}")
-        self.executor.default_server = next(filter(is_web, parser.servers), None)
+        self.executor.default_server = first_server(parser.servers)
         for option, named in (("confirm", confirm), ("tool_description_overrides", tool_description_overrides)):
             if isinstance(named, Mapping):
                 known_names(named, aliases_of(self._everything), option)

@@ -9,6 +9,15 @@ def is_web(location: str) -> bool:
     return location[:8].lower().startswith(("http://", "https://"))
 
 
+def first_server(urls: list[str]) -> str | None:
+    """The first that is a whole URL."""
+    for url in urls:
+        if is_web(url) and "{" not in url:
+            secure = f"https{url[4:]}"  # where both are offered, credentials stay off plain HTTP
+            return secure if secure in urls else url
+    return None
+
+
 def origin(url: object) -> tuple[str, str | None, int | None]:
     parts = urlsplit(str(url))
     return parts.scheme, parts.hostname, parts.port or _DEFAULT_PORTS.get(parts.scheme)

@@ -29,6 +29,7 @@ class OAuth2ClientCredentialsProvider:
     Args:
         send_secret_in: `header` for HTTP Basic, or `body` for servers that want form fields.
         extra: More form fields, such as `audience`.
+        client: Your own httpx client for the token server, for a proxy or a certificate.
     """
 
     def __init__(
@@ -41,7 +42,9 @@ class OAuth2ClientCredentialsProvider:
         send_secret_in: Literal["header", "body"] = "header",
         extra: Mapping[str, str] | None = None,
         timeout: float = 30.0,
+        client: httpx.Client | None = None,
     ) -> None:
+        client_id, client_secret = str(client_id or "").strip(), str(client_secret or "").strip()
         if not (is_web(token_url) and client_id and client_secret):
             raise ConfigError("OAuth2 needs a whole token URL, a client id and a client secret")
         self._url = token_url
@@ -55,7 +58,7 @@ class OAuth2ClientCredentialsProvider:
         else:
             self._basic = httpx.BasicAuth(quote_plus(client_id), quote_plus(client_secret))
         self._timeout = timeout
-        self._pool = ClientPool()
+        self._pool = ClientPool(client)
         # A thread's lock, so that one request for a token serves every loop and thread.
         self._lock = threading.Lock()
         self._held = "", -math.inf
@@ -95,6 +98,7 @@ class OAuth2ClientCredentialsProvider:
                     headers={"Accept": "application/json"},
                     auth=self._basic or httpx.USE_CLIENT_DEFAULT,
                     timeout=self._timeout,
+                    follow_redirects=False,
                 )
             granted = reply.json()
             if reply.is_success and isinstance(token := granted.get("access_token"), str):

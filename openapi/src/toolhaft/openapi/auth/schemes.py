@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Mapping
+from itertools import starmap
 from typing import Any
 from urllib.parse import urljoin
 
@@ -26,9 +27,10 @@ from toolhaft.openapi.auth.providers import (
     then,
 )
 from toolhaft.openapi.document.loader import OpenAPISpec
+from toolhaft.openapi.document.models import parameter_key
 from toolhaft.openapi.errors import AuthenticationError
 from toolhaft.openapi.http.exchange import exchange_of
-from toolhaft.openapi.urls import origin, without_secrets
+from toolhaft.openapi.urls import first_server, origin, without_secrets
 
 _KEYS = {"header": APIKeyHeaderProvider, "query": APIKeyQueryProvider, "cookie": APIKeyCookieProvider}
 _UNDECLARED = "bearer, basic, header:NAME, query:NAME or cookie:NAME"
@@ -37,12 +39,21 @@ _UNDECLARED = "bearer, basic, header:NAME, query:NAME or cookie:NAME"
 class SchemeProvider:
     """Sends, with each operation, the first set of credentials that its `security` accepts."""
 
-    def __init__(self, spec: OpenAPISpec, credentials: Mapping[str, Any], base_url: str | None = None) -> None:
+    def __init__(
+        self,
+        spec: OpenAPISpec,
+        credentials: Mapping[str, Any],
+        base_url: str | None = None,
+        server_variables: Mapping[str, object] | None = None,
+    ) -> None:
         self._base_url = base_url
-        self._server = base_url or spec.servers[0]
+        self._server = (
+            base_url or first_server(spec.server_urls(spec.outline.get("servers"), server_variables or {})) or ""
+        )
         self._declared = spec.security_schemes
         self._providers = {name: self._provider(name, value) for name, value in credentials.items()}
         self.supplies = supplied_by(*self._providers.values())
+        self._fills = {name: set(starmap(parameter_key, supplied_by(each))) for name, each in self._providers.items()}
 
     def apply(self, request: httpx.Request) -> Applied:
         operation = exchange_of(request).operation
@@ -52,7 +63,10 @@ class SchemeProvider:
             known = [[name for name in each if name in self._providers] for each in operation.security]
             complete = [have for have, each in zip(known, operation.security, strict=True) if len(have) == len(each)]
             chosen = next(filter(None, complete + known), [])
-            names = [*chosen, *(name for name in self._providers if name not in self._declared)]
+            # A key that the operation only lists as a parameter comes first, so that it replaces no other.
+            listed = {each.key for each in operation.withheld if each.required}
+            keys = [name for name, filled in self._fills.items() if filled & listed and name not in chosen]
+            names = [*keys, *chosen, *(name for name in self._providers if name not in self._declared)]
         return CompositeProvider([self._providers[name] for name in names]).apply(request)
 
     def _provider(self, name: str, value: Any) -> RequestProvider:
@@ -98,9 +112,13 @@ class SchemeProvider:
 
 
 def _basic(value: Any) -> BasicAuthProvider:
-    if not value:
-        raise ConfigError("HTTP Basic takes 'user:password' or a pair")
-    return BasicAuthProvider(*(value.strip().split(":", 1) if isinstance(value, str) else value))
+    if isinstance(value, Mapping):  # the second form is what two environment variables give
+        forms = (("username", "password"), ("client_id", "client_secret"))
+        value = next(([value[key] for key in form] for form in forms if value.keys() == set(form)), None)
+    parts = value.strip().split(":", 1) if value and isinstance(value, str) else value
+    if not (isinstance(parts, list | tuple) and 0 < len(parts) <= 2):
+        raise ConfigError("HTTP Basic takes 'user:password', a pair, or a dict of username and password")
+    return BasicAuthProvider(*parts)
 
 
 def _later_basic(value: Any) -> Any:
@@ -121,7 +139,7 @@ def credentials_from_env(pairs: Iterable[str]) -> dict[str, Any]:
         # What follows "=" is never repeated: it may be the secret itself, typed there by mistake.
         if not (scheme and len(names) <= 3 and all(re.fullmatch(r"[A-Za-z_]\w*", name) for name in names)):
             raise ConfigError("--api-auth takes SCHEME=VARIABLE: the name of an environment variable, not its value")
-        values = [os.environ.get(name, "") for name in names]
+        values = [os.environ.get(name, "").strip() for name in names]
         if not all(values):
             raise ConfigError(f"the environment variable named for {scheme!r} is not set; give its name, without a $")
         fields = ("client_id", "client_secret", "token_url")

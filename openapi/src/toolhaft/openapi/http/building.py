@@ -17,7 +17,7 @@ from toolhaft.openapi.errors import HTTPExecutionError
 from toolhaft.openapi.http import styles
 from toolhaft.openapi.http.bodies import encode_body, form_text
 from toolhaft.openapi.http.styles import Unsendable
-from toolhaft.openapi.urls import is_web
+from toolhaft.openapi.urls import first_server, is_web
 
 # Also behind an escaped slash or before a ";", as proxies and servlets decode those before they route.
 _DOT_SEGMENT = re.compile(r"(?:^|[/\\])\.\.?(?:$|[/\\;])")
@@ -62,10 +62,8 @@ class RequestBuilder:
     def server(self, operation: Operation) -> str:
         if self.base_url:
             return self.base_url
-        for url in operation.servers:
-            if is_web(url) and "{" not in url:
-                secure = f"https{url[4:]}"  # where both are offered, credentials stay off plain HTTP
-                return secure if secure in operation.servers else url
+        if url := first_server(operation.servers):
+            return url
         raise HTTPExecutionError(
             f"The document gives no whole server URL (it has {operation.servers[0] or '/'!r}). "
             "The host must set base_url or server_variables, or --api-url on the command line."
