@@ -60,3 +60,25 @@ def test_components_and_files_are_still_reached_from_under_an_id(tool_for, serve
     spec = tool_for(ref("Order"), {"Order": order, "N": INTEGER})
     good = {"n": 1, "a": {"part": 1}, "b": {"part": "x"}}
     assert_tells(server, spec, good, {"n": "x"}, {"a": {"part": "x"}}, {"b": {"part": {}}})
+
+
+def test_what_an_id_does_not_hold_is_looked_for_in_the_file(tool_for, server, tmp_path):
+    fields = obj(a={"$ref": "#/$defs/part"}, b={"$ref": "#/$defs/n"}, c={"$ref": "#n"}, default={"$ref": "#own"})
+    inner = {"$id": "inner", "$defs": {"part": {"$anchor": "own", **STRING}}, **fields}
+    file = {"$defs": {"n": {"$anchor": "n", **INTEGER}, "inner": inner}, "$ref": "#/$defs/inner"}
+    (tmp_path / "s.json").write_text(json.dumps(file))
+    good = {"a": "x", "b": 1, "c": 1, "default": "x"}
+    assert_tells(server, tool_for({"$ref": "s.json"}), good, {"a": {}}, {"b": "x"}, {"c": "x"}, {"default": {}})
+
+
+def test_no_other_files_id_nor_an_examples_stands_in_for_a_file(tool_for, server, tmp_path):
+    for file, schema in (("copy.json", STRING), ("n.json", INTEGER)):
+        (tmp_path / file).write_text(json.dumps({"$id": "n.json", **schema}))
+    body = {**obj(a={"$ref": "copy.json"}, n={"$ref": "n.json"}), "example": {"$id": "n.json"}}
+    assert_tells(server, tool_for(body), {"a": "x", "n": 1}, {"n": "x"})
+    assert_tells(server, tool_for(obj(n={"$id": "n.json", "$ref": "n.json"})), {"n": 1}, {"n": "x"})
+
+
+def test_data_that_looks_like_a_schema_is_not_changed(tool_for):
+    data = with_own("data", STRING)
+    assert tool_for({"default": data}).schema["properties"]["body"]["default"] == data

@@ -8,7 +8,7 @@ from urllib.parse import unquote, urljoin
 
 from toolhaft.openapi.document.deferred import Deferred, built, filled_in
 from toolhaft.openapi.document.files import Files
-from toolhaft.openapi.document.identifiers import adopt_identified
+from toolhaft.openapi.document.identifiers import replace_ids_with_pointers, steps_of
 from toolhaft.openapi.document.shapes import mapping, sequence
 from toolhaft.openapi.errors import InvalidSpecError, SpecLoadError
 
@@ -28,7 +28,7 @@ def mappings_in(value: Any) -> Iterator[dict[str, Any]]:
 class ReferenceResolver:
     """Looks references up when they are needed, so a broken one harms only what uses it.
 
-    A reference that starts from a schema's `$id` is made absolute in `raw_spec` itself.
+    A reference that depends on a schema's `$id` becomes a plain pointer, in `raw_spec` itself.
     """
 
     def __init__(self, raw_spec: dict[str, Any], files: Files | None = None) -> None:
@@ -40,7 +40,7 @@ class ReferenceResolver:
         self._anchors: dict[int, dict[str, Any]] = {}
         self._follows_ids = str(raw_spec.get("openapi")).strip().startswith(("3.1", "3.2"))
         if self._follows_ids and self._files.may_mention(b"$id"):
-            adopt_identified(filled_in(raw_spec), self._files.uri, self._documents)
+            replace_ids_with_pointers(filled_in(raw_spec), self._files.uri)
 
     def resolve(self, data: Any) -> Any:
         """What `data` refers to, under any keys written beside the `$ref`; or `data` itself."""
@@ -84,12 +84,11 @@ class ReferenceResolver:
                 named = (each for each in mappings_in(filled_in(document)) if isinstance(each.get("$anchor"), str))
                 self._anchors[id(document)] = {each["$anchor"]: each for each in named}
             return self._anchors[id(document)][fragment]
-        steps = fragment.split("/")[1:]
+        steps = steps_of(fragment)
         return filled_in(self._walk(document, steps), len(steps))
 
     def _walk(self, value: Any, steps: list[str]) -> Any:
         for step in steps:
-            step = step.replace("~1", "/").replace("~0", "~")
             if isinstance(value, dict) and step not in value:
                 value = self.resolve(value)  # as in `schemas: {$ref: index.yaml}`
             holder, value = value, value[int(step) if isinstance(value, list) else step]
@@ -104,7 +103,7 @@ class ReferenceResolver:
             except SpecLoadError as error:
                 self._documents[uri] = error
             if self._follows_ids and isinstance(self._documents[uri], dict):
-                adopt_identified(self._documents[uri], uri, self._documents)
+                replace_ids_with_pointers(self._documents[uri], uri)
             # Made absolute once, so that a value means the same wherever it is carried.
             for holder in mappings_in(self._documents[uri]):
                 if isinstance(ref := holder.get("$ref"), str):
