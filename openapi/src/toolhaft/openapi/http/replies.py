@@ -10,6 +10,7 @@ import httpx
 from pydantic_core import from_json
 
 from toolhaft.openapi.document.media import kind_of
+from toolhaft.openapi.document.models import READ_METHODS
 from toolhaft.openapi.errors import HTTPExecutionError
 from toolhaft.openapi.http.redaction import SENSITIVE_NAME
 from toolhaft.openapi.http.transport import CUT
@@ -42,28 +43,37 @@ def _body(response: httpx.Response, partial: bool) -> Any:
         return None
     media_type = response.headers.get("content-type")
     kind = kind_of(media_type) if media_type else None
-    if kind in ("json", None) and not partial:
-        with suppress(ValueError):
+    is_json = kind in ("json", None) and not partial
+    if is_json:
+        with suppress(ValueError):  # whatever charset is stated, as servers add a wrong one by default
             return from_json(content)
-        with suppress(ValueError):  # a byte-order mark, or a charset other than UTF-8
-            return from_json(response.text.removeprefix("\ufeff"))
     if kind in ("binary", "multipart") or (kind is None and b"\0" in content):
         return content
-    return response.text
+    try:
+        text = _text(response, "replace" if partial else "strict")
+    except UnicodeError:
+        return content
+    if is_json:
+        with suppress(ValueError):
+            return from_json(text.removeprefix("\ufeff"))
+    return text
+
+
+def _text(response: httpx.Response, errors: str = "replace") -> str:
+    return response.content.decode(response.encoding or "utf-8", errors)
 
 
 def tool_value(reply: ResponseData) -> Any:
     """What a tool returns for `reply`. An error status is raised, with the body."""
     status, body = reply.status_code, reply.body
     if status >= 400:
-        text = reply.raw.text.strip()
+        text = _text(reply.raw).strip()
         shown = text if len(text) <= _ERROR_CHARS else f"{text[:_ERROR_CHARS]} [truncated]"
         wait = f" (Retry-After: {reply.headers['retry-after']})" if "retry-after" in reply.headers else ""
         heading = f"HTTP {status} {reply.raw.reason_phrase}".strip() + wait
         raise HTTPExecutionError(f"{heading}: {shown}" if shown else heading, status)
     if status >= 300 and "location" in reply.headers:
-        note = "The redirect was not followed: it leaves the API's origin, or would change the method."
-        return {"status": status, "location": reply.headers["location"], "note": note}
+        return _redirect(status, reply.headers["location"], reply.raw.request.method in READ_METHODS)
     if isinstance(body, bytes):
         return _download(reply)
     if reply.truncated:
@@ -73,7 +83,22 @@ def tool_value(reply: ResponseData) -> Any:
     if reply.raw.request.method in ("HEAD", "OPTIONS"):
         headers = {name: value for name, value in reply.headers.items() if not SENSITIVE_NAME.search(name)}
         return {"status": status, "headers": headers}
-    return {"status": status} | ({"location": reply.headers["location"]} if "location" in reply.headers else {})
+    location = reply.headers.get("location") or reply.headers.get("operation-location")
+    return {"status": status, "location": location} if location else {"status": status}
+
+
+def _redirect(status: int, location: str, is_read: bool) -> dict[str, Any]:
+    if is_read:
+        note = "The redirect was not followed: it leaves the API's origin."
+    elif status == 303:
+        note = "The server took the request. Its answer is at this location, and was not read."
+    elif status == 302:
+        note = "The redirect was not followed. The request may have taken effect."
+    else:
+        raise HTTPExecutionError(
+            f"HTTP {status}: the request was not carried out, but redirected to {location}", status
+        )
+    return {"status": status, "location": location, "note": note}
 
 
 def _download(reply: ResponseData) -> ToolOutput:
@@ -83,7 +108,9 @@ def _download(reply: ResponseData) -> ToolOutput:
         return ToolOutput({**about, "truncated": f"{reply.truncated}, so the file was not kept"})
     if viewable := _VIEWABLE.get(media_type):
         return ToolOutput(viewable(reply.body, media_type), reply.body)
-    if len(reply.body) <= _PARTIAL_CHARS:
+    if kind_of(media_type) in ("json", "xml", "text") and b"\0" not in reply.body:  # but not in the stated charset
+        about["text"] = _text(reply.raw)
+    elif len(reply.body) <= _PARTIAL_CHARS:
         with suppress(UnicodeDecodeError):  # text files are often served as octet-stream
             if "".join((text := reply.body.decode()).split()).isprintable():
                 about["text"] = text

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import time
+from contextlib import suppress
 from functools import partial
 
 import httpx
 
 from toolhaft.execution import BLOCKING
 from toolhaft.openapi.document.media import kind_of
+from toolhaft.openapi.document.models import READ_METHODS
 from toolhaft.openapi.errors import ExecutionTimeoutError, HTTPExecutionError
 from toolhaft.openapi.http.clients import MAX_REDIRECTS, ClientPool
 from toolhaft.openapi.http.exchange import Exchange, exchange_of, resent
@@ -40,10 +42,19 @@ class Transport:
             if response.status_code == 401 and not renewed and sum(each() for each in exchange.on_unauthorized):
                 renewed = True
             elif location and (following := _redirected(request, response.status_code, location)):
+                if request.method not in READ_METHODS and following.method != request.method:
+                    return await self._outcome(following) or _redacted(response, request, exchange)
                 request = following
             else:
                 return _redacted(response, request, exchange)
         raise HTTPExecutionError(f"The server redirected more than {MAX_REDIRECTS} times.")
+
+    async def _outcome(self, request: httpx.Request) -> httpx.Response | None:
+        """The page that a write points to. If that fails, the write did not, and must not seem to."""
+        with suppress(HTTPExecutionError):
+            if not (response := await self.send(request)).is_error:
+                return response
+        return None
 
     async def _once(self, request: httpx.Request, exchange: Exchange) -> httpx.Response:
         body = _Body(exchange.max_response_bytes, self._timeout)
