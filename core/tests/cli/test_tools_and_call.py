@@ -101,3 +101,9 @@ def test_a_mistake_in_a_tools_file_is_placed(toolhaft, code, causes):
     Path("broken.py").write_text(code)
     error = toolhaft("tools", "broken.py").error
     assert all(cause in error for cause in causes)
+
+
+def test_json_output_has_no_bare_nan(toolhaft):
+    Path("odd.py").write_text("from toolhaft import tool\n\n@tool\ndef odd() -> list:\n    return [float('nan')]\n")
+    ran = toolhaft("call", "odd.py", "odd", "--json")
+    assert json.loads(ran.out, parse_constant=pytest.fail)["value"] == ["NaN"]

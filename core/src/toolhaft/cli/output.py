@@ -32,8 +32,8 @@ def note(text: str) -> None:
 
 
 def echo_json(value: object) -> None:
-    """Print JSON, in ASCII."""
-    click.echo(json.dumps(value, indent=2, default=str))
+    """Print JSON, in ASCII. `NaN` and `Infinity`, which JSON lacks, are text."""
+    click.echo(json.dumps(json.loads(json.dumps(value, default=str), parse_constant=str), indent=2))
 
 
 def echo_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
