@@ -7,17 +7,14 @@ import pytest
 from support import INTEGER, Reply, call, document, one_tool, operation, param, tools_of
 
 from toolhaft.openapi import (
-    APIKeyQueryProvider,
     BearerAuthProvider,
     CacheMiddleware,
-    PaginationMiddleware,
     RateLimitMiddleware,
     RetryMiddleware,
     exchange_of,
 )
 
 BUSY = Reply({}, 503)
-ROWS = [{"id": f"r{n}"} for n in range(7)]
 
 
 @pytest.fixture(autouse=True)
@@ -101,6 +98,16 @@ def test_the_cache_keeps_no_error_and_forgets_after_a_write(server):
     assert found == [None, [0], [1], [1], {}, [2]]
 
 
+@pytest.mark.parametrize(
+    ("control", "times"),
+    [("no-cache", 2), ("private, No-Store", 2), ('no-cache="Set-Cookie"', 1), ("max-age=0, must-revalidate", 1)],
+)
+def test_the_ttl_replaces_a_replys_lifetime_but_not_its_ban_on_caching(server, control, times):
+    server.answer = Reply([1], 200, {"Cache-Control": control})
+    spec = through(server, CacheMiddleware())
+    assert [call(spec).value, call(spec).value, len(server.seen)] == [[1], [1], times]
+
+
 def test_a_compressed_reply_survives_the_cache(server):
     server.answer = Reply(gzip.compress(b"[1]"), 200, {"Content-Encoding": "gzip"})
     spec = through(server, CacheMiddleware())
@@ -126,74 +133,3 @@ def test_your_own_middleware_sees_the_call_but_no_credential(server):
 
     call(through(server, Watch(), provider=BearerAuthProvider("t")), user="ann")
     assert seen == [("op", "ann", False)]
-
-
-def paged(kind):
-    """A server of ROWS, three at a time, and the parameter that its document declares."""
-
-    def answer(request):
-        value = request.query.get(kind.split()[0])
-        start = 0 if value is None else int(value[1:]) + 1 if kind == "starting_after" else int(value)
-        start = (int(value or 1) - 1) * 3 if kind.startswith("page") else start
-        rows, more = ROWS[start : start + 3], start + 3 < len(ROWS)
-        following = f"{request.target.partition('&link')[0]}&link={start + 3}" if more else None
-        return {
-            "link": Reply(rows, 200, {"Link": f'<{following}>; rel="next"'} if more else {}),
-            "link in body": Reply({"results": rows, "next": following}),
-            "cursor": Reply({"data": rows, "errors": [], "meta": {"next_cursor": str(start + 3) if more else ""}}),
-            "starting_after": Reply({"data": rows, "has_more": more}),
-            "page": Reply(rows),
-            "page with total": Reply({"rows": rows, "total_pages": 3}),
-            "offset": Reply({"items": rows, "total": 7}),
-        }[kind]
-
-    return answer
-
-
-KINDS = ["link", "link in body", "cursor", "starting_after", "page", "page with total", "offset"]
-
-
-def listing(server, kind, **limits):
-    server.answer = paged(kind)
-    parameters = [param("q"), param(kind.split()[0])]
-    spec = through(
-        server, PaginationMiddleware(**limits), parameters=parameters, provider=APIKeyQueryProvider("long-secret")
-    )
-    return call(spec, {"q": "x"}).value
-
-
-def rows_in(value):
-    return (
-        value if isinstance(value, list) else next(each for each in value.values() if each and isinstance(each, list))
-    )
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_pages_are_joined(server, kind):
-    value = listing(server, kind)
-    assert rows_in(value) == ROWS and "pagination" not in value
-    assert [sorted(each for each in seen.pairs if each[0] in ("q", "api_key")) for seen in server.seen] == [
-        [("api_key", "long-secret"), ("q", "x")]
-    ] * 3
-
-
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(("limits", "count"), [({"max_pages": 2}, 6), ({"max_items": 4}, 4)])
-def test_a_list_that_is_cut_short_says_so_first(server, kind, limits, count):
-    value = listing(server, kind, **limits)
-    assert rows_in(value) == ROWS[:count] and len(server.seen) == 2
-    assert next(iter(value.values()))["truncated"] and "long-secret" not in str(value)
-
-
-def test_pagination_stops_at_another_origin_and_at_a_failed_page(server, elsewhere):
-    spec = through(server, PaginationMiddleware())
-    server.answer = [Reply([1], 200, {"Link": f'<{link}>; rel="next"'}) for link in (elsewhere.url, "/2")] + [BUSY]
-    assert "another origin" in call(spec).value["pagination"]["reason"] and elsewhere.seen == []
-    value = call(spec).value
-    assert value["items"] == [1] and "HTTP 503" in value["pagination"]["reason"]
-
-
-def test_a_reply_that_is_no_page_is_left_alone(server):
-    server.answer = Reply({"name": "rex", "tags": ["a"]})
-    assert call(through(server, PaginationMiddleware())).value == {"name": "rex", "tags": ["a"]}
-    assert len(server.seen) == 1

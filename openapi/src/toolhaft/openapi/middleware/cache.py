@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from hashlib import sha256
 
 import httpx
@@ -12,11 +13,14 @@ from toolhaft.openapi.http.transport import CUT, rebuilt
 from toolhaft.openapi.middleware.pipeline import CallNext
 from toolhaft.tools import Cache
 
+_FORBIDDEN = re.compile(r"no-store|no-cache(?!=)", re.IGNORECASE)  # `no-cache=NAME` is about one header
+
 
 class CacheMiddleware:
     """Keeps whole 200 replies, apart for each tenant, user and credential. Any write through it empties it.
 
-    A reply over `max_entry_bytes` is not kept.
+    A reply marked `no-store` or `no-cache`, or over `max_entry_bytes`, is not kept. `ttl` replaces any `max-age`,
+    which frameworks such as Rails set to 0 on every reply.
     """
 
     def __init__(self, ttl: float = 60.0, max_entries: int = 256, max_entry_bytes: int = 1_000_000) -> None:
@@ -43,7 +47,7 @@ class CacheMiddleware:
         if hit := self._entries.get(key):
             return httpx.Response(200, headers=hit[0], content=hit[1], request=request)
         response = await call_next(request)
-        keepable = CUT not in response.extensions and "no-store" not in response.headers.get("cache-control", "")
+        keepable = CUT not in response.extensions and not _FORBIDDEN.search(response.headers.get("cache-control", ""))
         if response.status_code == 200 and keepable and len(response.content) <= self._max_entry_bytes:
             self._entries.put(key, (rebuilt(response, response.content).headers.raw, response.content))
         return response

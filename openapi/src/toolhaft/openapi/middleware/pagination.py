@@ -12,18 +12,20 @@ from toolhaft.openapi.errors import HTTPExecutionError
 from toolhaft.openapi.http.exchange import exchange_of, resent
 from toolhaft.openapi.http.replies import read_response
 from toolhaft.openapi.http.transport import rebuilt, same_origin_link
-from toolhaft.openapi.middleware.paging import Page, items_key
+from toolhaft.openapi.middleware.joining import Joined, PagesDifferError, at, items_path
+from toolhaft.openapi.middleware.paging import Page
 from toolhaft.openapi.middleware.pipeline import CallNext
 
 
 class PaginationMiddleware:
     """Follows a Link header, a next URL, a cursor, or a page or offset parameter, on GET.
 
+    A page is not joined if it differs from the others in anything but its lists and its fields about the page.
     A list that is cut short gains a first field, `pagination`, that says why; a bare list then moves under `items`.
 
     Args:
         items_field: The field that holds the list, where a reply has several.
-        first_page: The number of the first page, where the document gives no default or minimum of 0.
+        first_page: The number of the first page, where the document gives no default or minimum.
     """
 
     def __init__(
@@ -41,22 +43,19 @@ class PaginationMiddleware:
         if request.method != "GET" or not response.is_success:
             return response
         body = read_response(response).body
-        field = items_key(body, self._items_field)
-        if (latest := _items(body, field)) is None:
+        if (path := items_path(body, self._items_field)) is None:
             return response
         exchange = exchange_of(request)
         parameters = exchange.operation.parameters if exchange.operation else []
         declared = {each.name: each.schema for each in parameters if each.location == "query"}
-        from_zero = "page" in declared and 0 in (declared["page"].default, declared["page"].keywords.get("minimum"))
-        items, first_size, size, pages = list(latest), len(latest), len(response.content), 1
+        joined, size, pages = Joined(body, path), len(response.content), 1
+        page = first = Page(response, [body, at(body, path[:-1])], at(body, path), declared, self._first_page)
         seen, reason = {response.request.url}, None
-        while link := Page(response, body, latest, declared, 0 if from_zero else self._first_page).next_link(
-            first_size
-        ):
+        while link := page.next_link(first):
             url = same_origin_link(response.request.url, link)
             if url in seen:
                 break
-            if reason := self._limit(pages, len(items), exchange.max_response_bytes - size):
+            if reason := self._limit(pages, len(joined.items), exchange.max_response_bytes - size):
                 break
             if url is None:
                 reason = "the next page is on another origin"
@@ -68,24 +67,32 @@ class PaginationMiddleware:
                 reason = f"page {pages + 1} failed: {error}"
                 break
             reply = read_response(following)
-            if not following.is_success or (found := _items(reply.body, field)) is None:
+            if not following.is_success or (found := joined.items_of(reply.body)) is None:
                 reason = f"page {pages + 1} gave no list ({reply.truncated or f'HTTP {reply.status_code}'})"
                 break
-            if found and found == latest:
+            if found and found == page.items:
                 reason = "the server gave the same page again, so there may be more"
                 break
-            response, body, latest = following, reply.body, found
-            items += found
-            size, pages = size + len(following.content), pages + 1
-        if len(items) > self._max_items:
-            reason, link, items = f"the limit of {self._max_items} items", None, items[: self._max_items]
+            try:
+                joined.add(reply.body, found)
+            except PagesDifferError as error:
+                if pages == 1 and reply.body.get("id") != body.get("id") and "link" not in response.headers:
+                    return response  # one thing that points to the next, as a chapter does
+                reason = str(error)
+                break
+            response, size, pages = following, size + len(following.content), pages + 1
+            page = Page(response, [reply.body, at(reply.body, path[:-1])], found, declared, self._first_page)
+        count = len(joined.items)
+        reason = reason or page.shortfall(first, count)
+        if count > self._max_items:
+            reason, link, count = f"the limit of {self._max_items} items", None, self._max_items
         if pages == 1 and reason is None:
             return response
-        joined = {**body, field: items} if field else items
+        value = joined.value(count)
         if reason:
-            mark = {"truncated": True, "reason": reason, "pages": pages, "items": len(items), "next": link}
-            joined = _marked(joined if isinstance(joined, dict) else {"items": joined}, mark)
-        whole = rebuilt(response, json.dumps(joined).encode())
+            mark = {"truncated": True, "reason": reason, "pages": pages, "items": count, "next": link}
+            value = _marked(value if path else {"items": value}, mark)
+        whole = rebuilt(response, json.dumps(value).encode())
         whole.request = request
         return whole
 
@@ -95,11 +102,6 @@ class PaginationMiddleware:
         if items >= self._max_items:
             return f"the limit of {self._max_items} items"
         return "the limit on a reply's size" if bytes_left <= 0 else None
-
-
-def _items(body: Any, field: str | None) -> list[Any] | None:
-    found = body.get(field) if field and isinstance(body, dict) else body
-    return found if isinstance(found, list) else None
 
 
 def _marked(body: dict[str, Any], mark: dict[str, Any]) -> dict[str, Any]:

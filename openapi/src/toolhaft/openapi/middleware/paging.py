@@ -1,16 +1,17 @@
-"""Finds a page's items, and the URL of the page after it."""
+"""Finds the URL of the page after this one."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import httpx
 
+from toolhaft.openapi.document.models import Schema
 from toolhaft.openapi.http.exchange import with_query_value
 
-_ITEM_KEYS = ("items", "data", "results", "entries", "value", "records", "values")
 _CURSOR_PARAMETERS = (
     *("cursor", "pagetoken", "nexttoken", "nextpagetoken", "nextcursor", "startcursor", "continuationtoken"),
     *("paginationtoken", "marker", "continue", "after", "page", "offset"),
@@ -21,48 +22,79 @@ _CURSOR_FIELDS = (
 )
 _LINK_FIELDS = ("next", "nexturl", "nextlink", "odatanextlink", "nextpage", "nextpageurl", "nextpageuri")
 _ENVELOPES = {"links", "meta", "metadata", "paging", "pagination", "pageinfo", "responsemetadata", "cursors", "page"}
+_MORE_FIELDS = ("hasmore", "hasnextpage", "hasnext", "more")
+_OFFSETS = ("offset", "skip", "startat")
+_COUNTERS = (*_OFFSETS, "page", "pagenumber", "pageno")
+POINTERS = {*_CURSOR_FIELDS, *_LINK_FIELDS, *_MORE_FIELDS, "remainingitemcount"}
+"""The fields that tell what follows a page. An earlier page's are out of date."""
 
 
-def _key(name: str) -> str:
+def plain(name: str) -> str:
     return re.sub(r"[^a-z]", "", name.lower())
 
 
-def items_key(body: Any, named: str | None) -> str | None:
-    """Which field of a reply holds its list."""
-    lists = [key for key, value in body.items() if isinstance(value, list)] if isinstance(body, dict) else []
-    usual = [key for key in ([named] if named else _ITEM_KEYS) if key in lists]
-    return usual[0] if usual else lists[0] if len(lists) == 1 and not named else None
-
-
 class Page:
-    """One reply, and how to ask for the next. `declared` are the operation's query parameters."""
+    """One reply, and how to ask for the next.
+
+    `holders` are its body and the object that holds its list. `declared` are the operation's query parameters.
+    """
 
     def __init__(
-        self, response: httpx.Response, body: Any, items: list[Any], declared: Collection[str], first_page: int
+        self,
+        response: httpx.Response,
+        holders: list[Any],
+        items: list[Any],
+        declared: Mapping[str, Schema],
+        first_page: int,
     ) -> None:
         self._first_page = first_page
         self._response = response
         self._url = response.request.url
-        self._items = items
-        self._facts = dict(reversed(list(_facts(body))))
-        self._parameters = {_key(name): name for name in (*declared, *self._url.params)}
+        self._declared = declared
+        self.items = items
+        self._facts = dict(reversed([fact for holder in holders for fact in _facts(holder)]))
+        self._parameters = {plain(name): name for name in (*declared, *self._url.params)}
+        counters = [self._parameters[key] for key in _COUNTERS if key in self._parameters]
+        given = [name for name in counters if name in self._url.params]
+        self._counter = next(iter(given + counters), None)
+        self._more = False if self._fact("islast", "last") is True else self._fact(*_MORE_FIELDS)
+        self._total = _number(self._fact("total", "totalcount", "totalresults", "totalitems", "totalelements"))
 
-    def next_link(self, first_size: int) -> str | None:
+    def shortfall(self, first: Page, count: int) -> str | None:
+        """Why `count` items, from `first` to this page, are not all, though there is no page to ask for."""
+        if self._more is True:
+            return "the server says that there is more, but not how to ask for it"
+        # Counting rests on a guess at what the parameter means, so it is checked. Other totals are often estimates.
+        counted = self is not first and not first._pointer and self._counter not in first._url.params
+        if counted and count < (self._total or 0):
+            return f"the server counts {self._total} items, but its pages gave {count}"
+        return None
+
+    def next_link(self, first: Page) -> str | None:
+        # A server that points to each next page ends by pointing to none, so counting on would repeat pages.
+        return self._pointer or (None if first._pointer else self._counted_link(len(first.items)))
+
+    @cached_property
+    def _pointer(self) -> str | None:
+        """The next page, as the server names it."""
         if link := self._response.links.get("next", {}).get("url"):
             return link
-        more = self._fact("hasmore", "hasnextpage", "hasnext", "more")
-        if more is False or self._fact("islast") is True or self._response.links.keys() & {"prev", "first", "last"}:
+        if self._more is False:
             return None
         for field in _LINK_FIELDS:
             link = self._facts.get(field)
             link = link.get("href") if isinstance(link, dict) else link
             if isinstance(link, str) and re.match(r"https?://|/.*\?|\?", link):
                 return link
-        if cursor := self._cursor(more):
-            return str(with_query_value(self._url, *cursor))
-        said_last = any(field in self._facts for field in (*_LINK_FIELDS, *_CURSOR_FIELDS)) and not more
-        counted = None if said_last or not self._items else self._counted(first_size, bool(more))
-        return str(with_query_value(self._url, *counted)) if counted else None
+        return str(with_query_value(self._url, *cursor)) if (cursor := self._cursor()) else None
+
+    def _counted_link(self, first_size: int) -> str | None:
+        said_last = any(field in self._facts for field in (*_LINK_FIELDS, *_CURSOR_FIELDS)) and not self._more
+        linked_last = self._response.links.keys() & {"prev", "first", "last"} and self._last_position() is None
+        if self._more is False or said_last or linked_last or not self._counter:
+            return None
+        position = self._counted(self._counter, first_size)
+        return None if position is None else str(with_query_value(self._url, self._counter, position))
 
     def _fact(self, *fields: str) -> Any:
         return next((self._facts[field] for field in fields if self._facts.get(field) not in (None, "")), None)
@@ -70,44 +102,58 @@ class Page:
     def _parameter(self, *keys: str) -> str | None:
         return next((self._parameters[key] for key in keys if key in self._parameters), None)
 
-    def _number(self, name: str | None) -> int | None:
-        value = self._url.params.get(name, "") if name else ""
-        return int(value) if value.isdecimal() else None
-
-    def _cursor(self, more: Any) -> tuple[str, Any] | None:
+    def _cursor(self) -> tuple[str, Any] | None:
         for field in _CURSOR_FIELDS:
             if (value := self._facts.get(field)) and type(value) in (str, int):
                 name = self._parameter(field, field.removeprefix("next"), *_CURSOR_PARAMETERS)
                 return (name, value) if name else None
-        last = self._items[-1] if self._items else None
-        if more and isinstance(last, dict) and "id" in last and (name := self._parameter("startingafter", "after")):
+        last = self.items[-1] if self.items else None
+        forwards = self._more and self._parameter("endingbefore") not in self._url.params
+        if forwards and isinstance(last, dict) and "id" in last and (name := self._parameter("startingafter", "after")):
             return name, last["id"]
         return None
 
-    def _counted(self, first_size: int, more: bool) -> tuple[str, int] | None:
-        size = len(self._items)
-        total = self._fact("total", "totalcount", "totalresults", "totalitems", "totalelements")
-        pages = self._fact("totalpages", "pages", "pagecount", "lastpage")
-        # A server may cap the size that was asked for, so only a page shorter than the first is surely the last.
-        if size < first_size and not more:
-            return None
-        if name := self._parameter("offset", "skip", "startat"):
-            offset = (self._number(name) or 0) + size
-            return None if type(total) is int and offset >= total else (name, offset)
-        if name := self._parameter("page", "pagenumber", "pageno"):
-            page = self._number(name)
-            if page is None:
-                stated = self._fact("page", "currentpage", "pagenumber", "number")
-                page = stated if type(stated) is int else self._first_page
-            done = page + 1 - min(self._first_page, page)
-            last = done >= pages if type(pages) is int else type(total) is int and done * first_size >= total
-            return None if last and not more else (name, page + 1)
-        return None
+    def _last_position(self) -> int | None:
+        """The page or offset that the Link header calls the last."""
+        query = self._response.links.get("last", {}).get("url", "").partition("?")[2]
+        return _number(httpx.QueryParams(query).get(self._counter))
+
+    def _start(self, name: str, usual: int) -> int:
+        """The page or offset of a request that names none."""
+        keywords = self._declared[name].keywords if name in self._declared else {}
+        return _number(keywords.get("default"), keywords.get("minimum"), usual) or 0
+
+    def _counted(self, name: str, first_size: int) -> int | None:
+        """The next page number or offset."""
+        size, given, pages = len(self.items), self._url.params.get(name), None
+        if plain(name) in _OFFSETS:
+            start = self._start(name, 0)
+            following = (_number(given, start) or 0) + size
+            passed = following - min(start, 1)
+        else:
+            start = self._start(name, self._first_page)
+            page = _number(given, self._fact("page", "currentpage", "pagenumber", "number"), start) or 0
+            following, done = page + 1, page + 1 - min(start, page, 1)
+            passed, pages = done * first_size, _number(self._fact("totalpages", "pages", "pagecount", "lastpage"))
+        if self._more and size:
+            return following
+        if (last := self._last_position()) is not None:
+            return following if following <= last else None
+        if pages is not None:
+            return following if done < pages else None
+        # A server may cap the size that was asked for, so only a page shorter than the first is taken for the last.
+        more = size >= first_size if self._total is None else passed < self._total
+        return following if size and more else None
+
+
+def _number(*values: Any) -> int | None:
+    """The first of `values` that is a whole number, or the text of one."""
+    return next((int(each) for each in values if re.fullmatch(r"[0-9]{1,18}", str(each))), None)
 
 
 def _facts(body: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
     """The fields of a reply and of its paging envelopes, outermost first."""
-    fields = [(_key(name), value) for name, value in body.items()] if isinstance(body, dict) else []
+    fields = [(plain(name), value) for name, value in body.items()] if isinstance(body, dict) else []
     yield from ((key, value) for key, value in fields if not (key in _ENVELOPES and isinstance(value, dict)))
     for key, value in fields:
         if key in _ENVELOPES and depth < 2:

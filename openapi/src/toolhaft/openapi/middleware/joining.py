@@ -1,0 +1,124 @@
+"""Finds the list in a reply, and makes one body of several pages without losing what any of them holds."""
+
+from __future__ import annotations
+
+import re
+from itertools import chain
+from typing import Any, TypeAlias
+
+from toolhaft.openapi.middleware.paging import POINTERS, plain
+
+Path: TypeAlias = tuple[str, ...]
+
+_ITEM_KEYS = ("items", "data", "results", "entries", "value", "records", "values", "content")
+_ASIDE = re.compile(r"links|sort|included|(error|warning)(s|messages)")
+_SIZES = ("count", "resultcount", "numberofelements")
+# A field is about its page, and is no data, if its name has only these words or has one of these endings.
+_PAGE_WORDS = """
+    page pages paging pagination pageable per current cursor cursors marker offset skip limit max start end from to
+    first last next prev previous before after latest oldest self is has more done empty number of total index
+    result results items elements size estimate remaining quota rate meta metadata info links stream
+    request response trace correlation id etag took elapsed duration latency timing timings now updated
+    expand queries
+"""
+_PAGE_NAME = re.compile(
+    rf"(?!(id|items?|results?|info|response) $)(({'|'.join(_PAGE_WORDS.split())}) )+"
+    r"|(.* )?(count|token|cursor|link|url|uri|href|time|timestamp|ts|ms|at) "
+    r"|(.* )?(request id|metadata|odata context|search information) "
+)
+
+
+class PagesDifferError(Exception):
+    """Two pages give a field different values, and one body cannot hold both."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"the next page has another `{'.'.join(path)}`, so it was not joined")
+
+
+def items_path(body: Any, named: str | None) -> Path | None:
+    """Where a reply holds its list, at most one object down. None if it has none, or several that could be it."""
+    if not isinstance(body, dict):
+        return () if isinstance(body, list) else None
+    outer: list[Path] = [(key,) for key, value in body.items() if isinstance(value, list)]
+    holders = {key: value for key, value in body.items() if isinstance(value, dict) and not _about_page(key)}
+    inner: list[Path] = [(key, name) for key in holders for name, each in holders[key].items() if type(each) is list]
+    if named:
+        return next((path for path in outer + inner if path[-1] == named), None)
+    likely = [[path for path in paths if not _ASIDE.fullmatch(plain(path[-1]))] for paths in (outer, inner)]
+    paths = likely[0] or likely[1] or outer
+    paths = next(filter(None, ([path for path in paths if path[-1] == key] for key in _ITEM_KEYS)), paths)
+    return paths[0] if len(paths) == 1 else None
+
+
+def at(body: Any, path: Path) -> Any:
+    for key in path:
+        body = body.get(key) if isinstance(body, dict) else None
+    return body
+
+
+class Joined:
+    """The pages so far. Lists are joined, objects are merged, and fields about a page are the last page's."""
+
+    def __init__(self, body: Any, path: Path) -> None:
+        self._first, self._body, self._path = body, body, path
+        self.items: list[Any] = list(at(body, path))
+        self._sizes = self._sizes_in(body)
+
+    def items_of(self, body: Any) -> list[Any] | None:
+        """A later page's list. Google leaves out an empty one, but so does an error that is sent as a 200."""
+        if isinstance(found := at(body, self._path), list):
+            return found
+        if not (self._path and isinstance(body, dict)):
+            return None
+        return [] if all(_about_page(key) or body[key] in (None, self._first.get(key)) for key in body) else None
+
+    def add(self, body: Any, items: list[Any]) -> None:
+        self._body = _merged(self._body, body, (), False)
+        self._sizes &= self._sizes_in(body) if items else self._sizes
+        self.items += items
+
+    def value(self, most: int) -> Any:
+        items = self.items[:most]
+        if not self._path:
+            return items
+        body = _flattened(self._body)
+        at(body, self._path[:-1])[self._path[-1]] = items
+        for *holder, key in self._sizes:
+            at(body, tuple(holder))[key] = len(items)
+        return body
+
+    def _sizes_in(self, body: Any) -> set[Path]:
+        """The fields that count this page's items, and so must count the joined ones."""
+        holders = [path for path in (self._path[:-1], ("meta",)) if isinstance(at(body, path), dict)]
+        fields = [(*path, key) for path in holders for key in at(body, path) if plain(key) in _SIZES]
+        return {path for path in fields if at(body, path) == len(at(body, self._path) or ())}
+
+
+def _about_page(name: str) -> bool:
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name[:100])
+    return bool(_PAGE_NAME.fullmatch("".join(f"{word.lower()} " for word in words)))
+
+
+def _merged(old: Any, new: Any, path: Path, about_page: bool) -> Any:
+    """A list becomes a tuple of each page's, since only the last page shows whether they are all the same."""
+    if isinstance(old, dict) and isinstance(new, dict | None):
+        new, merged = new or {}, {}
+        for key in old | new:
+            if key in old and plain(key) not in POINTERS:
+                merged[key] = _merged(old[key], new.get(key), (*path, key), about_page or _about_page(key))
+            elif key in new:
+                merged[key] = new[key]
+        return merged
+    if old is None or new is None:
+        return new if old is None else old
+    if isinstance(old, list | tuple) and isinstance(new, list) and not (about_page and plain(path[-1]) == "links"):
+        return (*old, new) if isinstance(old, tuple) else (old, new)
+    if about_page or old == new:
+        return new
+    raise PagesDifferError(path)
+
+
+def _flattened(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return value[0] if value.count(value[0]) == len(value) else list(chain(*value))
+    return {key: _flattened(each) for key, each in value.items()} if isinstance(value, dict) else value
