@@ -11,14 +11,19 @@ from toolhaft.openapi.document.deferred import built
 from toolhaft.openapi.document.models import BodyKind, MediaType, Response, Schema
 from toolhaft.openapi.document.references import ReferenceResolver
 from toolhaft.openapi.document.shapes import BROKEN, mapping, prose
+from toolhaft.openapi.document.uploads import takes_file
 
 _ORDER: list[BodyKind] = ["json", "form", "multipart", "text", "xml", "binary"]
 _TEXT_ENDINGS = ("yaml", "ndjson", "jsonl", "json-seq", "graphql", "javascript", "sql", "csv", "jwt", "sdp")
 
 
+def essence_of(content_type: str) -> str:
+    return content_type.partition(";")[0].strip().lower()
+
+
 @lru_cache(256)
 def kind_of(content_type: str) -> BodyKind:
-    essence = content_type.partition(";")[0].strip().lower()
+    essence = essence_of(content_type)
     if essence.endswith(("/json", "+json")) or "/x-amz-json" in essence:
         return "json"
     if essence == "application/x-www-form-urlencoded":
@@ -36,8 +41,18 @@ def read_content(content: Any, resolver: ReferenceResolver) -> dict[str, MediaTy
         raw = resolver.mapping(raw, "a media type")
         schema = Schema(raw.get("schema", {}), resolver)
         sent = _concrete(declared, schema) if "*" in declared else declared.strip()
-        found[declared] = MediaType(declared, sent, schema, kind_of(sent), mapping(raw.get("encoding"), "encoding"))
+        encoding = _encoding(raw["encoding"]) if "encoding" in raw else {}
+        found[declared] = MediaType(declared, sent, schema, kind_of(sent), encoding)
     return found
+
+
+def _encoding(raw: Any) -> dict[str, dict[str, Any]]:
+    """Some write a field's media type in place of its encoding. Any other stray value says nothing."""
+    return {
+        name: each if isinstance(each, dict) else {"contentType": each}
+        for name, each in mapping(raw, "encoding").items()
+        if isinstance(each, dict) or (isinstance(each, str) and "/" in each)
+    }
 
 
 def read_responses(declared: Any, resolver: ReferenceResolver) -> dict[str, Response]:
@@ -65,12 +80,14 @@ def preferred(offered: Iterable[MediaType]) -> MediaType:
     return choices[0] if len(choices) == 1 else min(choices, key=_rank)
 
 
-def _rank(media: MediaType) -> tuple[bool, bool, int, bool]:
-    schema = media.schema
-    if media.kind in ("json", "form"):
-        # Neither can carry a file, and JSON Patch is a list even where it shares an object's schema.
-        unfit = schema.is_file() or any(each.format == "binary" for each in schema.properties.values())
-        unfit = unfit or ("json-patch" in media.content_type and schema.type != "array")
+def _rank(media: MediaType) -> tuple[bool, bool, bool, int, bool]:
+    schema, kind = media.schema, media.kind
+    if kind in ("json", "form"):
+        # Neither can be a file, and JSON Patch is a list even where it shares an object's schema.
+        unfit = schema.is_file() or ("json-patch" in media.content_type and schema.type != "array")
+    elif kind == "binary":
+        unfit = not takes_file(media)
     else:
-        unfit = media.kind == "text" and schema.type not in ("string", None)
-    return unfit, not schema.raw, _ORDER.index(media.kind), media.content_type != "application/json"
+        unfit = kind == "text" and schema.type not in ("string", None)
+    nameless = kind == "multipart" and schema.is_file()  # the name of its field would be a guess
+    return unfit, not schema.raw, nameless, _ORDER.index(kind), media.content_type != "application/json"

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
-from toolhaft.openapi.document.shapes import flag, mapping, texts
+from toolhaft.openapi.document.shapes import flag, texts
 from toolhaft.openapi.errors import InvalidSpecError
 
 if TYPE_CHECKING:
@@ -151,7 +150,7 @@ class Schema(Struct, eq=False, frozen=True):
     def other_than_files(self) -> list[Schema]:
         """The alternatives that are no file, no list of files and not null."""
         members = (*self.one_of, *self.any_of)
-        return [each for each in members if each.type != "null" and not (each.is_file() or each.is_file_list())]
+        return [each for each in members if each.type != "null" and not each.has_files()]
 
     def takes_plain_text(self) -> bool:
         """Whether one of those is a string, such as a URL. A bare string is then no file's content."""
@@ -159,6 +158,9 @@ class Schema(Struct, eq=False, frozen=True):
 
     def is_file_list(self) -> bool:
         return any(schema.items and schema.items.is_file() for schema in self.variants())
+
+    def has_files(self) -> bool:
+        return self.is_file() or self.is_file_list()
 
 
 class MediaType(Struct, eq=False):
@@ -168,16 +170,7 @@ class MediaType(Struct, eq=False):
     content_type: str
     schema: Schema
     kind: BodyKind
-    encoding: Mapping[str, Any]
-
-    def is_file_part(self, name: str, schema: Schema) -> bool:
-        """Whether a multipart field holds files. OpenAPI 3.1 may say so by no type, and a media type in `encoding`."""
-        if schema.is_file() or schema.is_file_list():
-            return True
-        stated = str(mapping(self.encoding.get(name), "an encoding").get("contentType", "json"))
-        return not re.search("json|xml|text/|form", stated) and not any(
-            each.type or each.properties or each.enum for each in schema.variants()
-        )
+    encoding: Mapping[str, dict[str, Any]]
 
 
 class Parameter(Struct, eq=False, frozen=True):
@@ -211,7 +204,7 @@ class RequestBody(Struct, eq=False):
     description: str
     content: dict[str, MediaType]
     media: MediaType
-    """The one of `content` that calls use."""
+    """The one of `content` that calls use, but for those with a file that only another can carry."""
 
 
 class Response(Struct, eq=False):

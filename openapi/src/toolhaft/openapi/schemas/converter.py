@@ -7,14 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 from toolhaft import schema as schemas
 from toolhaft.errors import InvalidArguments
-from toolhaft.openapi.document.models import Operation, Parameter, RequestBody, Schema
+from toolhaft.openapi.document.models import MediaType, Operation, Parameter, RequestBody, Schema
 from toolhaft.openapi.document.references import ReferenceResolver, mappings_in
-from toolhaft.openapi.http.bodies import FILE_SCHEMA, takes_file
+from toolhaft.openapi.document.uploads import Form, takes_file, upload_beside
+from toolhaft.openapi.http.files import FILE_OBJECT, FILE_SCHEMA
 from toolhaft.openapi.schemas.dialect import DEFS, Converted, Definitions, Json
 from toolhaft.openapi.schemas.shrinking import Shrinker
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
+
+_FILE_HINT = 'A file goes in a field, often named file, as {"filename": ..., "base64": ...} or with "text".'
 
 
 class PydanticFactory:
@@ -108,25 +111,53 @@ def _parameter(parameter: Parameter, definitions: Definitions) -> Converted:
 
 def _body(body: RequestBody, definitions: Definitions) -> Converted:
     media = body.media
+    if media.kind == "json" and len(body.content) == 1:
+        converted = definitions.convert(media.schema.raw)
+    else:
+        converted = _with_upload(media, upload_beside(media, body.content.values()), definitions)
+    described = body.description
+    if media.kind == "multipart" and Form(media).hides_files():
+        described = f"{_FILE_HINT} {described or converted.schema.get('description', '')}".rstrip()
+    return Converted({**converted.schema, "description": described}, converted.uses) if described else converted
+
+
+def _with_upload(media: MediaType, upload: MediaType | None, definitions: Definitions) -> Converted:
+    usual = _written_as(media, definitions)
+    if not upload:
+        return usual
+    if upload.kind != "multipart":
+        other = Converted({**FILE_OBJECT, "description": "A file to upload, as the whole body."}, ())
+    else:
+        other = _written_as(upload, definitions)
+        if upload.schema.raw == media.schema.raw:
+            return other
+    return Converted({"anyOf": [usual.schema, other.schema]}, usual.uses + other.uses)
+
+
+def _written_as(media: MediaType, definitions: Definitions) -> Converted:
     converted = definitions.convert(media.schema.raw)
-    schema, uses = converted.schema, converted.uses
+    schema = converted.schema
     if takes_file(media):
-        schema, uses = _described(FILE_SCHEMA, schema), ()
-    elif media.kind == "multipart":
-        fields = media.schema.all_properties().items()
-        files = {name: _file_field(each, definitions) for name, each in fields if media.is_file_part(name, each)}
-        if files:
-            schema = _with_files(schema, files, definitions, set())
-            uses = tuple(_uses(schema))
-    elif media.kind == "xml" and schema.get("type") in ("object", "array"):
-        schema = {"anyOf": [schema, {"type": "string", "description": "The XML itself."}]}
-    if body.description:
-        schema = {**schema, "description": body.description}
-    return Converted(schema, uses)
+        return Converted(_described(FILE_SCHEMA, schema), ())
+    if media.kind == "multipart":
+        return _form(Form(media), converted, definitions)
+    if media.kind == "xml" and schema.get("type") in ("object", "array"):
+        return Converted({"anyOf": [schema, {"type": "string", "description": "The XML itself."}]}, converted.uses)
+    return converted
+
+
+def _form(form: Form, converted: Converted, definitions: Definitions) -> Converted:
+    schema = converted.schema
+    if files := {name: _file_field(each, definitions) for name, each in form.files.items()}:
+        schema = _with_files(schema, files, definitions, set())
+    if form.unnamed_files:
+        schema = schema if form.fields else _described({"type": "object", "minProperties": 1}, schema)
+        schema = {**schema, "additionalProperties": _file_field(form.unnamed_files, definitions)}
+    return converted if schema is converted.schema else Converted(schema, tuple(_uses(schema)))
 
 
 def _file_field(field: Schema, definitions: Definitions) -> Json:
-    listed = field.is_file_list() and not field.is_file()
+    listed = (field.is_file_list() or field.type == "array") and not field.is_file()
     forms = [{"type": "array", "items": FILE_SCHEMA}] if listed else FILE_SCHEMA["anyOf"]
     if field.takes_plain_text():
         forms = [form for form in forms if form["type"] != "string"]
