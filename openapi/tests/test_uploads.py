@@ -92,7 +92,9 @@ def test_a_binary_type_with_an_objects_schema_takes_a_file(server):
     assert posted(server, offering(server, {OCTETS: metadata, "image/png": FILE}), "a") == (OCTETS, b"a")
 
 
-@pytest.mark.parametrize("schema", [{}, OBJECT, obj(f={}, note={}), obj(f={"type": "array", "items": {}})])
+@pytest.mark.parametrize(
+    "schema", [{}, OBJECT, obj(f={}, note={}), obj(f={"type": "array", "items": {}}), obj(f={"anyOf": [{}, STRING]})]
+)
 def test_a_field_with_no_type_takes_a_file_or_anything_else(server, schema):
     tool = offering(server, {MULTIPART: schema})
     listed = "items" in str(schema)

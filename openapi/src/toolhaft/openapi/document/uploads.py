@@ -28,8 +28,9 @@ class Form:
         return self.files.get(name) if name in self.fields else self.unnamed_files
 
     def is_open(self, name: str) -> bool:
-        """Whether nothing says what a field holds, so that it may be a file or anything else."""
-        untyped = name not in self.fields or _is_untyped(self.fields[name])
+        """Whether a field, or one of its alternatives, has no type, so that it may be a file or anything else."""
+        field = self.fields.get(name)
+        untyped = not field or any(map(_is_untyped, (field, *(() if field.type else field.other_than_files()))))
         return untyped and "json" not in str(self._encoding.get(name, {}).get("contentType"))
 
     def hides_files(self) -> bool:
