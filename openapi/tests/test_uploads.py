@@ -169,3 +169,16 @@ def test_a_multipart_type_keeps_its_parameters(server):
     tool = offering(server, {'multipart/related; boundary=x; type="application/dicom"': obj(f=FILE)})
     assert form_of(server, tool, {"f": PNG}) == [PNG_PART]
     assert server.last.headers["content-type"].startswith('multipart/related; type="application/dicom"; boundary=')
+
+
+def test_swaggers_list_of_files_is_multipart_though_it_does_not_say_so(server):
+    files = {"name": "f", "in": "formData", "type": "array", "items": {"type": "file"}}
+    doc = {"swagger": "2.0", "paths": {"/u": {"post": {"operationId": "op", "parameters": [files]}}}}
+    assert form_of(server, tools_of(server, doc)["op"], {"f": [PNG, PNG]}) == [PNG_PART, PNG_PART]
+
+
+def test_an_object_in_an_xml_part_is_xml(server):
+    note = {**obj(to=STRING), "xml": {"name": "note"}}
+    tool = offering(server, {MULTIPART: obj(n=note)}, {"n": {"contentType": "application/xml"}})
+    [(_, _, media_type, content)] = form_of(server, tool, {"n": {"to": "ann"}})
+    assert media_type == "application/xml" and content.endswith(b"<note><to>ann</to></note>")

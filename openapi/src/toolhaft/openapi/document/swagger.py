@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from toolhaft.openapi.collector import collecting_seldom
 from toolhaft.openapi.document.alike import once_for_alike
 from toolhaft.openapi.document.deferred import Deferred
+from toolhaft.openapi.document.models import Schema
 from toolhaft.openapi.document.references import ReferenceResolver
 from toolhaft.openapi.document.shapes import (
     BROKEN,
@@ -104,7 +105,7 @@ class SwaggerNormalizer:
                 "content": {kind: {"schema": body.get("schema", {})} for kind in consumes or ["application/json"]},
             }
         elif fields := [each for (place, _), each in declared.items() if place == "formData"]:
-            operation["requestBody"] = _form(fields, consumes)
+            operation["requestBody"] = _form(fields, consumes, self._resolver)
         if raw.get("schemes"):
             operation["servers"] = self._servers(raw["schemes"])
         convert, responses = partial(self._responses, raw.get("produces")), raw.get("responses")
@@ -150,11 +151,11 @@ def _style(parameter: dict[str, Any]) -> dict[str, Any]:
     return {"style": _STYLES.get(collection, plain), "explode": collection == "multi"}
 
 
-def _form(fields: list[dict[str, Any]], consumes: list[str]) -> dict[str, Any]:
+def _form(fields: list[dict[str, Any]], consumes: list[str], resolver: ReferenceResolver) -> dict[str, Any]:
     if any(each.get("name") in (None, "") for each in fields):
         raise InvalidSpecError("a parameter has no name")
     fields = [{**each, "name": str(each["name"])} for each in fields]
-    has_file = any(each.get("type") == "file" for each in fields)
+    has_file = any(Schema(each, resolver).has_files() for each in fields)
     kind = _MULTIPART if has_file or (_MULTIPART in consumes and _FORM not in consumes) else _FORM
     required = [each["name"] for each in fields if flag(each.get("required"))]
     properties = {each["name"]: {**_schema(each), "description": each.get("description", "")} for each in fields}

@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 import httpx
 
+from toolhaft.openapi.document.media import kind_of
 from toolhaft.openapi.document.models import MediaType, Schema
 from toolhaft.openapi.document.shapes import flag
 from toolhaft.openapi.document.uploads import Form, takes_file, upload_beside
@@ -166,6 +167,8 @@ def _parts(media: MediaType, fields: dict[str, Any]) -> Iterator[Part]:
         else:
             structured = not _has_style(encoding) and any(isinstance(each, dict | list) for each in values)
             part_type = next((each for each in allowed if "*" not in each), "application/json" if structured else None)
+            if part_type and kind_of(part_type) == "xml" and isinstance(value, dict):
+                value = to_xml(value, form.fields.get(name) or Schema({}, media.schema.resolver)).decode()
             for key, written in _field(name, value, encoding, str):
                 yield key, (None, _encoded(written, part_type or ""), part_type)
 

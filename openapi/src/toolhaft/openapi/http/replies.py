@@ -95,9 +95,8 @@ def _redirect(status: int, location: str, is_read: bool) -> dict[str, Any]:
     elif status == 302:
         note = "The redirect was not followed. The request may have taken effect."
     else:
-        raise HTTPExecutionError(
-            f"HTTP {status}: the request was not carried out, but redirected to {location}", status
-        )
+        cause = f"the request was not carried out, and its redirect to {location} was not followed"
+        raise HTTPExecutionError(f"HTTP {status}: {cause}", status)
     return {"status": status, "location": location, "note": note}
 
 
