@@ -1,6 +1,7 @@
 import datetime
 import json
 import logging
+import os
 
 import pytest
 import yaml
@@ -243,3 +244,12 @@ def test_a_remote_document_and_a_dict_read_no_local_file(tmp_path, server):
 def test_valid_yaml_that_libyaml_refuses(tmp_path, written, meant):
     (path := tmp_path / "api.yaml").write_text(f"openapi: 3.0.3\npaths:\n  /a:\n    get:\n      summary: {written}\n")
     assert OpenAPIToolkit.from_file(path).operations[0].summary == meant
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="pipes have no path here")
+def test_a_document_comes_through_a_pipe():
+    reading, writing = os.pipe()
+    with open(reading, "rb"):
+        with open(writing, "w") as pipe:
+            json.dump(document({"/a": {"get": operation()}}), pipe)
+        assert OpenAPIToolkit.from_file(f"/dev/fd/{reading}").get_tools().names == ["op"]

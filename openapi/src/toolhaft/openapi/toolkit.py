@@ -53,7 +53,7 @@ class OpenAPIToolkit:
 
     default_mode: Mode = "typed"
 
-    @collecting_seldom()
+    @collecting_seldom
     def __init__(
         self,
         spec: OpenAPISpec,
@@ -119,7 +119,7 @@ class OpenAPIToolkit:
         return readable
 
     @classmethod
-    @collecting_seldom()
+    @collecting_seldom
     def from_file(cls, file_path: Root, *, ref_root: Roots = None, **options: Any) -> Self:
         """`ref_root` names folders or origins, beyond the file's own folder, that a `$ref` may reach."""
         return cls(OpenAPILoader.from_file(file_path, ref_root=ref_root).load(), **options)
@@ -154,7 +154,7 @@ class OpenAPIToolkit:
             raise UnknownTool(f"there is no operation {name!r}")
         return self.factory.create_tool(operation)
 
-    @collecting_seldom()
+    @collecting_seldom
     def get_tools(
         self,
         mode: Mode | None = None,

@@ -45,10 +45,11 @@ class Files:
         self.repeated: list[Skipped] = []
 
     def main_file(self, path: Root) -> Any:
-        real = Path(os.path.realpath(os.path.expanduser(path)))
+        name, path = os.fspath(path), os.path.expanduser(path)
+        real = Path(os.path.realpath(path))
         self._folders.append(real.parent)
         self.uri = real.as_uri()
-        return self._decode(self._read(real, os.fspath(path)), os.fspath(path))
+        return self._decode(self._read(path, name), name)  # a pipe has no real path to open
 
     def main_url(self, url: str) -> Any:
         try:
@@ -92,9 +93,9 @@ class Files:
         if self._bytes_left < 0:
             raise SpecLoadError(f"{name}: the document is over the limit of {limits.MAX_BYTES >> 20} MB")
 
-    def _read(self, path: Path, name: str) -> bytes:
+    def _read(self, path: Root, name: str) -> bytes:
         try:
-            with path.open("rb") as file:
+            with open(path, "rb") as file:
                 size = os.fstat(file.fileno()).st_size
                 self._spend(size, name)
                 data = file.read(size or self._bytes_left + 1)  # a pipe has no size
@@ -137,7 +138,7 @@ class Files:
     def close(self) -> None:
         self._pool.close()
 
-    @collecting_seldom()
+    @collecting_seldom
     def _decode(self, data: bytes, name: str) -> Any:
         strict = read_json(data)
         self._json = data if strict else None

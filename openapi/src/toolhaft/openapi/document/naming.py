@@ -25,12 +25,13 @@ def assign_names(operations: Sequence[Operation]) -> None:
     wanting: dict[str, list[Operation]] = {}
     for operation in operations:
         wanting.setdefault(_wanted(operation), []).append(operation)
+    taken = set()
     for name, rivals in wanting.items():
         owners = rivals if len(rivals) == 1 else [each for each in rivals if each.operation_id == name]
         if len(owners) == 1 and len(name) <= _MAX_LENGTH:
             owners[0].name = name
-    taken = {each.name for each in operations}
-    for operation in sorted((each for each in operations if not each.name), key=attrgetter("route")):
+            taken.add(name)
+    for operation in sorted([each for each in operations if not each.name], key=attrgetter("route")):
         name = _wanted(operation)
         tried = (_suffixed(name, f"{operation.route} {again}" if again else operation.route) for again in count())
         operation.name = next(each for each in tried if each not in taken)

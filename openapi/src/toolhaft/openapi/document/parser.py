@@ -94,12 +94,15 @@ class OpenAPIParser:
                 continue
             try:
                 item = self._mapping(item, "a path item")
-                methods = {key.upper(): each for key, each in item.items() if key.lower() in METHODS}
+                methods: dict[str, Any] = {}
                 if "additionalOperations" in item:
-                    methods = mapping(item["additionalOperations"], "additionalOperations") | methods
+                    methods |= mapping(item["additionalOperations"], "additionalOperations")
             except BROKEN as error:
                 self.skipped.append(Skipped(path, cause_of(error)))
                 continue
+            for key, raw in item.items():
+                if key.lower() in METHODS:
+                    methods[key.upper()] = raw
             for method, raw in methods.items():
                 yield path, item, method.upper(), raw
 

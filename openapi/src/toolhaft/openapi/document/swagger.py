@@ -42,7 +42,7 @@ class SwaggerNormalizer:
         self._parameter = once_for_alike(self._read_parameter)
         self._servers = once_for_alike(self._read_servers)
 
-    @collecting_seldom()
+    @collecting_seldom
     def normalize(self) -> dict[str, Any]:
         raw = self._raw
         schemes = self._mapping(raw.get("securityDefinitions"), "securityDefinitions")

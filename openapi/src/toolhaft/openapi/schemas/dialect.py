@@ -21,6 +21,7 @@ _NESTING = {"properties", "required", "items", "additionalProperties", "oneOf", 
 _NESTING |= {"prefixItems", "patternProperties", "nullable", "x-nullable"}
 _CONSTRAINTS = (COPIERS.keys() | _NESTING) - {"description", "default", "example", "examples", "deprecated"}
 _CONSTRAINTS -= {"nullable", "x-nullable", "type"}
+_LINKING = {"$ref", *_NESTING}
 _ILLEGAL = re.compile(r"[^A-Za-z0-9_.-]+")
 
 
@@ -43,6 +44,8 @@ class Definitions:
 
     def convert(self, raw: Any) -> Converted:
         """`raw` with its top level written out. Raises if it, or anything that it reaches, is broken."""
+        if type(raw) is dict and _LINKING.isdisjoint(raw):  # as nearly every parameter is
+            return Converted(self._plain(raw, []), ())
         ref = raw.get("$ref") if type(raw) is dict and len(raw) == 1 else None
         converted = self[self._name_of(ref)] if isinstance(ref, str) else self._whole(raw)
         if converted.uses:
