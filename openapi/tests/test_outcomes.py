@@ -43,3 +43,10 @@ def test_bytes_that_are_not_the_stated_text_are_kept(server, media_type, content
 def test_json_with_a_charset(server, stated, real):
     server.answer = Reply('["café"]'.encode(real), 200, {"Content-Type": f"application/json; charset={stated}"})
     assert call(one_tool(server)).value == ["café"]
+
+
+@pytest.mark.parametrize("headers", [{"Content-Type": "application/json"}, {}])
+def test_json_with_a_stray_byte_is_still_a_value(server, headers):
+    server.answer = Reply(b'["caf\xe9"]', 200, headers)
+    result = call(one_tool(server))
+    assert (result.value, result.artifact) == (["caf\ufffd"], b'["caf\xe9"]')

@@ -222,3 +222,24 @@ def test_paging_backwards_is_marked_and_not_turned_around(server):
     names, page = ("ending_before", "starting_after"), {"data": ROWS, "has_more": True}
     assert joined(server, [page, page], names, {"ending_before": "r9"})["pagination"]["truncated"]
     assert len(server.seen) == 1
+
+
+@pytest.mark.parametrize("keywords", [{"default": 20}, {"minimum": 1}])
+def test_a_doubtful_first_offset_loses_no_item(server, keywords):
+    server.answer = paged("offset")
+    assert call(paging(server, [param("offset", schema={**INTEGER, **keywords})])).value["items"] == ROWS
+
+
+def test_a_list_whose_pages_each_have_an_id_does_not_pass_for_whole(server):
+    pages = [{"id": f"q{n}", "items": [n], "next": f"/things?page={n + 1}"} for n in (1, 2)]
+    assert "`id`" in joined(server, pages)["pagination"]["reason"]
+
+
+def test_an_empty_last_page_changes_nothing(server):
+    pages = [{"data": [n], "columns": ["a"], "message": "ok", "pageNum": n, "meta": {"range": [n, 9]}} for n in (1, 2)]
+    assert joined(server, [*pages, {"data": [], "columns": [], "message": "None"}]) == {**pages[1], "data": [1, 2]}
+
+
+def test_lists_of_numbers_beside_the_items_are_not_run_together(server):
+    value = joined(server, [{"data": [n], "bbox": [0, 0, n, n]} for n in (1, 2)])
+    assert value["bbox"] == [0, 0, 1, 1] and "`bbox`" in value["pagination"]["reason"]

@@ -65,3 +65,16 @@ def test_a_value_of_several_segments_may_be_none_but_not_at_the_end(server):
     assert sent(server, one_tool(server, [ID], path="/a/{+id}/b"), {"id": ""}).target == "/a/b"
     for path in ("/a/{+id}", "/a/{+id}/", "/a/{id}/b"):
         assert "empty" in refused(server, one_tool(server, [ID], path=path), {"id": ""})
+
+
+def test_a_host_may_say_that_its_server_keeps_escaped_slashes(server):
+    paths = {"/p/{id}": {"get": operation("op", [ID])}, "/p/{id}/hooks": {"get": operation("hooks", [ID])}}
+    tool = tools_of(server, document(paths), decodes_slashes=False)["op"]
+    assert sent(server, tool, {"id": "acme/hooks"}).target == "/p/acme%2Fhooks"
+
+
+def test_a_route_that_is_all_one_value_is_in_no_others_way(server):
+    paths = {"/{+id}": {"get": operation("any", [ID])}, "/v2/{id}/tags": {"get": operation("tags", [ID])}}
+    tools = tools_of(server, document(paths))
+    assert sent(server, tools["tags"], {"id": "team/app"}).target == "/v2/team%2Fapp/tags"
+    assert "another operation" in refused(server, tools["any"], {"id": "v2/app/tags"})

@@ -182,3 +182,15 @@ def test_an_object_in_an_xml_part_is_xml(server):
     tool = offering(server, {MULTIPART: obj(n=note)}, {"n": {"contentType": "application/xml"}})
     [(_, _, media_type, content)] = form_of(server, tool, {"n": {"to": "ann"}})
     assert media_type == "application/xml" and content.endswith(b"<note><to>ann</to></note>")
+
+
+@pytest.mark.parametrize(
+    ("name", "declared"), [("a.wav", "audio/wav"), ("a.tar.gz", "application/x-gzip"), ("a.jpeg", "image/jpg")]
+)
+def test_a_file_goes_under_the_documents_name_for_its_type(server, name, declared):
+    tool = offering(server, {"video/mp4": FILE, declared: FILE})
+    assert posted(server, tool, {**PNG, "filename": name}) == (declared, CONTENT)
+
+
+def test_json_escapes_what_its_charset_cannot_hold(server):
+    assert posted(server, offering(server, {f"{JSON}; charset=latin-1": STRING}), "東")[1] == rb'"\u6771"'

@@ -47,6 +47,7 @@ class OpenAPIToolkit:
         confirm: Which calls need approval: `"writes"`, True, False, a rule, or a dict of those by operation.
         max_schema_bytes: The size of each schema that a model is shown; None for all of it.
         portable_names: Respell arguments such as `$top` or `filter[a]`, whose names Anthropic's API refuses.
+        decodes_slashes: The server may take `%2F` in a path for a slash. False only where you know that it does not.
         notify: Is told of each part of the document that was skipped. By default it is logged as a warning.
         selection: The operations that any tool or search may reach. See `Selection`.
     """
@@ -69,6 +70,7 @@ class OpenAPIToolkit:
         description_builder: Callable[[Operation], str | None] | None = None,
         max_schema_bytes: int | None = MAX_SCHEMA_BYTES,
         portable_names: bool = False,
+        decodes_slashes: bool = True,
         timeout: float = 30.0,
         max_response_bytes: int = 10_000_000,
         client: httpx.Client | httpx.AsyncClient | None = None,
@@ -106,6 +108,7 @@ class OpenAPIToolkit:
             confirm=confirm,
             descriptions=Descriptions(description_mode, tool_description_overrides or {}, description_builder),
             max_schema_bytes=max_schema_bytes,
+            decodes_slashes=decodes_slashes,
         )
 
     def _readable(self, operations: list[Operation], converter: SchemaConverter) -> list[Operation]:

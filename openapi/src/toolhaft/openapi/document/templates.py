@@ -12,7 +12,7 @@ from toolhaft.openapi.document.models import Parameter, Schema
 Declared: TypeAlias = dict[tuple[str, str], Parameter]
 """Parameters by their location and name."""
 
-UNUSUAL = re.compile(r"/:|<|\{[^{}]*[+*=:?]")
+UNUSUAL = re.compile(r"/[:<]|\{[^{}]*[+*=:?]")
 _VARIABLE = re.compile(r"\{([+*?]*)([^{}+*=:?]++)((?:[^{}]|\{[0-9,]+\})*)\}")
 _SPANNING = ("+", "*", ":path", ":.*", ":.+")
 
@@ -48,7 +48,7 @@ def _with_braces(path: str, declared: Declared) -> str:
     known = sorted((re.escape(name) for location, name in declared if location == "path"), key=len, reverse=True)
     names = "|".join([*known, r"(?:\w*(?:_id|Id|ID)|id)(?![^/])"])
     path = re.sub(rf"(?<=/):({names})\b(?:\(([^/{{}}]*)\)|([*+])|\?$)?", _braced, path)
-    return re.sub(r"<(?:(\w+):)?(\w+)>", r"{\2:\1}", path)
+    return re.sub(r"(?<=/)<(?:(\w+):)?(\w+)>", r"{\2:\1}", path)
 
 
 def _braced(found: re.Match[str]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -47,7 +48,8 @@ def encode_body(media: MediaType, value: Any, offered: list[MediaType]) -> tuple
 
 def _text(media: MediaType, value: Any) -> str:
     if media.kind == "json":
-        return styles.to_json(value)
+        written = styles.to_json(value)
+        return written if _charset(media.content_type) == "utf-8" else json.dumps(json.loads(written))
     if media.kind == "form":
         return form_text(media, value)
     if media.kind == "xml" and not isinstance(value, str):

@@ -27,6 +27,7 @@ FILE_SCHEMA: dict[str, Any] = {
 }
 MEDIA_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+(; ?[\w-]+=[\w.-]+)*", re.ASCII)
 _OCTETS = "application/octet-stream"
+_ALIASES = {"image/jpg": "image/jpeg", "audio/mp3": "audio/mpeg", "application/zip-compressed": "application/zip"}
 
 
 class File(NamedTuple):
@@ -41,13 +42,18 @@ class File(NamedTuple):
             guessed = "application/gzip" if compression == "gzip" else None
         for own in filter(None, (self.stated_type, guessed)):
             for each in allowed:
-                if fnmatchcase(essence_of(own), essence_of(each)):
+                if fnmatchcase(_usual_name(own), _usual_name(each)):
                     return own if "*" in each or ";" in own else each
         if neutral := [each for each in allowed if fnmatchcase(_OCTETS, essence_of(each))]:
             return _OCTETS if "*" in neutral[0] else neutral[0]
         if self.stated_type or len(set(map(essence_of, allowed))) > 1:
             raise Unsendable(f"expected a file with one of these as its media_type: {', '.join(allowed)}")
         return _OCTETS if "*" in allowed[0] else allowed[0]
+
+
+def _usual_name(media_type: str) -> str:
+    name = essence_of(media_type).replace("/x-", "/")
+    return _ALIASES.get(name, name)
 
 
 def read_file(value: Any) -> File:

@@ -92,7 +92,7 @@ def _redirect(status: int, location: str, is_read: bool) -> dict[str, Any]:
         note = "The redirect was not followed: it leaves the API's origin."
     elif status == 303:
         note = "The server took the request. Its answer is at this location, and was not read."
-    elif status == 302:
+    elif status not in (301, 307, 308):
         note = "The redirect was not followed. The request may have taken effect."
     else:
         cause = f"the request was not carried out, and its redirect to {location} was not followed"
@@ -107,8 +107,11 @@ def _download(reply: ResponseData) -> ToolOutput:
         return ToolOutput({**about, "truncated": f"{reply.truncated}, so the file was not kept"})
     if viewable := _VIEWABLE.get(media_type):
         return ToolOutput(viewable(reply.body, media_type), reply.body)
-    if kind_of(media_type) in ("json", "xml", "text") and b"\0" not in reply.body:  # but not in the stated charset
-        about["text"] = _text(reply.raw)
+    meant_as_text = "content-type" not in reply.headers or kind_of(media_type) in ("json", "xml", "text")
+    if meant_as_text and b"\0" not in reply.body:  # but not in the stated charset
+        about["text"] = text = _text(reply.raw)
+        with suppress(ValueError):
+            return ToolOutput(from_json(text), reply.body)
     elif len(reply.body) <= _PARTIAL_CHARS:
         with suppress(UnicodeDecodeError):  # text files are often served as octet-stream
             if "".join((text := reply.body.decode()).split()).isprintable():

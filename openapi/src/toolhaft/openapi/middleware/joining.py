@@ -12,14 +12,14 @@ Path: TypeAlias = tuple[str, ...]
 
 _ITEM_KEYS = ("items", "data", "results", "entries", "value", "records", "values", "content")
 _ASIDE = re.compile(r"links|sort|included|(error|warning)(s|messages)")
-_SIZES = ("count", "resultcount", "numberofelements")
+_SIZES = ("count", "resultcount", "numberofelements", "returnedresults")
 # A field is about its page, and is no data, if its name has only these words or has one of these endings.
 _PAGE_WORDS = """
     page pages paging pagination pageable per current cursor cursors marker offset skip limit max start end from to
     first last next prev previous before after latest oldest self is has more done empty number of total index
     result results items elements size estimate remaining quota rate meta metadata info links stream
     request response trace correlation id etag took elapsed duration latency timing timings now updated
-    expand queries
+    expand queries num no position returned transaction date score
 """
 _PAGE_NAME = re.compile(
     rf"(?!(id|items?|results?|info|response) $)(({'|'.join(_PAGE_WORDS.split())}) )+"
@@ -64,6 +64,10 @@ class Joined:
         self.items: list[Any] = list(at(body, path))
         self._sizes = self._sizes_in(body)
 
+    @property
+    def is_named_as_a_list(self) -> bool:
+        return not self._path or self._path[-1] in _ITEM_KEYS
+
     def items_of(self, body: Any) -> list[Any] | None:
         """A later page's list. Google leaves out an empty one, but so does an error that is sent as a 200."""
         if isinstance(found := at(body, self._path), list):
@@ -73,7 +77,7 @@ class Joined:
         return [] if all(_about_page(key) or body[key] in (None, self._first.get(key)) for key in body) else None
 
     def add(self, body: Any, items: list[Any]) -> None:
-        self._body = _merged(self._body, body, (), False)
+        self._body = self._merged(self._body, body, (), bool(items))
         self._sizes &= self._sizes_in(body) if items else self._sizes
         self.items += items
 
@@ -87,6 +91,26 @@ class Joined:
             at(body, tuple(holder))[key] = len(items)
         return body
 
+    def _merged(self, old: Any, new: Any, path: Path, has_items: bool) -> Any:
+        """A list becomes a tuple of each page's, since only the last page shows whether they are all the same."""
+        if isinstance(old, dict) and isinstance(new, dict | None):
+            new, merged = new or {}, {}
+            for key in old | new:
+                if key in old and plain(key) not in POINTERS:
+                    merged[key] = self._merged(old[key], new.get(key), (*path, key), has_items)
+                elif key in new:
+                    merged[key] = new[key]
+            return merged
+        if old is None or new is None or (new == [] and isinstance(old, list | tuple)):
+            return new if old is None else old
+        if isinstance(old, list | tuple) and isinstance(new, list) and (path == self._path or _adds_up(path, new)):
+            return (*old, new) if isinstance(old, tuple) else (old, new) if old else new
+        if old == new or any(map(_about_page, path)):
+            return new
+        if has_items:
+            raise PagesDifferError(path)
+        return old  # what an empty page says, such as "No records", is not true of the list
+
     def _sizes_in(self, body: Any) -> set[Path]:
         """The fields that count this page's items, and so must count the joined ones."""
         holders = [path for path in (self._path[:-1], ("meta",)) if isinstance(at(body, path), dict)]
@@ -99,23 +123,9 @@ def _about_page(name: str) -> bool:
     return bool(_PAGE_NAME.fullmatch("".join(f"{word.lower()} " for word in words)))
 
 
-def _merged(old: Any, new: Any, path: Path, about_page: bool) -> Any:
-    """A list becomes a tuple of each page's, since only the last page shows whether they are all the same."""
-    if isinstance(old, dict) and isinstance(new, dict | None):
-        new, merged = new or {}, {}
-        for key in old | new:
-            if key in old and plain(key) not in POINTERS:
-                merged[key] = _merged(old[key], new.get(key), (*path, key), about_page or _about_page(key))
-            elif key in new:
-                merged[key] = new[key]
-        return merged
-    if old is None or new is None:
-        return new if old is None else old
-    if isinstance(old, list | tuple) and isinstance(new, list) and not (about_page and plain(path[-1]) == "links"):
-        return (*old, new) if isinstance(old, tuple) else (old, new)
-    if about_page or old == new:
-        return new
-    raise PagesDifferError(path)
+def _adds_up(path: Path, values: list[Any]) -> bool:
+    """Not a page's own links, nor numbers such as a range or a bounding box."""
+    return plain(path[-1]) != "links" and not all(type(each) in (int, float) for each in values)
 
 
 def _flattened(value: Any) -> Any:

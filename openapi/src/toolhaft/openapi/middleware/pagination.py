@@ -25,7 +25,7 @@ class PaginationMiddleware:
 
     Args:
         items_field: The field that holds the list, where a reply has several.
-        first_page: The number of the first page, where the document gives no default or minimum.
+        first_page: The number of the first page, where the document gives no default or minimum of 0 or 1.
     """
 
     def __init__(
@@ -74,9 +74,10 @@ class PaginationMiddleware:
                 reason = "the server gave the same page again, so there may be more"
                 break
             try:
-                joined.add(reply.body, found)
+                joined.add(reply.body, page.new_in(found))
             except PagesDifferError as error:
-                if pages == 1 and reply.body.get("id") != body.get("id") and "link" not in response.headers:
+                surely_paged = pages > 1 or self._items_field or joined.is_named_as_a_list or "link" in response.headers
+                if not surely_paged and reply.body.get("id") != body.get("id"):
                     return response  # one thing that points to the next, as a chapter does
                 reason = str(error)
                 break

@@ -70,6 +70,13 @@ class Page:
             return f"the server counts {self._total} items, but its pages gave {count}"
         return None
 
+    def new_in(self, following: list[Any]) -> list[Any]:
+        """The next page's items. An offset with a minimum of 1 may count from 0 or 1, so the pages may overlap."""
+        name = self._counter or ""
+        guessed = plain(name) in _OFFSETS and name not in self._url.params and not self._pointer
+        unsure = guessed and self._start(name, 0, "default") != self._start(name, 0, "default", "minimum")
+        return following[1:] if unsure and following[:1] == self.items[-1:] else following
+
     def next_link(self, first: Page) -> str | None:
         # A server that points to each next page ends by pointing to none, so counting on would repeat pages.
         return self._pointer or (None if first._pointer else self._counted_link(len(first.items)))
@@ -118,20 +125,19 @@ class Page:
         query = self._response.links.get("last", {}).get("url", "").partition("?")[2]
         return _number(httpx.QueryParams(query).get(self._counter))
 
-    def _start(self, name: str, usual: int) -> int:
-        """The page or offset of a request that names none."""
+    def _start(self, name: str, usual: int, *sources: str) -> int:
+        """The page or offset of a request that names none. Any but 0 or 1 is a page size, written there by mistake."""
         keywords = self._declared[name].keywords if name in self._declared else {}
-        return _number(keywords.get("default"), keywords.get("minimum"), usual) or 0
+        return next((each for key in sources if (each := _number(keywords.get(key))) in (0, 1)), usual) or 0
 
     def _counted(self, name: str, first_size: int) -> int | None:
         """The next page number or offset."""
         size, given, pages = len(self.items), self._url.params.get(name), None
         if plain(name) in _OFFSETS:
-            start = self._start(name, 0)
-            following = (_number(given, start) or 0) + size
-            passed = following - min(start, 1)
+            following = (_number(given, self._start(name, 0, "default")) or 0) + size
+            passed = following - self._start(name, 0, "default", "minimum")
         else:
-            start = self._start(name, self._first_page)
+            start = self._start(name, self._first_page, "default", "minimum")
             page = _number(given, self._fact("page", "currentpage", "pagenumber", "number"), start) or 0
             following, done = page + 1, page + 1 - min(start, page, 1)
             passed, pages = done * first_size, _number(self._fact("totalpages", "pages", "pagecount", "lastpage"))

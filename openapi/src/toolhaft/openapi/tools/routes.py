@@ -48,6 +48,19 @@ def _leading_text(operation: Operation) -> int:
     return len(template_of(operation).partition("{")[0])
 
 
+def _spanning_names(operation: Operation) -> set[str]:
+    return {each.name for each in operation.parameters if each.location == "path" and each.allow_reserved}
+
+
+def _is_catch_all(other: Operation, operation: Operation) -> bool:
+    """Whether `other` is like Azure's `/{resourceId}`, which only stands for the paths that are spelled out."""
+    return bool(_spanning_names(other)) and _text(other) == "" != _text(operation)
+
+
+def _text(operation: Operation) -> str:
+    return VARIABLE.sub("", template_of(operation)).strip("/")
+
+
 def _pattern(around: Sequence[str], characters: Sequence[str]) -> str:
     """For the text around some variables, and what each may hold. Atomic groups keep any value from backtracking."""
     first, *inner, last = map(re.escape, around)
@@ -81,7 +94,7 @@ class Router:
             for segment in template_of(operation).removeprefix("/").split("/"):
                 node = node.child(segment)
             node.operations.setdefault(operation.method, []).append(operation)
-            spans = {each.name for each in operation.parameters if each.location == "path" and each.allow_reserved}
+            spans = _spanning_names(operation)
             if spans and len(parts := VARIABLE.split(template_of(operation).removeprefix("/"))) > 1:
                 pattern = _pattern(parts[::2], ["." if name in spans else "[^/]" for name in parts[1::2]])
                 spanning.setdefault((-len("".join(parts[::2])), operation.method, pattern), []).append(operation)
@@ -111,14 +124,14 @@ class Router:
             if own_method == method and (found := pattern.fullmatch(whole)):
                 yield operations, found.groups()
 
-    def rivals(self, operation: Operation, path: str, query: str) -> Iterator[Operation]:
+    def rivals(self, operation: Operation, path: str, query: str, decodes_slashes: bool) -> Iterator[Operation]:
         """The other operations that a server may run for this request of `operation`."""
-        for reading in _readings(path):
+        for reading in _readings(path) if decodes_slashes else [path]:
             reached, _ = self.match(operation.method, reading)
             if operation not in reached:
-                yield from reached
+                yield from (each for each in reached if not _is_catch_all(each, operation))
             elif len(reached) > 1:
                 yield from _chosen_by_query(operation, reached, query)
-            if self._spanning:  # some servers rank by the text before the first variable, not by all of it
-                for others, _ in self._spanning_matches(operation.method, reading):
-                    yield from (each for each in others if _leading_text(each) > _leading_text(operation))
+            for others, _ in self._spanning_matches(operation.method, reading) if self._spanning else ():
+                # Some servers rank by the text before the first variable, not by all of it.
+                yield from (each for each in others if _leading_text(each) > _leading_text(operation))

@@ -72,6 +72,7 @@ class ToolFactory:
     Args:
         operations: All of the document's, chosen or not, so that a value cannot reach one through another.
         max_schema_bytes: The size of the schema that a model is shown; None for all of it.
+        decodes_slashes: The server may take `%2F` in a path for a slash.
     """
 
     def __init__(
@@ -83,6 +84,7 @@ class ToolFactory:
         confirm: Confirm = "writes",
         descriptions: Descriptions | None = None,
         max_schema_bytes: int | None = MAX_SCHEMA_BYTES,
+        decodes_slashes: bool = True,
     ) -> None:
         if max_schema_bytes is not None and max_schema_bytes < 1:
             raise ConfigError("max_schema_bytes must be above 0, or None")
@@ -91,6 +93,7 @@ class ToolFactory:
         self.confirm = confirm
         self.descriptions = descriptions or Descriptions()
         self.max_schema_bytes = max_schema_bytes
+        self.decodes_slashes = decodes_slashes
         self._operations = operations
         self._bound: dict[Operation, BoundOperation] = {}
 
@@ -143,7 +146,7 @@ class BoundOperation(CheckedArguments):
     def prepare(self, values: dict[str, Any]) -> Prepared:
         operation, builder = self.operation, self._factory.executor.builder
         built = builder.build(operation, values)
-        for rival in self._factory.router.rivals(operation, built.path, built.query):
+        for rival in self._factory.router.rivals(operation, built.path, built.query, self._factory.decodes_slashes):
             if builder.base_url or not set(rival.servers).isdisjoint(operation.servers):
                 raise InvalidArguments([((), f"these values lead to another operation, {rival.route}")])
         return Prepared(self, built)
