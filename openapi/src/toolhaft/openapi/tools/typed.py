@@ -106,6 +106,7 @@ class ToolFactory:
 
     def create_tool(self, operation: Operation, name_override: str | None = None) -> ToolSpec:
         bound = self.bind(operation)
+        _ = bound.schema  # now, while the collector runs seldom: a third of the time of a very large document
         return ToolSpec.from_schema(
             name=name_override or operation.name,
             description=self.descriptions.of(operation),
