@@ -19,7 +19,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -126,7 +126,11 @@ def timed_loads(path: Path, *names: str) -> list[Load]:
     runs = {name: [one_load(name, path)] for name in names}
     for name in [name for name in names if name not in PEERS or runs[name][0].seconds <= 1] * 14:
         runs[name].append(one_load(name, path))
-    return [statistics.median_low(each) if math.isfinite(max(each).seconds) else max(each) for each in runs.values()]
+    return [middle(each) for each in runs.values()]
+
+
+def middle(loads: Sequence[Load]) -> Load:
+    return statistics.median_low(loads) if math.isfinite(max(loads).seconds) else max(loads)
 
 
 def under(limit: float, text: str) -> Target:
@@ -186,8 +190,10 @@ def loading(table: Table, folder: Path) -> None:
         table.row("peak memory of the process", peak, target=under(200, "200 MB"), show=lambda size: f"{size:.0f} MB")
         largest = max(in_json, key=lambda path: path.stat().st_size)
         with tempfile.TemporaryDirectory() as scratch:
-            larger = timed_loads(times_ten(largest, scratch), "toolhaft")[0].seconds
-        table.row(f"{largest.name} ten times over", larger, ours[largest].seconds, "at its own size", at_most(15))
+            sizes = times_ten(largest, scratch), largest
+            turns = [[one_load("toolhaft", each) for each in sizes] for _ in range(15)]
+        larger, same = (middle(each).seconds for each in zip(*turns, strict=True))
+        table.row(f"{largest.name} ten times over", larger, same, "at its own size", at_most(15))
 
 
 def serve() -> None:
