@@ -1,4 +1,4 @@
-"""Path templates that are written in a web framework's own notation, as plain `{name}` ones."""
+"""Path templates: their parts, and a web framework's own notation as plain `{name}` ones."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from msgspec.structs import replace
 
-from toolhaft.openapi.document.models import Parameter, Schema
+from toolhaft.openapi.document.models import Operation, Parameter, Schema
 
 Declared: TypeAlias = dict[tuple[str, str], Parameter]
 """Parameters by their location and name."""
@@ -15,6 +15,16 @@ Declared: TypeAlias = dict[tuple[str, str], Parameter]
 UNUSUAL = re.compile(r"/[:<]|\{[^{}]*[+*=:?]")
 _VARIABLE = re.compile(r"\{([+*?]*)([^{}+*=:?]++)((?:[^{}]|\{[0-9,]+\})*)\}")
 _SPANNING = ("+", "*", ":path", ":.*", ":.+")
+
+
+def template_of(operation: Operation) -> str:
+    """The path without the query or fragment that some documents use to tell operations apart."""
+    return operation.path.partition("#")[0].partition("?")[0]
+
+
+def query_of(operation: Operation) -> str:
+    """The query that is written in its path."""
+    return operation.path.partition("#")[0].partition("?")[2]
 
 
 def plain_template(path: str, declared: Declared) -> tuple[str, Declared]:

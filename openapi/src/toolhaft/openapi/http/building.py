@@ -13,6 +13,7 @@ from pydantic_core import to_jsonable_python
 from toolhaft.errors import ConfigError, InvalidArguments
 from toolhaft.openapi.document.loader import VARIABLE
 from toolhaft.openapi.document.models import Operation, Parameter
+from toolhaft.openapi.document.templates import query_of, template_of
 from toolhaft.openapi.errors import HTTPExecutionError
 from toolhaft.openapi.http import styles
 from toolhaft.openapi.http.bodies import encode_body, form_text
@@ -140,7 +141,7 @@ class _Draft:
             (self.cookies if location == "cookie" else self.query).extend(named)
 
     def _is_inner_segment(self, name: str) -> bool:
-        return f"/{{{name}}}/" in re.split("[?#]", self.operation.path)[0].rstrip("/")
+        return f"/{{{name}}}/" in template_of(self.operation).rstrip("/")
 
     def _check_names(self, parameter: Parameter, names: Any) -> None:
         """An exploded object's keys become parameters, so none may pose as another."""
@@ -150,7 +151,7 @@ class _Draft:
                 raise Unsendable(f"expected no key {other.name!r}, which is another parameter")
 
     def finish(self, content: bytes | None) -> BuiltRequest:
-        template, _, fixed = self.operation.path.partition("#")[0].partition("?")
+        template, fixed = template_of(self.operation), query_of(self.operation)
         path = self._filled(template if template[:1] == "/" else f"/{template}")
         if "" in self.path_values.values():
             path = re.sub("//+", "/", path)

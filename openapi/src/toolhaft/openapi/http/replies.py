@@ -9,7 +9,7 @@ from typing import Any
 import httpx
 from pydantic_core import from_json
 
-from toolhaft.openapi.document.media import kind_of
+from toolhaft.openapi.document.media import essence_of, kind_of
 from toolhaft.openapi.document.models import READ_METHODS
 from toolhaft.openapi.errors import HTTPExecutionError
 from toolhaft.openapi.http.redaction import SENSITIVE_NAME
@@ -101,7 +101,7 @@ def _redirect(status: int, location: str, is_read: bool) -> dict[str, Any]:
 
 
 def _download(reply: ResponseData) -> ToolOutput:
-    media_type = reply.headers.get("content-type", "application/octet-stream").partition(";")[0].strip().lower()
+    media_type = essence_of(reply.headers.get("content-type", "application/octet-stream"))
     about = {"status": reply.status_code, "media_type": media_type, "bytes": len(reply.body)}
     if reply.truncated:  # half a file must not pass for the file
         return ToolOutput({**about, "truncated": f"{reply.truncated}, so the file was not kept"})

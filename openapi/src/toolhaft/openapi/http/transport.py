@@ -98,7 +98,7 @@ class Transport:
             return HTTPExecutionError("The request was not sent: a header holds an illegal character.")
         target = f"{request.method} {without_secrets(request.url)}"
         unsent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.PoolTimeout)
-        doubt = "" if unsent or request.method in ("GET", "HEAD", "OPTIONS") else " It may have taken effect."
+        doubt = "" if unsent or request.method in READ_METHODS else " It may have taken effect."
         if isinstance(error, httpx.TimeoutException):
             return ExecutionTimeoutError(f"{target} got no answer within {self._timeout:g} seconds.{doubt}")
         cause = redact(str(error).encode(), exchange.secrets, is_error=True).decode().rstrip(".")

@@ -12,9 +12,10 @@ from urllib.parse import parse_qsl, urlsplit
 from toolhaft.errors import InvalidArguments
 from toolhaft.openapi.document.loader import VARIABLE
 from toolhaft.openapi.document.models import Operation, Parameter
+from toolhaft.openapi.document.templates import template_of
 from toolhaft.openapi.errors import HTTPExecutionError
 from toolhaft.openapi.http.styles import DELIMITERS
-from toolhaft.openapi.tools.routes import fixed_query, template_of
+from toolhaft.openapi.tools.routes import fixed_query
 from toolhaft.openapi.tools.typed import BoundOperation, ToolFactory
 from toolhaft.schema import Parsed
 

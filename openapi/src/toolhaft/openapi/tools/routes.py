@@ -9,18 +9,14 @@ from urllib.parse import parse_qsl, unquote
 
 from toolhaft.openapi.document.loader import VARIABLE
 from toolhaft.openapi.document.models import Operation
+from toolhaft.openapi.document.templates import query_of, template_of
 
 _ESCAPED_SLASH = re.compile("%2F|%5C")
 
 
-def template_of(operation: Operation) -> str:
-    """The path without the query or fragment that some documents use to tell operations apart."""
-    return operation.path.partition("#")[0].partition("?")[0]
-
-
 def fixed_query(operation: Operation) -> set[tuple[str, str]]:
     """The pairs in its path's own query that have no variable."""
-    query = operation.path.partition("#")[0].partition("?")[2]
+    query = query_of(operation)
     return {pair for pair in parse_qsl(query, keep_blank_values=True) if "{" not in pair[1]} if query else set()
 
 
