@@ -2,11 +2,11 @@ from contextlib import contextmanager
 from contextvars import Context
 
 from toolhaft import use_context
-from toolhaft.tools import context, register_carrier
+from toolhaft.tools import ambient, register_carrier
 
 
 def test_a_carrier_holds_the_merged_context_for_as_long_as_the_block(monkeypatch):
-    monkeypatch.setattr(context, "_carriers", [])
+    monkeypatch.setattr(ambient, "_carriers", [])
     held = []
 
     @contextmanager
@@ -22,7 +22,7 @@ def test_a_carrier_holds_the_merged_context_for_as_long_as_the_block(monkeypatch
 
 
 def test_a_late_carrier_enters_the_blocks_around_it_and_knows_of_the_others(monkeypatch):
-    monkeypatch.setattr(context, "_carriers", [])
+    monkeypatch.setattr(ambient, "_carriers", [])
     held = []
 
     @contextmanager

@@ -2,6 +2,7 @@
 
 from toolhaft.concurrency import ASYNC, BLOCKING, Driver, alone, block_on, drive, in_thread
 from toolhaft.execution.bridge import Bridge
+from toolhaft.execution.cut_off import checked_arguments, void_arguments, void_reason
 from toolhaft.execution.events import AuditTrail, Event
 from toolhaft.execution.executor import Executor, default_executor, set_default_executor
 from toolhaft.execution.failures import PauseSignal, is_pause_signal, register_pause_signal, switches
@@ -9,6 +10,7 @@ from toolhaft.execution.gate import Verdict
 from toolhaft.execution.journal import Journal
 from toolhaft.execution.limits import RunLimits
 from toolhaft.execution.resolve import HeldCall, resolve_calls
+from toolhaft.forks import PerProcess
 
 __all__ = [
     "ASYNC",
@@ -21,10 +23,12 @@ __all__ = [
     "HeldCall",
     "Journal",
     "PauseSignal",
+    "PerProcess",
     "RunLimits",
     "Verdict",
     "alone",
     "block_on",
+    "checked_arguments",
     "default_executor",
     "drive",
     "in_thread",
@@ -33,4 +37,6 @@ __all__ = [
     "resolve_calls",
     "set_default_executor",
     "switches",
+    "void_arguments",
+    "void_reason",
 ]

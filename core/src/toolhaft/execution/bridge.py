@@ -15,7 +15,7 @@ from toolhaft.execution.executor import Executor, default_executor
 from toolhaft.execution.gate import Verdict
 from toolhaft.plugins import bind_context
 from toolhaft.tools import Progress, ToolContext, ToolLike, ToolResult, as_spec
-from toolhaft.tools.context import NO_CONTEXT, ambient
+from toolhaft.tools.context import NO_CONTEXT
 
 
 class Bridge:
@@ -52,9 +52,14 @@ class Bridge:
     def executor(self) -> Executor:
         return self._executor or default_executor()
 
+    @property
+    def may_ask(self) -> bool:
+        """Whether a call of this tool may need a person's approval."""
+        return self.executor.may_ask(self.spec)
+
     def context(self, native: Any) -> ToolContext:
-        """The framework's context, under whatever the host has set with `use_context`."""
-        ctx, host = bind_context(self.target, native), ambient.get()
+        """The framework's context, under whatever the host has set with `use_context` or `Executor.bind`."""
+        ctx, host = bind_context(self.target, native), self.executor.host_context()
         return ctx if host is NO_CONTEXT else host.over(ctx)
 
     async def run(self, arguments: Any, native: Any = None) -> ToolResult:

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from toolhaft.concurrency import ASYNC, BLOCKING, Driver
 from toolhaft.errors import InvalidArguments, ToolError, ToolUsageError
 from toolhaft.execution import identity, shown
+from toolhaft.execution.cut_off import void_reason
 from toolhaft.execution.events import Event
 from toolhaft.execution.failures import failure_of, hide, logger
 from toolhaft.execution.journal import Journal
 from toolhaft.tools import Progress, ToolContext, ToolLike, ToolResult, ToolSpec, as_spec
-from toolhaft.tools.context import NO_CONTEXT, ambient
+from toolhaft.tools.context import NO_CONTEXT
 from toolhaft.tools.reshape import set_path
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ class Call:
         self.strict = strict
         self.port = executor.approval or port
         self.given = ctx
-        self.around = ambient.get()
+        self.around = executor.host_context()
         self.journal = ctx.journal or self.around.journal
 
     @property
@@ -135,6 +136,8 @@ class Call:
     def accept(self, raw: Any, strict: bool = False) -> ToolResult | None:
         """Validate `raw` and make it this call's arguments, or give the failure."""
         spec = self.spec
+        if reason := void_reason(raw):
+            return ToolResult.failure("invalid_arguments", reason)
         try:
             self.inputs = self.parsed = spec.arguments.parse(raw, strict)
             if self.hidden is None and (spec.bound or spec.wiring.injected.hidden):

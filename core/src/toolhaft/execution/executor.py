@@ -34,6 +34,8 @@ from toolhaft.tools import (
     is_async,
     with_context,
 )
+from toolhaft.tools.ambient import ambient
+from toolhaft.tools.context import NO_CONTEXT
 from toolhaft.tools.policies import require_numbers
 
 
@@ -81,6 +83,7 @@ class Executor:
         self.overrides = {old: Depends(new) for old, new in (dependency_overrides or {}).items()}
         self.counts = CallCounts(limits)
         self.memory = MemoryStore()
+        self.bound_context: ToolContext | None = None
         self.caches: WeakKeyDictionary[ToolSpec, BoundedCache] = WeakKeyDictionary()
         used = {"guards": self.guards, "after": self.after, "listeners": self.listeners, "max_calls": limits}
         self.features = frozenset(name for name, value in used.items() if value)
@@ -169,6 +172,28 @@ class Executor:
         if twin.listeners and not self.listeners:
             twin.features, twin._pipelines = self.features | {"listeners"}, {}
         return twin
+
+    def bind(self, ctx: ToolContext | None = None, /, **fields: Any) -> Executor:
+        """A twin whose every call has this context, for a framework that `use_context` cannot reach.
+
+        It shares this executor's limits and caches. Export the tools with it, once for each tenant and user.
+        """
+        twin = copy(self)
+        twin.bound_context = ToolContext(**fields).over((ctx or NO_CONTEXT).over(self.bound_context or NO_CONTEXT))
+        return twin
+
+    def host_context(self) -> ToolContext:
+        """What the host has set for a call made here, with `bind` and `use_context`. Do not change it."""
+        around, bound = ambient.get(), self.bound_context
+        if bound is None:
+            return around
+        # A framework's long-lived task may have inherited another caller's block, with that caller's credentials.
+        is_anothers = around.tenant not in (None, bound.tenant) or around.user not in (None, bound.user)
+        return bound if is_anothers and (bound.tenant, bound.user) != (None, None) else bound.over(around)
+
+    def may_ask(self, spec: ToolLike) -> bool:
+        """Whether some call of this tool may need a person's approval."""
+        return as_spec(spec).confirm is not False
 
     @property
     def store(self) -> Store:

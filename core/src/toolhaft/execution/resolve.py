@@ -15,7 +15,7 @@ from toolhaft.execution.asking import Ticket
 from toolhaft.execution.executor import Executor, default_executor
 from toolhaft.execution.gate import Verdict, verdict_on
 from toolhaft.store import open_store, open_stores
-from toolhaft.tools import ToolContext, ToolResult, ToolSpec, current_context
+from toolhaft.tools import ToolContext, ToolResult, ToolSpec
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,11 +81,12 @@ async def _verdict(port: ApprovalPort, call: HeldCall) -> Verdict:
                 request = await asking.ask(port, store, request, ASYNC)
         return verdict_on(Ticket(store, request, pause=True))
     spec = call.spec if call.spec and not call.is_foreign else _stand_in(call.name)
-    ctx = current_context().over(call.ctx or ToolContext())
+    executor = call.executor or default_executor()
+    ctx = executor.host_context().over(call.ctx or ToolContext())
     if call.is_foreign and ctx.call_id and not ctx.run_id and hasattr(port, "store"):
         # A run id minted on each pass would open a new request each time, and none would ever be answered.
         ctx = ctx.replace(run_id=f"run of {ctx.call_id}")
-    return await (call.executor or default_executor()).review(spec, call.arguments, ctx, port=port, strict=call.strict)
+    return await executor.review(spec, call.arguments, ctx, port=port, strict=call.strict)
 
 
 async def _locate(request_id: str, port: ApprovalPort, executor: Executor | None) -> Ticket:

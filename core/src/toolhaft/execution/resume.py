@@ -11,7 +11,7 @@ from toolhaft.execution import asking, gate, pipeline
 from toolhaft.execution.asking import Ticket
 from toolhaft.execution.call import Call
 from toolhaft.execution.steps.report import report
-from toolhaft.tools import ToolContext, ToolRegistry, ToolResult, ToolSpec, current_context
+from toolhaft.tools import ToolContext, ToolRegistry, ToolResult, ToolSpec
 from toolhaft.tools.context import NO_CONTEXT
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 async def resume(executor: Executor, registry: ToolRegistry, request_id: str, ctx: ToolContext | None) -> ToolResult:
     store = executor.store
     request = await store.aget(request_id)
-    host = (ctx or NO_CONTEXT).over(current_context())
+    host = (ctx or NO_CONTEXT).over(executor.host_context())
     if host.tenant is not None and str(host.tenant) != request.tenant:
         raise UnknownRequest(f"there is no request {request_id!r} for tenant {host.tenant!r}")
     if (spec := _find(registry, request.tool)) is None:

@@ -25,7 +25,8 @@ from toolhaft.flow.scope import Denied, Failed, Paused, Scope, describe, togethe
 from toolhaft.flow.state import S, Values
 from toolhaft.store import ApprovalDecision, Store, open_store
 from toolhaft.tools import ToolContext
-from toolhaft.tools.context import NO_CONTEXT, ambient
+from toolhaft.tools.ambient import ambient
+from toolhaft.tools.context import NO_CONTEXT
 
 Decisions: TypeAlias = ApprovalDecision | Mapping[str, ApprovalDecision]
 """The answer to the first pending request, or answers by request id."""

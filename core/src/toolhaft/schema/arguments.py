@@ -64,6 +64,13 @@ class Arguments(ABC):
         """The JSON Schema to show. It is shared: copy it before changing it."""
 
     @property
+    def portable_schema(self) -> dict[str, Any]:
+        """`schema` in a form that every provider accepts. It is shared too."""
+        from toolhaft.schema.dialects import tool_definition
+
+        return dict(tool_definition(self.tool, "", self.schema, "anthropic", strict=False)["input_schema"])
+
+    @property
     def full_schema(self) -> dict[str, Any]:
         """The JSON Schema of all that is accepted."""
         return self.schema

@@ -8,12 +8,11 @@ import re
 import time
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, Literal, TypeVar, get_args
 
 from toolhaft.concurrency import block_on, in_thread, threaded
-from toolhaft.errors import ApprovalAlreadyDecided, ApprovalExpired, SelfApproval, StoreError, ToolUsageError
-from toolhaft.store import rows
+from toolhaft.errors import ApprovalAlreadyDecided, StoreError, ToolUsageError
+from toolhaft.store import decisions, rows
 from toolhaft.store.database import Database
 from toolhaft.store.ledger import Ledger
 from toolhaft.store.records import Records
@@ -105,29 +104,7 @@ class Store:
         self, request_id: str, decision: ApprovalDecision, *, allow_self_approval: bool = False
     ) -> ApprovalRequest:
         """Answer a request. The first answer wins, and later ones raise `ApprovalAlreadyDecided`."""
-        if not isinstance(decision, ApprovalDecision):
-            raise ToolUsageError("decide takes an ApprovalDecision")
-        with self._tables.transaction() as execute:
-            request = rows.read(execute, request_id, self.database.name)
-            if earlier := request.decision:
-                by = f" by {earlier.reviewer}" if earlier.reviewer else ""
-                verb = "approved" if earlier.approved else "denied"
-                raise ApprovalAlreadyDecided(f"request {request_id} was already {verb}{by}")
-            if request.status == "expired":
-                raise ApprovalExpired(f"request {request_id} has expired")
-            own = decision.approved and decision.reviewer is not None and decision.reviewer == request.user
-            if own and not (allow_self_approval or request.details["allow_self_approval"]):
-                raise SelfApproval(f"{decision.reviewer} made request {request_id}, and cannot approve it")
-            now = time.time()
-            # An approval gets as long to be used as the request had to be answered.
-            changes: dict[str, Any] = {
-                "status": "approved" if decision.approved else "denied",
-                "decided_at": now,
-                "expires_at": now + request.expires_at - request.created_at,
-            }
-            rows.update(execute, request_id, decision=json.dumps(decision.to_dict()), **changes)
-            rows.announce(execute, changes["status"], request_id)
-        return replace(request, decision=decision, **changes)
+        return decisions.decide(self._tables, request_id, decision, allow_self_approval)
 
     def settle(
         self,

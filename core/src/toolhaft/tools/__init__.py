@@ -1,17 +1,14 @@
 """What a tool is: its definition, its policies, its context and its results."""
 
-from toolhaft.tools.callables import is_async, with_context
-from toolhaft.tools.context import (
-    Caller,
-    Place,
-    Progress,
-    ToolContext,
+from toolhaft.tools.ambient import (
     context_may_be_stale,
     context_of_thread,
     current_context,
     register_carrier,
     use_context,
 )
+from toolhaft.tools.callables import is_async, with_context
+from toolhaft.tools.context import Caller, Place, Progress, ToolContext
 from toolhaft.tools.crud import crud_tools
 from toolhaft.tools.decorator import Tool, tool
 from toolhaft.tools.guards import reject_text, require_permission

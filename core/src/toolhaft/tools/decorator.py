@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, Unpack, overload
 
-from toolhaft.errors import ToolDefinitionError
+from toolhaft.errors import ToolDefinitionError, ToolUsageError
 from toolhaft.tools.policies import ToolOptions
 from toolhaft.tools.spec import ToolSpec, bound_to
 from toolhaft.tools.wiring import wire_model, wire_signature
@@ -23,12 +23,15 @@ R_co = TypeVar("R_co", covariant=True)
 
 
 class Tool(Protocol[P, R_co]):
-    """A function under `@tool`. Calling it is plain Python, and unchecked."""
+    """A function under `@tool`. It can be called directly only if it declares no rule that the call would skip."""
 
     spec: ToolSpec
     __name__: str
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
+
+    def unchecked(self, *args: P.args, **kwargs: P.kwargs) -> R_co:
+        """The plain function, with no validation, guard or approval, as for a unit test."""
 
     @overload
     def __get__(self, instance: None, owner: Any = None, /) -> Self: ...
@@ -85,6 +88,8 @@ def _define(
     localns: Mapping[str, Any],
 ) -> Any:
     func = decorated.__func__ if isinstance(decorated, classmethod | staticmethod) else decorated
+    if isinstance(inner := getattr(func, "spec", None), ToolSpec) and inner.declared_rules:
+        raise ToolDefinitionError(f"{inner.name!r} is already a tool with rules; make a variant with its .spec.replace")
     if not callable(func):
         raise ToolDefinitionError(f"@tool takes a function, not {func!r}; give a name as @tool(name=...)")
     if name is None:
@@ -111,16 +116,25 @@ def _takes_instance(func: Any) -> bool:
 
 def _carrying(spec: ToolSpec) -> Any:
     """A new function, so that one function can become several tools."""
-    func = spec.func
-
-    async def call_async(*args: Any, **kwargs: Any) -> Any:
-        return await func(*args, **kwargs)
+    rules = spec.declared_rules
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        return func(*args, **kwargs)
+        if rules:
+            raise ToolUsageError(
+                f"tool {spec.name!r} declares {', '.join(rules)}, which a direct call would skip. Export it with "
+                f"export_tools, or run it with Executor.run. In a unit test, call its .unchecked(...)"
+            )
+        return spec.func(*args, **kwargs)
 
-    wrapper: Any = wraps(func)(call_async if spec.is_async else call)
-    wrapper.spec = spec
+    async def call_async(*args: Any, **kwargs: Any) -> Any:
+        return await call(*args, **kwargs)
+
+    wrapper: Any = wraps(spec.func)(call_async if spec.is_async else call)
+    wrapper.spec, wrapper.unchecked = spec, spec.func
+    if rules:
+        # Some frameworks call `inspect.unwrap(tool)`, which must not lead them round the refusal.
+        del wrapper.__wrapped__
+        wrapper.__signature__ = inspect.signature(spec.func)
     return wrapper
 
 

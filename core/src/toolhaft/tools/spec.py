@@ -16,6 +16,7 @@ from toolhaft.tools.callables import is_async, is_generator, with_context
 from toolhaft.tools.injection import Hidden
 from toolhaft.tools.policies import Batch, Cache, Retry, ToolOptions, require_numbers
 from toolhaft.tools.reshape import Path, projection, reshape
+from toolhaft.tools.tighten import tightened
 from toolhaft.tools.wiring import Wiring, wire_dict
 
 if TYPE_CHECKING:
@@ -167,8 +168,18 @@ class ToolSpec:
 
     @property
     def schema(self) -> dict[str, Any]:
-        """The JSON Schema that the model is shown."""
+        """The JSON Schema of the arguments, as rules and reviewers know them."""
         return self.arguments.schema
+
+    @property
+    def portable_schema(self) -> dict[str, Any]:
+        """`schema` in the form to show a model, which every provider accepts. A call may use either form."""
+        return self.arguments.portable_schema
+
+    @property
+    def portable_name(self) -> str:
+        """`name` in the form to show a model: Gemini wants a letter or an underscore first."""
+        return self.name if self.name[0].isalpha() or self.name[0] == "_" else f"_{self.name}"[:64]
 
     @property
     def args_model(self) -> type[BaseModel]:
@@ -191,17 +202,20 @@ class ToolSpec:
         allow: Sequence[str] | None = None,
         bind: Mapping[str, Any] | None = None,
         project: Sequence[str] | Callable[..., Any] | None = None,
+        drop: Collection[Literal["confirm", "guards", "after", "max_calls"]] = (),
         **options: Unpack[ToolOptions],
     ) -> ToolSpec:
-        """A reshaped copy.
+        """A reshaped copy. Its rules only tighten: new ones are added to those that the tool has.
 
         Args:
             allow: The only arguments that the model may send, such as `"body.amount"`.
             bind: Arguments that the host sets: a constant, a function of the context, or `Hidden`.
             project: The parts of the result to keep, such as `"items.id"`, or a function of the result.
+            drop: The tool's rules to remove first. `confirm=False` also removes that one.
         """
         name = self.name if name is None else name
         changes = _normalised(name, options)
+        changes |= tightened(self, changes, drop)
         if allow is not None or bind:
             changes["arguments"], bound = reshape(name, self.arguments, allow, bind or {})
             changes["bound"] = {**self.bound, **bound}
@@ -210,6 +224,20 @@ class ToolSpec:
         if fallback := changes.get("fallback", self.fallback):
             changes["fallback"] = _bound_alike(fallback, changes.get("bound", self.bound))
         return replace(self, name=name, description=description or self.description, method=None, **changes)
+
+    @property
+    def declared_rules(self) -> list[str]:
+        """The safety rules that only the executor can apply, by the names under which they are declared."""
+        injected = self.wiring.injected
+        declared = {
+            "confirm": self.confirm is not False,
+            "guards": self.guards,
+            "after": self.after,
+            "max_calls": self.max_calls,
+            "Hidden": injected.hidden,
+            "Depends": injected.dependencies,
+        }
+        return [name for name, given in declared.items() if given]
 
     @cached_property
     def is_async(self) -> bool:

@@ -65,7 +65,7 @@ class ToolNode(_Node):
         self.concurrency = concurrency
         self._bridges = {spec.name: self._bridge(spec) for spec in self.registry}
         # Guards are left out of the look ahead, so that each runs once for a call.
-        self._rules = {spec.name: spec.replace(guards=()) for spec in self.registry if callable(spec.confirm)}
+        self._rules = {spec.name: spec.replace(drop=["guards"]) for spec in self.registry if callable(spec.confirm)}
 
     @cached_property
     def tools(self) -> list[dict[str, Any]]:
