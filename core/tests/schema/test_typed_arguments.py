@@ -364,6 +364,6 @@ import sys
 from toolhaft.schema import FunctionArguments, read_signature
 def add(a: int, b: int): "Add."
 FunctionArguments("add", read_signature(add, tool="add").parameters).schema
-print(*sorted({"asyncio", "docstring_parser", "toolhaft.schema.checker"} & sys.modules.keys()))
+print(*sorted({"asyncio", "docstring_parser", "toolhaft.schema.json_schema.checker"} & sys.modules.keys()))
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout.strip() == b""

@@ -4,19 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from toolhaft.schema.arguments import MASK, Arguments, Parsed
-from toolhaft.schema.function_arguments import FunctionArguments
-from toolhaft.schema.model_arguments import ModelArguments
-from toolhaft.schema.schema_arguments import SchemaArguments
-from toolhaft.schema.signature import Parameter, Signature, read_signature
+from toolhaft.schema.json_schema.schema_arguments import SchemaArguments
+from toolhaft.schema.python.function_arguments import FunctionArguments
+from toolhaft.schema.python.model_arguments import ModelArguments
+from toolhaft.schema.python.signature import Parameter, Signature, read_signature
 from toolhaft.schema.wire import MAX_ARGUMENT_BYTES, MAX_ARGUMENT_DEPTH
 
 if TYPE_CHECKING:
-    from toolhaft.schema.dialects import Dialect, tool_definition
-    from toolhaft.schema.inline import inline_refs
-    from toolhaft.schema.models import model_from_schema
-    from toolhaft.schema.narrow import narrow_schema
+    from toolhaft.schema.json_schema.inline import inline_refs
+    from toolhaft.schema.json_schema.models import model_from_schema
+    from toolhaft.schema.json_schema.narrow import narrow_schema
+    from toolhaft.schema.providers.dialects import Dialect, tool_definition
+    from toolhaft.schema.providers.strict import strict_schema
     from toolhaft.schema.repair import null_reader
-    from toolhaft.schema.strict import strict_schema
 
 __all__ = [
     "MASK",
@@ -40,13 +40,13 @@ __all__ = [
 ]
 
 _LAZY = {
-    "Dialect": "dialects",
-    "inline_refs": "inline",
-    "model_from_schema": "models",
-    "narrow_schema": "narrow",
+    "Dialect": "providers.dialects",
+    "inline_refs": "json_schema.inline",
+    "model_from_schema": "json_schema.models",
+    "narrow_schema": "json_schema.narrow",
     "null_reader": "repair",
-    "strict_schema": "strict",
-    "tool_definition": "dialects",
+    "strict_schema": "providers.strict",
+    "tool_definition": "providers.dialects",
 }
 
 if not TYPE_CHECKING:

@@ -12,7 +12,7 @@ from pydantic_core import from_json, to_json
 from toolhaft.schema.wire import Problem, Raw, encode, refusal
 
 if TYPE_CHECKING:
-    from toolhaft.schema.shape import Shape
+    from toolhaft.schema.json_schema.shape import Shape
 
 MASK = "**********"
 """How a secret is shown, here as in pydantic."""
@@ -66,7 +66,7 @@ class Arguments(ABC):
     @property
     def portable_schema(self) -> dict[str, Any]:
         """`schema` in a form that every provider accepts. It is shared too."""
-        from toolhaft.schema.dialects import tool_definition
+        from toolhaft.schema.providers.dialects import tool_definition
 
         return dict(tool_definition(self.tool, "", self.schema, "anthropic", strict=False)["input_schema"])
 
@@ -132,8 +132,8 @@ class Arguments(ABC):
 
     @cached_property
     def _shape(self) -> Shape:
-        from toolhaft.schema.document import Document
-        from toolhaft.schema.shape import Shape
+        from toolhaft.schema.json_schema.document import Document
+        from toolhaft.schema.json_schema.shape import Shape
 
         return Shape.of(Document(self.full_schema))
 
@@ -143,7 +143,7 @@ class Arguments(ABC):
 
     @cached_property
     def _can_be_strict(self) -> bool:
-        from toolhaft.schema.strict import strict_schema
+        from toolhaft.schema.providers.strict import strict_schema
 
         return strict_schema(self.schema) is not None
 

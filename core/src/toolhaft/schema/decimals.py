@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
+from toolhaft.schema.json_schema.shape import Shape
 from toolhaft.schema.repair import entries
-from toolhaft.schema.shape import Shape
 from toolhaft.schema.wire import MAX_ARGUMENT_DEPTH, Path, Problem
 
 _ROUNDED = object()

@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from toolhaft.schema.document import Document, mapping, sequence
-from toolhaft.schema.shape import Shape, declared_choices
+from toolhaft.schema.json_schema.document import Document, mapping, sequence
+from toolhaft.schema.json_schema.shape import Shape, declared_choices
 from toolhaft.schema.wire import MAX_ARGUMENT_DEPTH, Path, Problem
 
 _BOOLEANS = {"true": True, "false": False}

@@ -111,7 +111,7 @@ def _decode(text: str | bytes | bytearray | None) -> Any:
 
 
 def _from_host(raw: object) -> Any:
-    from toolhaft.schema.python_values import as_input
+    from toolhaft.schema.python.values import as_input
 
     try:
         return as_input(raw)

@@ -18,10 +18,10 @@ from pydantic_core import PydanticUndefined, SchemaValidator, ValidationError, c
 
 from toolhaft.errors import ToolDefinitionError
 from toolhaft.schema.arguments import Parsed
-from toolhaft.schema.fields import field_names, fill, renamed_access, shown_name
-from toolhaft.schema.members import members_by_value
-from toolhaft.schema.signature import EMPTY, Parameter
-from toolhaft.schema.typed import QuietJsonSchema, TypedArguments, defining
+from toolhaft.schema.python.fields import field_names, fill, renamed_access, shown_name
+from toolhaft.schema.python.members import members_by_value
+from toolhaft.schema.python.signature import EMPTY, Parameter
+from toolhaft.schema.python.typed import QuietJsonSchema, TypedArguments, defining
 
 _IMMUTABLE = frozenset([str, int, float, bool, NoneType])
 _SCALARS = frozenset(["str", "int", "float", "bool", "literal"])
@@ -224,7 +224,7 @@ def _as_json(value: Any, argument: _Argument) -> Any:
     if value is None or (type(value) is argument.type.annotation and type(value) in (str, int, bool)):
         return value
 
-    from toolhaft.schema.python_values import as_shown
+    from toolhaft.schema.python.values import as_shown
 
     return as_shown(value, argument.type.adapter.serializer)
 

@@ -78,7 +78,7 @@ class TypedArguments(Arguments):
     """Arguments that pydantic validates."""
 
     def _misfit(self, error: ValidationError, source: bytes) -> Misfit:
-        from toolhaft.schema.problems import read_errors
+        from toolhaft.schema.python.problems import read_errors
 
         return read_errors(error, from_json(source), self._shape)
 

@@ -11,9 +11,9 @@ from pydantic_core import SchemaValidator, ValidationError, from_json
 
 from toolhaft.errors import ToolDefinitionError
 from toolhaft.schema.arguments import Misfit, Parsed
-from toolhaft.schema.fields import alias_paths
-from toolhaft.schema.members import members_by_value
-from toolhaft.schema.typed import QuietJsonSchema, TypedArguments, core_nodes, defining
+from toolhaft.schema.python.fields import alias_paths
+from toolhaft.schema.python.members import members_by_value
+from toolhaft.schema.python.typed import QuietJsonSchema, TypedArguments, core_nodes, defining
 from toolhaft.schema.wire import Problem
 
 
@@ -28,7 +28,7 @@ class ModelArguments(TypedArguments):
         with defining(tool, f"model {model.__name__}"):
             schema = model.model_json_schema(schema_generator=QuietJsonSchema)
         if "$ref" in schema:
-            from toolhaft.schema.document import Document
+            from toolhaft.schema.json_schema.document import Document
 
             schema = {**Document(schema).resolve(schema["$ref"]), "$defs": schema["$defs"]}
         if schema.get("type") != "object":
@@ -83,7 +83,7 @@ class ModelArguments(TypedArguments):
         return copy.deepcopy(instance)
 
     def _dump(self, parsed: Parsed) -> dict[str, Any]:
-        from toolhaft.schema.python_values import as_shown
+        from toolhaft.schema.python.values import as_shown
 
         return dict(as_shown(parsed.instance, self._model.__pydantic_serializer__))
 

@@ -8,11 +8,11 @@ from typing import Any, Literal, get_args
 from pydantic_core import to_json
 
 from toolhaft.errors import ConfigError
-from toolhaft.schema.document import Document, Schema, item_schemas, mapping, sequence, walk
-from toolhaft.schema.inline import inline_refs
-from toolhaft.schema.merge import merged
-from toolhaft.schema.shape import Shape
-from toolhaft.schema.strict import strict_schema
+from toolhaft.schema.json_schema.document import Document, Schema, item_schemas, mapping, sequence, walk
+from toolhaft.schema.json_schema.inline import inline_refs
+from toolhaft.schema.json_schema.merge import merged
+from toolhaft.schema.json_schema.shape import Shape
+from toolhaft.schema.providers.strict import strict_schema
 
 Dialect = Literal["openai_chat", "openai_responses", "anthropic", "gemini"]
 

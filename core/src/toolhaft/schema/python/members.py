@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import core_schema, to_jsonable_python
 
-from toolhaft.schema.typed import NOT_VALIDATORS, core_nodes
+from toolhaft.schema.python.typed import NOT_VALIDATORS, core_nodes
 
 
 def members_by_value(core: Any) -> Any:

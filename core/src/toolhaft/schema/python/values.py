@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import BaseModel, RootModel, Secret, SecretBytes, SecretStr
 from pydantic_core import SchemaSerializer, to_jsonable_python
 
-from toolhaft.schema.fields import shown_name
+from toolhaft.schema.python.fields import shown_name
 
 _UNSEEN: Any = object()
 _SEQUENCES = (list, tuple, set, frozenset, deque)

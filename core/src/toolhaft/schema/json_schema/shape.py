@@ -11,8 +11,8 @@ from functools import cached_property
 from typing import Any
 
 from toolhaft.schema import wording
-from toolhaft.schema.document import Document, Node, Schema, item_schemas, mapping, sequence
-from toolhaft.schema.patterns import matches
+from toolhaft.schema.json_schema.document import Document, Node, Schema, item_schemas, mapping, sequence
+from toolhaft.schema.json_schema.patterns import matches
 
 ALL_TYPES = frozenset(["null", "boolean", "integer", "number", "string", "array", "object"])
 _TYPE_NAMES = {type(None): "null", bool: "boolean", int: "integer", str: "string", list: "array", dict: "object"}

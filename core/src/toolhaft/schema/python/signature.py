@@ -143,6 +143,6 @@ def _read_docstring(doc: str) -> tuple[str, dict[str, str]]:
     if style is None:
         return text.strip(), {}
 
-    from toolhaft.schema.docstrings import split_sections
+    from toolhaft.schema.python.docstrings import split_sections
 
     return split_sections(text, style)

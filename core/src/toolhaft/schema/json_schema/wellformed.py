@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from toolhaft.schema.document import LISTED, NAMED, SINGLE, Document, Schema, children, mapping
-from toolhaft.schema.keywords import is_number
-from toolhaft.schema.patterns import compile_pattern
-from toolhaft.schema.shape import ALL_TYPES, declared_types
+from toolhaft.schema.json_schema.document import LISTED, NAMED, SINGLE, Document, Schema, children, mapping
+from toolhaft.schema.json_schema.keywords import is_number
+from toolhaft.schema.json_schema.patterns import compile_pattern
+from toolhaft.schema.json_schema.shape import ALL_TYPES, declared_types
 
 
 def _is_names(value: Any) -> bool:

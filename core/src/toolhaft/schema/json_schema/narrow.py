@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from toolhaft.schema.document import Document, Node, Schema, item_schemas, mapping, sequence
-from toolhaft.schema.merge import merged
-from toolhaft.schema.shape import ALL_TYPES, Shape, declared_types
+from toolhaft.schema.json_schema.document import Document, Node, Schema, item_schemas, mapping, sequence
+from toolhaft.schema.json_schema.merge import merged
+from toolhaft.schema.json_schema.shape import ALL_TYPES, Shape, declared_types
 
 Names = tuple[str, ...]
 

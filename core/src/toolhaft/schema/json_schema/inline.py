@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from toolhaft.schema.document import Document, Node, Schema, children, rebuilt
-from toolhaft.schema.merge import ANNOTATIONS
-from toolhaft.schema.shape import ALL_TYPES, Shape, type_keyword
+from toolhaft.schema.json_schema.document import Document, Node, Schema, children, rebuilt
+from toolhaft.schema.json_schema.merge import ANNOTATIONS
+from toolhaft.schema.json_schema.shape import ALL_TYPES, Shape, type_keyword
 
 _MAX_DEPTH = 32
 _UNROLLED = 2

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from toolhaft.schema.document import Document, Node, Schema, mapping, sequence
-from toolhaft.schema.shape import declared_types, property_schemas, type_keyword
+from toolhaft.schema.json_schema.document import Document, Node, Schema, mapping, sequence
+from toolhaft.schema.json_schema.shape import declared_types, property_schemas, type_keyword
 
 ANNOTATIONS = frozenset(
     ["title", "description", "default", "example", "examples", "deprecated", "readOnly", "writeOnly", "$comment"]

@@ -13,8 +13,8 @@ from toolhaft.errors import ToolDefinitionError
 from toolhaft.schema.arguments import Arguments, Misfit, Parsed
 
 if TYPE_CHECKING:
-    from toolhaft.schema.checker import Checker
-    from toolhaft.schema.models import SchemaModel
+    from toolhaft.schema.json_schema.checker import Checker
+    from toolhaft.schema.json_schema.models import SchemaModel
 
 SchemaSource = Mapping[str, Any] | Callable[[], Mapping[str, Any]]
 
@@ -48,14 +48,14 @@ class SchemaArguments(Arguments):
 
     @cached_property
     def model(self) -> type[SchemaModel]:
-        from toolhaft.schema.models import Models
+        from toolhaft.schema.json_schema.models import Models
 
         return Models(self._checker).root(self.tool)
 
     def _load(self, source: SchemaSource) -> dict[str, Any]:
         schema = source() if callable(source) else source
         if self._check:
-            from toolhaft.schema.wellformed import checked_copy
+            from toolhaft.schema.json_schema.wellformed import checked_copy
 
             try:
                 schema = checked_copy(schema)
@@ -68,7 +68,7 @@ class SchemaArguments(Arguments):
 
     @cached_property
     def _checker(self) -> Checker:
-        from toolhaft.schema.checker import Checker
+        from toolhaft.schema.json_schema.checker import Checker
 
         return Checker(self._shape.document)
 

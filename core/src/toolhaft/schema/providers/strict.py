@@ -8,10 +8,19 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from toolhaft.schema.document import Document, Node, Schema, copied, definition_name, item_schemas, mapping, sequence
-from toolhaft.schema.keywords import is_number
-from toolhaft.schema.merge import ANNOTATIONS, merged
-from toolhaft.schema.shape import ALL_TYPES, Shape, declared_choices, declared_types, type_keyword, type_of
+from toolhaft.schema.json_schema.document import (
+    Document,
+    Node,
+    Schema,
+    copied,
+    definition_name,
+    item_schemas,
+    mapping,
+    sequence,
+)
+from toolhaft.schema.json_schema.keywords import is_number
+from toolhaft.schema.json_schema.merge import ANNOTATIONS, merged
+from toolhaft.schema.json_schema.shape import ALL_TYPES, Shape, declared_choices, declared_types, type_keyword, type_of
 
 _MAX_PROPERTIES = 5000
 _MAX_NESTING = 10

@@ -8,8 +8,8 @@ from fractions import Fraction
 from typing import Any, TypeGuard
 
 from toolhaft.schema import wording
-from toolhaft.schema.document import Schema
-from toolhaft.schema.patterns import compile_pattern
+from toolhaft.schema.json_schema.document import Schema
+from toolhaft.schema.json_schema.patterns import compile_pattern
 
 # A test that a valid value passes, and what to say when one does not.
 Rule = tuple[Callable[[Any], Any], str]

@@ -15,11 +15,11 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import InitErrorDetails, PydanticCustomError, ValidationError, core_schema, from_json
 
 from toolhaft.errors import InvalidArguments
-from toolhaft.schema.checker import Checker
-from toolhaft.schema.document import Document, Schema, copied
-from toolhaft.schema.fields import field_names, fill, renamed_access
-from toolhaft.schema.inline import inline_refs
-from toolhaft.schema.shape import ALL_TYPES, Shape
+from toolhaft.schema.json_schema.checker import Checker
+from toolhaft.schema.json_schema.document import Document, Schema, copied
+from toolhaft.schema.json_schema.inline import inline_refs
+from toolhaft.schema.json_schema.shape import ALL_TYPES, Shape
+from toolhaft.schema.python.fields import field_names, fill, renamed_access
 from toolhaft.schema.wire import encode
 
 # Past this many classes, a nested object's field is annotated with the base class.

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from toolhaft.schema import wording
-from toolhaft.schema.document import Document, Node, Schema, item_schemas, mapping, sequence
-from toolhaft.schema.keywords import Rule, is_number, rules
-from toolhaft.schema.shape import Shape, declared_types, property_schemas, type_of
+from toolhaft.schema.json_schema.document import Document, Node, Schema, item_schemas, mapping, sequence
+from toolhaft.schema.json_schema.keywords import Rule, is_number, rules
+from toolhaft.schema.json_schema.shape import Shape, declared_types, property_schemas, type_of
 from toolhaft.schema.wire import Problem
 
 Problems = Sequence[Problem]

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic_core import ErrorDetails, ValidationError
 
 from toolhaft.schema.arguments import Misfit
-from toolhaft.schema.shape import Shape
+from toolhaft.schema.json_schema.shape import Shape
 from toolhaft.schema.wire import Path
 from toolhaft.schema.wording import missing, unknown
 

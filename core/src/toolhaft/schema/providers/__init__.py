@@ -1,0 +1,1 @@
+"""What model providers accept in a tool's definition."""

@@ -1,0 +1,1 @@
+"""Arguments declared with Python types: signatures and pydantic models."""
