@@ -9,7 +9,9 @@ from toolhaft.execution.failures import PauseSignal, is_pause_signal, register_p
 from toolhaft.execution.gate import Verdict
 from toolhaft.execution.journal import Journal
 from toolhaft.execution.limits import RunLimits
+from toolhaft.execution.open_calls import left_pending
 from toolhaft.execution.resolve import HeldCall, resolve_calls
+from toolhaft.execution.wrapping import wrap_member
 from toolhaft.forks import PerProcess
 
 __all__ = [
@@ -33,10 +35,12 @@ __all__ = [
     "drive",
     "in_thread",
     "is_pause_signal",
+    "left_pending",
     "register_pause_signal",
     "resolve_calls",
     "set_default_executor",
     "switches",
     "void_arguments",
     "void_reason",
+    "wrap_member",
 ]
