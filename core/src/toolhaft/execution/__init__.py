@@ -11,6 +11,7 @@ from toolhaft.execution.journal import Journal
 from toolhaft.execution.limits import RunLimits
 from toolhaft.execution.open_calls import left_pending
 from toolhaft.execution.resolve import HeldCall, resolve_calls
+from toolhaft.execution.stop_reasons import arguments_in, stop_reason_of
 from toolhaft.execution.wrapping import wrap_member
 from toolhaft.forks import PerProcess
 
@@ -29,6 +30,7 @@ __all__ = [
     "RunLimits",
     "Verdict",
     "alone",
+    "arguments_in",
     "block_on",
     "checked_arguments",
     "default_executor",
@@ -39,6 +41,7 @@ __all__ = [
     "register_pause_signal",
     "resolve_calls",
     "set_default_executor",
+    "stop_reason_of",
     "switches",
     "void_arguments",
     "void_reason",
