@@ -7,6 +7,7 @@ from toolhaft.testing.ports import free_port
 from toolhaft.testing.request import Attachment, Message, ModelRequest, OfferedTool
 from toolhaft.testing.script import Reply, ToolUse, Turn
 from toolhaft.testing.telemetry import switch_off_telemetry
+from toolhaft.testing.user_agent import UserAgent
 
 __all__ = [
     "Attachment",
@@ -19,6 +20,7 @@ __all__ = [
     "ScriptedModel",
     "ToolUse",
     "Turn",
+    "UserAgent",
     "free_port",
     "loopback_only",
     "switch_off_telemetry",

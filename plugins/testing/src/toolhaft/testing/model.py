@@ -110,9 +110,10 @@ class ScriptedModel:
         rules.check(request)
         if request.wire == "count_tokens":
             return HttpResponse.of_json({"input_tokens": count_input(request)})
-        whole = wire.whole(self._play(request), request)
+        reply = self._play(request)
+        whole = wire.whole(reply, request)
         if request.stream:
-            return HttpResponse(200, "text/event-stream", "".join(wire.events(whole, request)))
+            return HttpResponse(200, "text/event-stream", "".join(wire.events(whole, reply, request)))
         return HttpResponse.of_json(whole)
 
     def _play(self, request: ModelRequest) -> Reply:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import re
 
 from toolhaft.testing.request import ModelRequest
+from toolhaft.testing.script import ToolUse
 
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
@@ -29,6 +31,18 @@ def check(request: ModelRequest) -> None:
             waiting.remove(message.call_id or "")
         elif waiting and adjacent:
             break
+        for call in message.calls:
+            _check_arguments(call, request.wire)
         waiting += [call.id or "" for call in message.calls]
     if waiting:
         raise Refusal(f"these tool calls are not followed by their results: {waiting}")
+
+
+def _check_arguments(call: ToolUse, wire: str) -> None:
+    if wire not in ("openai_chat", "openai_responses") and not isinstance(call.arguments, dict):
+        raise Refusal(f"the input of the call {call.id!r} in the history is not an object")
+    # llama.cpp's server parses every call in the history for its chat template.
+    try:
+        json.loads(call.arguments_text, parse_constant=int)  # int refuses NaN
+    except ValueError:
+        raise Refusal(f"the arguments of the call {call.id!r} in the history are not JSON") from None

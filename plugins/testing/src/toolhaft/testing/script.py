@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from uuid import uuid4
 
 if TYPE_CHECKING:
@@ -34,10 +34,19 @@ class ToolUse:
 
 @dataclass(frozen=True)
 class Reply:
-    """Text and tool calls in one turn. The text is sent exactly as it is."""
+    """Text and tool calls in one turn. The text is sent exactly as it is.
+
+    `stop="token_limit"` says that the reply was cut off in its last call, whose arguments are the text written so
+    far. `stop="discarded"` says that the provider withdrew it, by its content filter or as a refusal.
+    """
 
     text: str = ""
     calls: Sequence[ToolUse] = ()
+    stop: Literal["token_limit", "discarded"] | None = None
+
+    def __post_init__(self) -> None:
+        if self.stop not in (None, "token_limit", "discarded"):
+            raise ValueError(f'stop is "token_limit" or "discarded", not {self.stop!r}')
 
 
 Answer: TypeAlias = str | ToolUse | Sequence[ToolUse] | Reply
@@ -63,7 +72,7 @@ def play(turn: Turn, request: ModelRequest, finishing_tools: Sequence[str]) -> R
         text = answer.replace("{results}", "\n".join(message.text for message in read if message.text))
         answer = _finishing_call(text, request, finishing_tools) or Reply(text)
     reply = as_reply(answer)
-    return Reply(reply.text, [_address(call, request) for call in reply.calls])
+    return replace(reply, calls=[_address(call, request) for call in reply.calls])
 
 
 def _address(call: ToolUse, request: ModelRequest) -> ToolUse:

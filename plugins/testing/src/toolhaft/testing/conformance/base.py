@@ -6,9 +6,9 @@ import asyncio
 import inspect
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -19,7 +19,7 @@ from toolhaft.testing.conformance.desk import Desk
 from toolhaft.testing.model import ScriptedModel
 from toolhaft.testing.request import ModelRequest
 from toolhaft.testing.script import Answer, Turn
-from toolhaft.testing.support import CAPABILITIES, read_unsupported
+from toolhaft.testing.support import CAPABILITIES, Support, read_support
 from toolhaft.tools import ToolLike
 
 PROMPT = "Please sort out order A1."
@@ -69,6 +69,37 @@ class Harness:
     folder: Path
     """Empty for each check, and the same in a process that resumes its run."""
     desk: Desk
+    wire: str | None = None
+    """Set by a check that is run on each of `spoken_wires`."""
+    streams = False
+    asked = False
+    """Whether the last `play` reached the model, even if it then raised."""
+    refusals: Sequence[str] = ()
+    """What the model refused in the last `play`."""
+
+    @classmethod
+    def support(cls) -> Support:
+        """What the plugin declares."""
+        return read_support(Path(inspect.getfile(cls)).parent / cls.support_file)
+
+    @classmethod
+    def gaps(cls) -> dict[str, str]:
+        """The gaps that are declared for this agent."""
+        return cls.support().with_helpers
+
+    @classmethod
+    def spoken_wires(cls) -> tuple[str, ...]:
+        """The APIs that this agent speaks. With more than one, `run_agent` must follow `self.wire`."""
+        return ("openai_chat",)
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        if "wire" in metafunc.fixturenames:
+            metafunc.parametrize("wire", self.spoken_wires())
+
+    @asynccontextmanager
+    async def long_lived(self, run: AgentRun) -> AsyncIterator[Callable[[str], Awaitable[str]]]:
+        """A function from a prompt to its answer, whose calls share all that the agent can share."""
+        yield lambda prompt: self.run_agent(replace(run, prompt=prompt))
 
     async def run_agent(self, run: AgentRun) -> str:
         """Run the framework's own loop."""
@@ -94,7 +125,9 @@ class Harness:
     def lacks(self, capability: str) -> str | None:
         """The declared reason, if the framework lacks `capability`."""
         assert capability in CAPABILITIES
-        return read_unsupported(Path(inspect.getfile(type(self))).parent / self.support_file).get(capability)
+        places = [self.wire or self.spoken_wires()[0], *(["streams"] if self.streams else [])]
+        keys, gaps = [capability, *(f"{capability} on {place}" for place in places)], self.gaps()
+        return next((gaps[key] for key in keys if key in gaps), None)
 
     def needs(self, *capabilities: str) -> None:
         """Skip the rest of the check if one of these is declared missing."""
@@ -138,10 +171,12 @@ class Harness:
         remaining = iter(turns)
 
         def next_turn(request: ModelRequest) -> Answer:
+            self.asked = True
             turn = next(remaining, ANSWER)
             return turn(request) if callable(turn) else turn
 
         with ScriptedModel(next_turn) as model:
+            self.asked, self.refusals = False, model.refusals
             answer = finish(lambda: self.run_agent(self.agent_run(model.url, tools, executor, **options)))
         assert not model.refusals, "the framework sent a request that providers refuse"
         requests = [request for request in model.requests if request.wire not in ("count_tokens", "embeddings")]

@@ -67,7 +67,11 @@ class FailureChecks(Harness):
         self.play([refund(amount="5")])
         assert self.desk.refunds == [["A1", 5]]
 
-    def test_arguments_that_are_not_json_do_not_run_the_tool(self) -> None:
+    @pytest.mark.parametrize("stream", [False, True], ids=["plain", "streaming"])
+    @pytest.mark.parametrize("text", ["older than {thirty", '{"older_than": 3'], ids=["prose", "mendable"])
+    def test_arguments_that_are_not_json_do_not_run_the_tool(self, text: str, stream: bool) -> None:
+        self.streams = stream
+        self.needs(*(["streaming"] if stream else []), *(["mended_calls"] if text.startswith("{") else []))
         purged = []
 
         @tool
@@ -76,7 +80,7 @@ class FailureChecks(Harness):
             purged.append(older_than)
 
         with self.excused_by("broken_json"):
-            outcome = self.play([ToolUse("purge", "older than {thirty"), lookup()], [purge, self.desk.lookup])
+            outcome = self.play([ToolUse("purge", text), lookup()], [purge, self.desk.lookup], stream=stream)
         assert purged == []
         self.needs("broken_json")
         assert self.desk.lookups == ["A1"]

@@ -57,12 +57,6 @@ class LoopChecks(Harness):
         calls = [ToolUse("meet", {"name": "Ann"}), ToolUse("meet", {"name": "Bo"}), ToolUse("join", {"name": "Cy"})]
         self.assert_read(self.play([calls], [meet, join]).results, ["Ann met them", "Bo met them", "Cy met them"])
 
-    def test_max_turns_stops_a_model_that_keeps_calling(self) -> None:
-        # A framework may raise at the limit or return, and may or may not run the last turn's call.
-        with suppress(Exception):
-            self.play([lookup(f"A{number}") for number in range(10)], max_turns=3, to_the_end=False)
-        assert len(self.desk.lookups) in (2, 3)
-
     def test_return_direct_ends_the_run_with_a_result_but_not_with_a_failure(self) -> None:
         self.needs("return_direct")
 
@@ -77,3 +71,11 @@ class LoopChecks(Harness):
         outcome = self.play(calls, [receipt], to_the_end=False)
         assert outcome.answer == "receipt for A1"
         assert len(outcome.requests) == 2
+
+
+class TurnLimitChecks(Harness):
+    def test_max_turns_stops_a_model_that_keeps_calling(self) -> None:
+        # A framework may raise at the limit or return, and may or may not run the last turn's call.
+        with suppress(Exception):
+            self.play([lookup(f"A{number}") for number in range(10)], max_turns=3, to_the_end=False)
+        assert len(self.desk.lookups) in (2, 3)

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pytest
@@ -44,6 +44,10 @@ class PauseChecks(Harness):
         The decisions are in the store. While one is open, it may raise or return anything.
         """
         raise NotImplementedError(_UNDECLARED)
+
+    def write_again(self, run: AgentRun, state: Any) -> Any:
+        """Send `run.prompt` to the paused conversation, whose approval is open, and give the answer. May be async."""
+        raise NotImplementedError("override write_again, or declare `writing_while_paused` in support.toml")
 
     def go_on(self, url: str, state: str, tenant: str = "acme") -> Any:
         """Resume as a new worker would: with nothing but the state's text, the store and the tools."""
@@ -142,6 +146,19 @@ class PauseChecks(Harness):
             self._try_to_go_on(paused)
         assert self.desk.refunds == []
         assert [request.status for request in open_store().requests()] == ["pending"]
+
+    def test_a_user_who_writes_again_is_answered_and_the_open_call_can_still_run(self) -> None:
+        self.needs("writing_while_paused")
+        with self._paused([refund()]) as paused, use_context(tenant="acme", user="u1"):
+            run = replace(self.agent_run(paused.model.url, None, Executor(StoreApproval())), prompt="Any news?")
+            assert finish(lambda: self.write_again(run, json.loads(paused.state))).strip() == ANSWER
+        assert "Any news?" in paused.model.requests[-1].text
+        assert list(map(kind_of, self.read_results(paused.model.requests[-1]))) == ["pending"]
+        assert self.desk.refunds == []
+        [request] = open_store().pending()
+        _decide(A1=ApprovalDecision.approve())
+        assert Executor(StoreApproval()).resume_sync(self.desk.tools, request.id).text == "refunded 250 on A1"
+        assert self.desk.seen("refund", "tenant") == ["acme"]
 
     def test_another_tenant_cannot_use_the_approval(self) -> None:
         with self._paused([refund()]) as paused:

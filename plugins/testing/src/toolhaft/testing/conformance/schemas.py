@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from datetime import date
 from enum import Enum
@@ -134,6 +135,28 @@ class SchemaChecks(Harness):
             ToolSpec.from_schema(name="fillForm", description="Fill.", schema=schema, func=submit_form), arguments
         )
         assert received == [arguments]
+
+    def test_names_that_providers_refuse_are_respelled_and_mapped_back(self, wire: str) -> None:
+        self.wire = wire
+        self.needs("odd_names")
+        received = []
+
+        def reset(values: dict[str, Any]) -> str:
+            received.append(values)
+            return "received"
+
+        def call_it_as_offered(request: ModelRequest) -> ToolUse:
+            [offered] = [each for each in request.tools if "Reset the second factor" in each.description]
+            assert re.match(r"[A-Za-z_]", offered.name)
+            names = list(offered.schema["properties"])
+            assert all(re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", name) for name in names), names
+            return ToolUse(offered.name, {name: 5 if "top" in name else "noon" for name in names})
+
+        properties = {"$top": {"type": "integer"}, "StartTime<": {"type": "string"}}
+        schema = {"type": "object", "properties": properties, "required": list(properties)}
+        spec = ToolSpec.from_schema(name="2fa_reset", description="Reset the second factor.", schema=schema, func=reset)
+        self.assert_read(self.play([call_it_as_offered], [spec]).results, ["received"])
+        assert received == [{"$top": 5, "StartTime<": "noon"}]
 
     def test_an_argument_that_is_left_out_takes_its_default(self) -> None:
         @tool

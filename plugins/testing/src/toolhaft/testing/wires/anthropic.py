@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 
+from pydantic_core import from_json
+
 from toolhaft.testing.request import Message, ModelRequest, OfferedTool
 from toolhaft.testing.script import Reply, ToolUse
 from toolhaft.testing.wires import base
 from toolhaft.testing.wires.base import Json
+
+_STOPS = {"token_limit": "max_tokens", "discarded": "refusal"}
 
 
 class AnthropicWire:
@@ -24,32 +27,35 @@ class AnthropicWire:
 
     def whole(self, reply: Reply, request: ModelRequest) -> Json:
         content: list[Json] = [{"type": "text", "text": reply.text}] if reply.text else []
-        content += [_write_call(call) for call in reply.calls]
+        content += [_write_call(call, bool(reply.stop)) for call in reply.calls]
         return {
             "id": f"msg_{uuid4().hex}",
             "type": "message",
             "role": "assistant",
             "model": request.body.get("model", "scripted"),
             "content": content,
-            "stop_reason": "tool_use" if reply.calls else "end_turn",
+            "stop_reason": _STOPS[reply.stop] if reply.stop else "tool_use" if reply.calls else "end_turn",
             "stop_sequence": None,
             "usage": {"input_tokens": base.count_input(request), "output_tokens": base.count_output(reply)},
         }
 
-    def events(self, whole: Json, request: ModelRequest) -> Iterator[str]:
+    def events(self, whole: Json, reply: Reply, request: ModelRequest) -> Iterator[str]:
         yield base.event({"type": "message_start", "message": {**whole, "content": [], "stop_reason": None}})
+        calls = iter(reply.calls)
         for index, block in enumerate(whole["content"]):
             if block["type"] == "text":
                 empty = {**block, "text": ""}
                 deltas = [{"type": "text_delta", "text": piece} for piece in base.halves(block["text"])]
             else:
                 empty = {**block, "input": {}}
-                pieces = base.halves(ToolUse(block["name"], block["input"]).arguments_text)
+                pieces = base.halves(next(calls).arguments_text)
                 deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in pieces]
             yield base.event({"type": "content_block_start", "index": index, "content_block": empty})
             for delta in deltas:
                 yield base.event({"type": "content_block_delta", "index": index, "delta": delta})
-            yield base.event({"type": "content_block_stop", "index": index})
+            # A call that the token limit cuts off is never closed.
+            if not (reply.stop == "token_limit" and reply.calls and block is whole["content"][-1]):
+                yield base.event({"type": "content_block_stop", "index": index})
         ending = {"stop_reason": whole["stop_reason"], "stop_sequence": None}
         yield base.event({"type": "message_delta", "delta": ending, "usage": whole["usage"]})
         yield base.event({"type": "message_stop"})
@@ -78,9 +84,10 @@ def _read_blocks(role: str, blocks: list[Json]) -> Message:
     return message
 
 
-def _write_call(call: ToolUse) -> Json:
+def _write_call(call: ToolUse, stopped: bool) -> Json:
+    """Input is an object even in a reply that was stopped, where it holds the values that were complete."""
     arguments: Any = call.arguments_text
     with suppress(ValueError):
-        parsed = json.loads(arguments)
+        parsed = from_json(arguments or "{}", allow_partial=stopped)
         arguments = parsed if isinstance(parsed, dict) else arguments
     return {"type": "tool_use", **base.with_id("id", call.id), "name": call.name, "input": arguments}

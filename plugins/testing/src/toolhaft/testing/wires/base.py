@@ -21,7 +21,7 @@ class Wire(Protocol):
     def whole(self, reply: Reply, request: ModelRequest) -> Json:
         """The reply as one response body."""
 
-    def events(self, whole: Json, request: ModelRequest) -> Iterator[str]:
+    def events(self, whole: Json, reply: Reply, request: ModelRequest) -> Iterator[str]:
         """The same body as server-sent events."""
 
 

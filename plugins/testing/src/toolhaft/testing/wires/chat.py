@@ -12,6 +12,8 @@ from toolhaft.testing.script import Reply, ToolUse
 from toolhaft.testing.wires import base
 from toolhaft.testing.wires.base import Json
 
+_STOPS = {"token_limit": "length", "discarded": "content_filter"}
+
 
 class ChatWire:
     def messages(self, body: Json) -> list[Message]:
@@ -25,7 +27,7 @@ class ChatWire:
         if reply.calls:
             message["tool_calls"] = [_write_call(call) for call in reply.calls]
         read, written = base.count_input(request), base.count_output(reply)
-        reason = "tool_calls" if reply.calls else "stop"
+        reason = _STOPS[reply.stop] if reply.stop else "tool_calls" if reply.calls else "stop"
         return {
             "id": f"chatcmpl-{uuid4().hex}",
             "object": "chat.completion",
@@ -35,7 +37,7 @@ class ChatWire:
             "usage": {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
         }
 
-    def events(self, whole: Json, request: ModelRequest) -> Iterator[str]:
+    def events(self, whole: Json, reply: Reply, request: ModelRequest) -> Iterator[str]:
         head = {**whole, "object": "chat.completion.chunk", "usage": None}
         choice = whole["choices"][0]
 

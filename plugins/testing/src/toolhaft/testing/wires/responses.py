@@ -12,6 +12,8 @@ from toolhaft.testing.script import Reply, ToolUse
 from toolhaft.testing.wires import base
 from toolhaft.testing.wires.base import Json
 
+_STOPS = {"token_limit": "max_output_tokens", "discarded": "content_filter"}
+
 
 class ResponsesWire:
     def __init__(self) -> None:
@@ -27,6 +29,8 @@ class ResponsesWire:
     def whole(self, reply: Reply, request: ModelRequest) -> Json:
         output = [_write_text(reply.text)] if reply.text or not reply.calls else []
         output += [_write_call(call) for call in reply.calls]
+        if reply.stop:
+            output[-1]["status"] = "incomplete"
         response_id = f"resp_{uuid4().hex}"
         self._conversations[response_id] = self._items(request.body) + output
         read, written = base.count_input(request), base.count_output(reply)
@@ -35,7 +39,8 @@ class ResponsesWire:
             "object": "response",
             "created_at": int(time.time()),
             "model": request.body.get("model", "scripted"),
-            "status": "completed",
+            "status": "incomplete" if reply.stop else "completed",
+            "incomplete_details": {"reason": _STOPS[reply.stop]} if reply.stop else None,
             "output": output,
             "parallel_tool_calls": True,
             "tool_choice": "auto",
@@ -49,12 +54,12 @@ class ResponsesWire:
             },
         }
 
-    def events(self, whole: Json, request: ModelRequest) -> Iterator[str]:
-        started: Json = {**whole, "status": "in_progress", "output": [], "usage": None}
+    def events(self, whole: Json, reply: Reply, request: ModelRequest) -> Iterator[str]:
+        started: Json = {**whole, "status": "in_progress", "incomplete_details": None, "output": [], "usage": None}
         events: list[tuple[str, Json]] = [(name, {"response": started}) for name in ("created", "in_progress")]
         for index, item in enumerate(whole["output"]):
             events += [(name, {**data, "output_index": index}) for name, data in _item_events(item)]
-        events.append(("completed", {"response": whole}))
+        events.append((whole["status"], {"response": whole}))
         for number, (name, data) in enumerate(events):
             yield base.event({"type": f"response.{name}", "sequence_number": number, **data})
 
