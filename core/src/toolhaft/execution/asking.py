@@ -23,7 +23,7 @@ from toolhaft.execution.call import Call, mint_id
 from toolhaft.execution.failures import hide, is_pause_signal
 from toolhaft.store import ApprovalDecision, ApprovalRequest, Store, open_store
 from toolhaft.tools import Ask
-from toolhaft.tools.results import sendable
+from toolhaft.tools.json_form import sendable
 
 DEFAULT_EXPIRY_SECONDS = 72 * 3600
 

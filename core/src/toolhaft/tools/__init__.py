@@ -13,6 +13,7 @@ from toolhaft.tools.crud import crud_tools
 from toolhaft.tools.decorator import Tool, tool
 from toolhaft.tools.guards import reject_text, require_permission
 from toolhaft.tools.injection import Depends, Hidden
+from toolhaft.tools.json_form import json_form
 from toolhaft.tools.media import File, Image
 from toolhaft.tools.policies import Ask, Batch, BoundedCache, Cache, Retry, ToolOptions
 from toolhaft.tools.registry import ToolRegistry
@@ -49,6 +50,7 @@ __all__ = [
     "crud_tools",
     "current_context",
     "is_async",
+    "json_form",
     "register_carrier",
     "reject_text",
     "require_permission",

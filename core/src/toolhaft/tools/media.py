@@ -3,10 +3,27 @@
 from __future__ import annotations
 
 import base64
+import io
 import os
+import re
 from typing import Self
 
-_WIDELY_ACCEPTED = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"})
+from toolhaft.schema.providers.rules import MAX_IMAGE_BYTES, MAX_IMAGE_SIDE, MEDIA_TYPES
+
+_SIGNATURES = {
+    "image/png": rb"\x89PNG",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"(?s)RIFF....WEBP",
+    "image/bmp": rb"(?s)BM....\0\0\0\0",
+    "image/tiff": rb"II\*\0|MM\0\*",
+    "image/avif": rb"(?s)....ftypavi",
+    "image/heic": rb"(?s)....ftyp(hei|mif1)",
+    "image/x-icon": rb"\0\0\x01\0",
+    "image/svg+xml": rb"(?s)\s*(<[?!].{0,500})?<svg",
+    "application/pdf": rb"%PDF",
+    "text/plain": rb"\s*[<{]",  # a server's error page, sent in an image's place
+}
 
 
 class File:
@@ -18,6 +35,8 @@ class File:
         if not isinstance(data, bytes | bytearray | memoryview):
             raise TypeError(f"{type(self).__name__} takes bytes; for a path, use from_path")
         self.data = bytes(data)
+        if isinstance(self, Image) or media_type.startswith("image/"):  # providers refuse a type that is not the bytes'
+            media_type = next((kind for kind, sign in _SIGNATURES.items() if re.match(sign, self.data)), media_type)
         self.media_type = media_type
         self.name = name
 
@@ -41,7 +60,33 @@ class File:
     @property
     def widely_accepted(self) -> bool:
         """Whether OpenAI and Anthropic both take this type. Another may fail the request: send just its placeholder."""
-        return self.media_type in _WIDELY_ACCEPTED
+        return self.media_type in MEDIA_TYPES
+
+    @property
+    def pixel_size(self) -> tuple[int, int] | None:
+        """The width and height of a PNG, JPEG, GIF or WebP image, or None if its bytes do not give them."""
+        import imagesize
+
+        if not (self.widely_accepted and self.media_type.startswith("image/")):
+            return None
+        try:
+            width, height = imagesize.get(io.BytesIO(self.data))
+        except Exception:  # a damaged header fails in many ways
+            return None
+        return (width, height) if width > 0 and height > 0 else None
+
+    @property
+    def defect(self) -> str | None:
+        """Why a provider would refuse every request whose history holds this file, or None."""
+        if not self.widely_accepted:
+            return None
+        if not self.data:
+            return "it is empty"
+        if self.media_type.startswith("image/") and len(self.data) > MAX_IMAGE_BYTES:
+            return f"an image may have {MAX_IMAGE_BYTES} bytes"
+        if max(self.pixel_size or (0,)) > MAX_IMAGE_SIDE:
+            return f"an image may have {MAX_IMAGE_SIDE} pixels on a side"
+        return None
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and all(getattr(self, key) == getattr(other, key) for key in File.__slots__)
@@ -55,7 +100,7 @@ class File:
 
 
 class Image(File):
-    """An image for the model."""
+    """An image for the model. If its bytes show another type than `media_type`, theirs is used."""
 
     __slots__ = ()
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from pydantic_core import to_jsonable_python
-
 from toolhaft import schema as schemas
 from toolhaft.errors import ToolDefinitionError
 from toolhaft.tools.callables import is_async, with_context
 from toolhaft.tools.injection import Hidden
+from toolhaft.tools.json_form import UNFINISHED, json_form
 
 Path: TypeAlias = tuple[str, ...]
 
@@ -77,10 +76,10 @@ def projection(
 def _pick(value: Any, paths: Sequence[Path]) -> Any:
     if () in paths:
         return value
-    if not isinstance(value, list | dict):  # converted no sooner, so that a kept image stays one
-        value = to_jsonable_python(value, fallback=str, bytes_mode="base64")
+    if not isinstance(value, list | dict):
+        value = json_form(value, fallback=lambda item: item)  # an object with no data form may yet be dropped
     if isinstance(value, list):
-        return [_pick(item, paths) for item in value]
+        return [item if item is UNFINISHED else _pick(item, paths) for item in value]
     if not isinstance(value, dict):
         return None  # it has none of the parts that were asked for, and may hold what was meant to be dropped
     below = {key: [path[1:] for path in paths if path[0] in (key, str(key))] for key in value}

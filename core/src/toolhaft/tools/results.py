@@ -8,8 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
-from pydantic_core import to_jsonable_python
-
+from toolhaft.tools.json_form import json_form, sendable
 from toolhaft.tools.media import File, Image
 
 if TYPE_CHECKING:
@@ -128,15 +127,8 @@ def no_such_tool(name: str, offered: Sequence[str]) -> str:
     return f"there is no tool named {str(name)[:100]!r}; the tools are: {shown or 'none'}"
 
 
-def sendable(text: str) -> str:
-    """`text` without lone surrogates, which no client can encode."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
-
-
 def _storable(value: Any) -> Any:
     try:
-        return to_jsonable_python(
-            value, bytes_mode="base64", fallback=lambda item: f"[{item}]" if isinstance(item, File) else None
-        )
+        return json_form(value, fallback=lambda item: f"[{item}]" if isinstance(item, File) else None)
     except Exception:  # a cycle, or a serializer that raises: the text still says what happened
         return None

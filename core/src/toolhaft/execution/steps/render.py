@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import reduce
-from typing import Any
-
-from pydantic_core import to_json
 
 from toolhaft.execution.call import Call, Proceed
 from toolhaft.execution.failures import hide
-from toolhaft.tools import File, ToolResult
-from toolhaft.tools.results import sendable
+from toolhaft.tools import ToolResult
+from toolhaft.tools.json_form import NoJsonForm
+from toolhaft.tools.rendering import cut, rendered
 
 
 async def render(proceed: Proceed, call: Call) -> ToolResult:
@@ -20,40 +18,15 @@ async def render(proceed: Proceed, call: Call) -> ToolResult:
     limit = spec.max_result_chars or call.executor.max_result_chars
     if error := result.error:
         if len(error.message) > limit:
-            return ToolResult.failure(error.kind, _cut(error.message, limit), error.exception)
+            return ToolResult.failure(error.kind, cut(error.message, limit), error.exception)
         return result
-    value = result.value
-    if isinstance(value, str):
-        text = sendable(str.__str__(value))
-    else:
-        try:
-            text = _text_of(value, result, spec.max_media_bytes or call.executor.max_media_bytes)
-        except Exception as cause:
-            return hide(cause, spec.name, "tool_error", "The tool ran, but its result cannot be written as JSON.")
-    result.text = text if len(text) <= limit else _cut(text, limit)
+    media_limit = spec.max_media_bytes or call.executor.max_media_bytes
+    try:
+        result.value, result.text, result.parts = rendered(result.value, limit, media_limit)
+    except Exception as cause:
+        reason = f": {cause}" if isinstance(cause, NoJsonForm) else ""
+        return hide(cause, spec.name, "tool_error", f"The tool ran, but its result cannot be written as JSON{reason}.")
     result.return_direct = spec.return_direct
     if result.notes:  # a fallback's, which the new text has replaced
         return reduce(ToolResult.noted, result.notes, replace(result, notes=()))
     return result
-
-
-def _text_of(value: Any, result: ToolResult, media_limit: int) -> str:
-    """JSON text. Images and files are moved to `result.parts`, and leave a placeholder."""
-    result.parts = ()
-
-    def placeholder(item: Any) -> str:
-        if not isinstance(item, File):
-            return str(item)
-        if sum(len(part.data) for part in (*result.parts, item)) > media_limit:
-            return f"[{item}; left out, as a result may carry {media_limit} bytes]"
-        result.parts += (item,)
-        return f"[{item}]"
-
-    if isinstance(value, File):
-        return placeholder(value)
-    return to_json(value, fallback=placeholder, bytes_mode="base64", inf_nan_mode="strings").decode()
-
-
-def _cut(text: str, limit: int) -> str:
-    mark = f"\n[truncated: the result has {len(text)} characters]"
-    return text[: max(int(limit) - len(mark), 0)] + mark
