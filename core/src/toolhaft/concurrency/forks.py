@@ -9,37 +9,42 @@ from weakref import WeakSet
 
 T = TypeVar("T")
 
+
+class PerProcess(Generic[T]):
+    """A value that `make` builds on first use, and builds again in a forked child.
+
+    Threads that race may each call `make`, and all get the same result.
+    """
+
+    def __init__(self, make: Callable[[], T]) -> None:
+        self._make = make
+        # By process id, since servers such as uWSGI fork without running Python's hooks.
+        self._made: dict[int, T] = {}
+        _holders.add(self)
+
+    def get(self) -> T:
+        """This process's value."""
+        process = os.getpid()
+        return self._made[process] if process in self._made else self._made.setdefault(process, self._make())
+
+    def peek(self) -> T | None:
+        """This process's value, if it has been built."""
+        return self._made.get(os.getpid())
+
+    def take(self) -> T | None:
+        """Remove this process's value so that the caller can close it. The next `get` builds another."""
+        return self._made.pop(os.getpid(), None)
+
+
 _holders: WeakSet[PerProcess[Any]] = WeakSet()
 # Closing or collecting the parent's connection in a child would break it for the parent too.
 _inherited: list[object] = []
 
 
-class PerProcess(Generic[T]):
-    """A value that `make` builds on first use, and builds again in a forked child.
-
-    The child never closes the parent's value. Threads that race may each call `make`, and all get the same result.
-    """
-
-    def __init__(self, make: Callable[[], T]) -> None:
-        self._make = make
-        self._made: dict[None, T] = {}
-        _holders.add(self)
-
-    def get(self) -> T:
-        """This process's value."""
-        return self._made[None] if self._made else self._made.setdefault(None, self._make())
-
-    def peek(self) -> T | None:
-        """This process's value, if it has been built."""
-        return self._made.get(None)
-
-    def take(self) -> T | None:
-        """Remove this process's value so that the caller can close it. The next `get` builds another."""
-        return self._made.pop(None, None)
-
-
 def _leave_all_to_parent() -> None:
-    _inherited.extend(holder.take() for holder in _holders)
+    for holder in _holders:
+        _inherited.extend(holder._made.values())
+        holder._made = {}
 
 
 if hasattr(os, "register_at_fork"):
