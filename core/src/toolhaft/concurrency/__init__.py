@@ -3,10 +3,33 @@
 from toolhaft.concurrency.forks import PerProcess
 from toolhaft.concurrency.loops import LoopJob, block_on
 from toolhaft.concurrency.threads import Workers, detach, started_future, without_stop_iteration
-from toolhaft.concurrency.waiting import in_thread, is_blocking, one_at_a_time, run_blocking, settle, sleep, threaded, wait_for
+from toolhaft.concurrency.waiting import (
+    in_thread,
+    is_blocking,
+    one_at_a_time,
+    run_blocking,
+    settle,
+    sleep,
+    threaded,
+    wait_for,
+)
 
 __all__ = [
-    "LoopJob", "PerProcess", "Workers", "block_on", "detach", "in_thread", "is_blocking", "one_at_a_time", "run_blocking", "settle", "sleep", "started_future", "threaded", "wait_for", "without_stop_iteration",
+    "LoopJob",
+    "PerProcess",
+    "Workers",
+    "block_on",
+    "detach",
+    "in_thread",
+    "is_blocking",
+    "one_at_a_time",
+    "run_blocking",
+    "settle",
+    "sleep",
+    "started_future",
+    "threaded",
+    "wait_for",
+    "without_stop_iteration",
 ]
 
 

@@ -1,6 +1,22 @@
 """The executor that every call passes through, and what plugins need to reach it."""
 
-from toolhaft.concurrency import ASYNC, BLOCKING, Driver, alone, block_on, drive, in_thread
+from toolhaft.concurrency import (
+    ASYNC,
+    BLOCKING,
+    Driver,
+    PerProcess,
+    alone,
+    block_on,
+    drive,
+    in_thread,
+    is_blocking,
+    one_at_a_time,
+    run_blocking,
+    settle,
+    sleep,
+    started_future,
+    wait_for,
+)
 from toolhaft.execution.bridge import Bridge
 from toolhaft.execution.cut_off import checked_arguments, void_arguments, void_reason
 from toolhaft.execution.events import AuditTrail, Event
@@ -13,7 +29,6 @@ from toolhaft.execution.open_calls import left_pending
 from toolhaft.execution.resolve import HeldCall, resolve_calls
 from toolhaft.execution.stop_reasons import arguments_in, stop_reason_of
 from toolhaft.execution.wrapping import wrap_member
-from toolhaft.forks import PerProcess
 
 __all__ = [
     "ASYNC",
@@ -36,14 +51,21 @@ __all__ = [
     "default_executor",
     "drive",
     "in_thread",
+    "is_blocking",
     "is_pause_signal",
     "left_pending",
+    "one_at_a_time",
     "register_pause_signal",
     "resolve_calls",
+    "run_blocking",
     "set_default_executor",
+    "settle",
+    "sleep",
+    "started_future",
     "stop_reason_of",
     "switches",
     "void_arguments",
     "void_reason",
+    "wait_for",
     "wrap_member",
 ]
