@@ -28,6 +28,7 @@ from toolhaft.execution.limits import RunLimits
 from toolhaft.execution.open_calls import left_pending
 from toolhaft.execution.resolve import HeldCall, resolve_calls
 from toolhaft.execution.stop_reasons import arguments_in, stop_reason_of
+from toolhaft.execution.unknown_caller import refuse_unless_bound
 from toolhaft.execution.wrapping import wrap_member
 
 __all__ = [
@@ -55,6 +56,7 @@ __all__ = [
     "is_pause_signal",
     "left_pending",
     "one_at_a_time",
+    "refuse_unless_bound",
     "register_pause_signal",
     "resolve_calls",
     "run_blocking",
