@@ -16,6 +16,7 @@ from toolhaft import (
     ToolUsageError,
     tool,
 )
+from toolhaft.execution import assistant_messages
 
 
 @pytest.fixture(autouse=True)
@@ -47,11 +48,29 @@ def anthropic(*calls):
     return {"role": "assistant", "content": [{"type": "text", "text": "Let me see."}, *blocks]}
 
 
-REPLIES = {"openai_chat": chat, "openai_responses": responses, "anthropic": anthropic}
+def gemini(*calls):
+    parts = [{"functionCall": {"id": id, "name": name, "args": args}} for id, name, args in calls]
+    return {"candidates": [{"content": {"role": "model", "parts": [{"text": "Let me see."}, *parts]}}]}
+
+
+def stopped(dialect, reason, *calls):
+    """A whole reply, with the reason that it ended."""
+    reply = REPLIES[dialect](*calls)
+    if dialect == "openai_chat":
+        return {"choices": [{"message": reply, "finish_reason": reason}]}
+    if dialect == "gemini":
+        return {"candidates": [reply["candidates"][0] | {"finishReason": reason}]}
+    return reply | ({"stop_reason": reason} if dialect == "anthropic" else {"incomplete_details": {"reason": reason}})
+
+
+REPLIES = {"openai_chat": chat, "openai_responses": responses, "anthropic": anthropic, "gemini": gemini}
 CALL = ("c1", "add", {"a": 1, "b": 2})
 ANSWERS = {
     "openai_chat": [{"role": "tool", "tool_call_id": "c1", "content": "3"}],
     "openai_responses": [{"type": "function_call_output", "call_id": "c1", "output": "3"}],
+    "gemini": [
+        {"role": "user", "parts": [{"functionResponse": {"id": "c1", "name": "add", "response": {"output": "3"}}}]}
+    ],
     "anthropic": [
         {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c1", "content": "3", "is_error": False}]}
     ],
@@ -70,6 +89,9 @@ async def run(reply, dialect, tools=(add,), executor=None, ctx=None):
         ("openai_responses", responses(CALL)),
         ("openai_responses", responses(CALL)["output"]),
         ("openai_responses", responses(CALL)["output"][1]),
+        ("gemini", gemini(CALL)),
+        ("gemini", [gemini(), gemini(CALL)]),
+        ("gemini", gemini(CALL)["candidates"][0]["content"]),
         ("anthropic", anthropic(CALL)),
         ("anthropic", anthropic(CALL)["content"]),
     ],
@@ -92,8 +114,8 @@ async def test_a_reply_in_another_dialect_is_refused_rather_than_read_as_having_
 
 
 async def test_an_unknown_dialect_is_named():
-    with pytest.raises(ToolUsageError, match=r"'gemini'.*openai_chat"):
-        await run(chat(CALL), "gemini")
+    with pytest.raises(ToolUsageError, match=r"'morse'.*openai_chat"):
+        await run(chat(CALL), "morse")
 
 
 @pytest.mark.parametrize("dialect", ["openai_chat", "openai_responses"])
@@ -169,3 +191,77 @@ async def test_a_usage_error_is_raised_after_the_other_calls_have_ended():
     with pytest.raises(ToolUsageError, match="no account"):
         await run(calls, "openai_chat", [add.spec.replace(bind={"b": refuse}), slow])
     assert ended == [True]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "reason", "refused"),
+    [
+        ("openai_chat", "tool_calls", 0),
+        ("openai_chat", "length", 1),
+        ("openai_chat", "content_filter", 2),
+        ("openai_responses", "steered", 0),
+        ("openai_responses", "max_output_tokens", 1),
+        ("openai_responses", "content_filter", 2),
+        ("anthropic", "tool_use", 0),
+        ("anthropic", "model_context_window_exceeded", 1),
+        ("anthropic", "schema_enforcement_failed", 2),
+        ("gemini", "STOP", 0),
+        ("gemini", "CONTINUATION", 1),
+        ("gemini", "MODEL_ARMOR", 2),
+    ],
+)
+async def test_a_limit_stops_the_last_call_and_a_withdrawal_all_of_them_also_in_the_history(dialect, reason, refused):
+    reply = stopped(dialect, reason, CALL, ("c2", *CALL[1:]))
+    before = json.dumps(reply)
+    assert str(await run(reply, dialect)).count("invalid_arguments") == refused
+    said = assistant_messages(reply, dialect)
+    again = said if dialect == "openai_responses" else said[0]
+    assert str(await run(again, dialect)).count("invalid_arguments") == refused
+    assert json.dumps(reply) == before
+
+
+@pytest.mark.parametrize("dialect", ["anthropic", "gemini"])
+async def test_with_no_stop_reason_a_last_call_does_not_run_on_defaults(dialect, caplog):
+    short = ("c2", "add", {"a": 1})
+    assert "may have been cut off" in str(await run(REPLIES[dialect](short), dialect))
+    assert "give run_calls the whole reply" in caplog.text
+    assert "'11'" in str(await run(REPLIES[dialect](short, CALL), dialect))
+    assert "'11'" in str(await run(stopped(dialect, "STOP", short), dialect))
+
+
+async def test_a_bare_call_that_shows_signs_of_a_cut_does_not_run():
+    @tool
+    def purge(folder: str = "ALL") -> str:
+        """Purge."""
+        return "purged"
+
+    empty = {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "purge", "arguments": ""}}]}
+    item = {"type": "function_call", "call_id": "c", "name": "purge", "arguments": "{}", "status": "incomplete"}
+    part = {"functionCall": {"name": "purge", "args": {"folder": "/da"}, "willContinue": True}}
+    for reply, dialect in [(empty, "openai_chat"), ([item], "openai_responses"), ({"parts": [part]}, "gemini")]:
+        assert "invalid_arguments" in str(await run(reply, dialect, [purge]))
+
+
+async def test_a_call_of_another_kind_namespace_or_toolset_is_answered_and_runs_nothing_of_ours():
+    custom = {"name": "add", "input": '{"a": 1}'}
+    [in_chat] = await run({"tool_calls": [{"id": "c1", "type": "custom", "custom": custom}]}, "openai_chat")
+    items = [
+        {"type": "custom_tool_call", "call_id": "c1", **custom},
+        responses(CALL)["output"][1] | {"namespace": "crm"},
+    ]
+    outputs = await run(items, "openai_responses")
+    [message] = await run([anthropic(CALL)["content"][1] | {"toolset_name": "browser"}], "anthropic")
+    assert all("unknown_tool" in str(answer) for answer in [in_chat, *outputs, message])
+    assert [output["type"] for output in outputs] == ["custom_tool_call_output", "function_call_output"]
+    assert message["content"][0]["toolset_name"] == "browser"
+
+
+async def test_a_programmatic_call_is_answered_to_its_caller():
+    caller = {"type": "program", "caller_id": "p1"}
+    [output] = await run([responses(CALL)["output"][1] | {"caller": caller}], "openai_responses")
+    assert (output["output"], output["caller"]) == ("3", caller)
+
+
+async def test_a_prompt_that_gemini_blocked_has_no_calls_and_adds_nothing_to_the_history():
+    reply = {"promptFeedback": {"blockReason": "SAFETY"}}
+    assert await run(reply, "gemini") == assistant_messages(reply, "gemini") == []

@@ -5,11 +5,12 @@ import contextvars
 import json
 from dataclasses import replace
 
+import openai
 import pytest
-from sdk_loops import ChatLoop, LoopConformance
+from sdk_loops import ChatLoop
 
 from toolhaft import ApprovalDecision, CallbackApproval, Executor, ToolResult
-from toolhaft.testing.conformance import Desk
+from toolhaft.testing.conformance import Conformance, Desk
 
 
 class OneByOne(ChatLoop):
@@ -110,11 +111,37 @@ class TakesAResumeForAYes(OneByOne):
         return await super().advance(run, state, pause)
 
 
-class Checks(LoopConformance):
+class IgnoresStopReasons(ChatLoop):
+    async def run_calls(self, executor, registry, reply, ctx):
+        return await super().run_calls(executor, registry, reply.choices[0].message, ctx)
+
+
+class KeepsBrokenCalls(ChatLoop):
+    def said(self, reply):
+        return [reply.choices[0].message]
+
+
+class KeepsTheFirstTenant(OneByOne):
+    first = None
+
+    async def call(self, *call):
+        self.first = self.first or contextvars.copy_context()
+        return await asyncio.create_task(super().call(*call), context=self.first.copy())
+
+
+class Checks(Conformance):
     target = "openai_chat"
 
     async def run_agent(self, run):
         return await self.loop.run_agent(run)
+
+    async def start(self, run):
+        state = self.loop.new_state(run)
+        await self.loop.advance(run, state, pause=True)
+        return state
+
+    async def resume(self, run, state):
+        return await self.loop.advance(run, state, pause=True)
 
     def _go_on_in_another_process(self, paused):
         self.go_on(paused.model.url, paused.state)
@@ -130,6 +157,8 @@ FAULTS = [
     (RetriesFailures, "an_approved_call_that_fails_is_not_tried_again", []),
     (RewritesNone, "arguments_arrive_unchanged", ["literal_strings"]),
     (LosesTheContext, "use_context_reaches_the_tool_and_the_reviewer", [False]),
+    (KeepsTheFirstTenant, "each_run_of_one_agent_calls_as_its_own_tenant", ["successive"]),
+    (KeepsTheFirstTenant, "each_run_of_one_agent_calls_as_its_own_tenant", ["concurrent"]),
     (SendsRepr, "a_string_is_read_as_it_is_and_other_values_as_json", []),
     (LeaksExceptions, "failures_have_one_shape_and_only_a_tool_error_shows_its_text", ["caplog"]),
     (LeaksArtifacts, "an_artifact_is_kept_from_the_model", []),
@@ -145,9 +174,9 @@ FAULTS = [
 @pytest.fixture
 def check(tmp_path_factory, monkeypatch, caplog):
     def run(plugin, name, arguments, **overrides):
-        checks = Checks()
+        checks = type("Declared", (Checks,), overrides)()
         checks.folder = tmp_path_factory.mktemp("check")
-        vars(checks).update(loop=plugin(), desk=Desk(checks.folder), **overrides)
+        vars(checks).update(loop=plugin(), desk=Desk(checks.folder))
         monkeypatch.setenv("TOOLHAFT_HOME", str(checks.folder / "home"))
         getattr(checks, f"test_{name}")(*(caplog if each == "caplog" else each for each in arguments))
 
@@ -159,6 +188,19 @@ def test_a_check_passes_a_sound_plugin_and_fails_a_faulty_one(check, plugin, nam
     check(OneByOne, name, arguments)
     with pytest.raises(AssertionError):
         check(plugin, name, arguments)
+
+
+@pytest.mark.parametrize(
+    ("plugin", "name", "arguments"),
+    [
+        (IgnoresStopReasons, "a_cut_off_call_does_not_run_and_the_run_goes_on", ["to_valid_json"]),
+        (IgnoresStopReasons, "a_discarded_call_does_not_run", []),
+        (KeepsBrokenCalls, "a_cut_off_call_does_not_run_and_the_run_goes_on", ["in_a_string"]),
+    ],
+)
+def test_the_checks_of_cut_off_calls_fail_a_faulty_plugin(check, plugin, name, arguments):
+    with pytest.raises((AssertionError, openai.BadRequestError), match=r"/data/tmp|not JSON"):
+        check(plugin, name, ["openai_chat", *arguments, False])
 
 
 def test_a_declaration_excuses_a_limit_and_never_a_run_without_approval(check, tmp_path):

@@ -73,8 +73,9 @@ def test_sdks_read_text_and_calls(ask, stream):
     assert "unused" in str(model.requests[0].headers.values())
 
 
-PICTURE = "data:image/png;base64,AAAA"
-SOURCE = {"type": "base64", "media_type": "image/png", "data": "AAAA"}
+PNG = "iVBORw0KGgo="
+PICTURE = f"data:image/png;base64,{PNG}"
+SOURCE = {"type": "base64", "media_type": "image/png", "data": PNG}
 FUNCTION = {"name": "look", "arguments": "{}"}
 EXCHANGES = {
     chat: (
@@ -116,7 +117,7 @@ def test_every_wire_gives_the_same_view(ask):
         assert ask(model, messages=HELLO + call + result)[0] == "I read: seen"
     [request] = model.requests
     assert [(message.call_id, message.text) for message in request.results] == [("c", "seen")]
-    assert request.images == [Attachment("image", "image/png", "AAAA")]
+    assert request.images == [Attachment("image", "image/png", PNG)]
 
 
 @pytest.mark.parametrize("ask", EXCHANGES)

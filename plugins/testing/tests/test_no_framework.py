@@ -1,22 +1,51 @@
 """`Executor.run_calls` with the official SDKs, through the whole suite."""
 
-from sdk_loops import AnthropicLoop, ChatLoop, LoopConformance, ResponsesLoop
+import asyncio
 
-from toolhaft.plugins import register_plugin
+import pytest
+from sdk_loops import LOOPS
+from user_agent import Agent
 
-
-class TestChat(LoopConformance):
-    target, loop = "openai_chat", ChatLoop()
-
-
-class TestResponses(LoopConformance):
-    target, loop = "openai_responses", ResponsesLoop()
-
-
-class TestAnthropic(LoopConformance):
-    target, loop = "anthropic", AnthropicLoop()
+from toolhaft import AgentRun, Executor, ToolUsageError, tool
+from toolhaft.testing import Reply, ScriptedModel, ToolUse
+from toolhaft.testing.conformance import UserBuiltConformance
+from toolhaft.testing.conformance.history import HistoryChecks
 
 
-for checks in (TestChat, TestResponses, TestAnthropic):
-    register_plugin(checks.target, checks.loop)
-del checks
+class OnOneWire(UserBuiltConformance):
+    agent = Agent
+
+    @classmethod
+    def spoken_wires(cls):
+        return (cls.wire,)
+
+
+class TestChat(OnOneWire, HistoryChecks):
+    wire = "openai_chat"
+
+
+class TestResponses(OnOneWire, HistoryChecks):
+    wire = "openai_responses"
+
+
+class TestAnthropic(OnOneWire, HistoryChecks):
+    wire = "anthropic"
+
+
+class TestGemini(OnOneWire):
+    wire = "gemini"
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_anthropics_blocks_without_their_message_are_refused(stream):
+    @tool
+    def purge(days: int) -> str:
+        """Purge."""
+        return "purged"
+
+    with ScriptedModel([Reply(calls=[ToolUse("purge", '{"days": 3')], stop="token_limit")]) as model:
+        run = AgentRun(registry=[], prompt="", model="m", model_url=model.url, api_key="unused", stream=stream)
+        reply, _ = asyncio.run(LOOPS["anthropic"].ask(run, [{"role": "user", "content": "Purge."}], []))
+    assert reply.content[0].input == {"days": 3}
+    with pytest.raises(ToolUsageError, match="the whole message"):
+        asyncio.run(Executor().run_calls([purge], reply.content, "anthropic"))

@@ -17,7 +17,9 @@ def test_each_agent_has_its_own_gaps(tmp_path):
         'wires = ["anthropic"]\ninternals = "Wraps the parser."\n'
         '[unsupported_without_helpers]\n"images on anthropic" = "a"\n[unsupported_with_helpers]\nsync = "b"'
     )
-    assert read_support(path) == Support(("anthropic",), "Wraps the parser.", {"images on anthropic": "a"}, {"sync": "b"})
+    assert read_support(path) == Support(
+        ("anthropic",), "Wraps the parser.", {"images on anthropic": "a"}, {"sync": "b"}
+    )
 
 
 @pytest.mark.parametrize(

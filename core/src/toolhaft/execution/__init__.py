@@ -26,6 +26,7 @@ from toolhaft.execution.gate import Verdict
 from toolhaft.execution.journal import Journal
 from toolhaft.execution.limits import RunLimits
 from toolhaft.execution.open_calls import left_pending
+from toolhaft.execution.replies import assistant_messages
 from toolhaft.execution.resolve import HeldCall, resolve_calls
 from toolhaft.execution.stop_reasons import arguments_in, stop_reason_of
 from toolhaft.execution.unknown_caller import refuse_unless_bound
@@ -47,6 +48,7 @@ __all__ = [
     "Verdict",
     "alone",
     "arguments_in",
+    "assistant_messages",
     "block_on",
     "checked_arguments",
     "default_executor",

@@ -17,12 +17,16 @@ _DISCARDED = "The provider stopped the reply that held this call, so it was not 
 _NOT_JSON = "The arguments were not valid JSON, so the call was not run."
 
 # The stop reasons of OpenAI, Anthropic, Gemini and Bedrock, in lower case.
-_OUT_OF_TOKENS = frozenset(["length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"])
+_UNFINISHED = frozenset([
+    "length", "max_tokens", "max_output_tokens", "model_context_window_exceeded", "continuation",
+    "max_messages", "reasoning_deadline_exceeded", "server_timeout", "other",
+])  # fmt: skip
 _WITHDRAWN = frozenset([
-    "content_filter", "incomplete", "failed", "cancelled", "error", "refusal",
+    "content_filter", "incomplete", "failed", "cancelled", "error", "refusal", "schema_enforcement_failed",
     "safety", "recitation", "language", "blocklist", "prohibited_content", "spii", "image_safety",
-    "malformed_function_call", "unexpected_tool_call", "too_many_tool_calls",
-    "guardrail_intervened", "content_filtered", "malformed_tool_use", "malformed_model_output",
+    "image_prohibited_content", "image_recitation", "image_other", "escalation", "model_armor", "pup_limited_disabled",
+    "malformed_response", "missing_thought_signature", "malformed_function_call", "unexpected_tool_call",
+    "too_many_tool_calls", "guardrail_intervened", "content_filtered", "malformed_tool_use", "malformed_model_output",
 ])  # fmt: skip
 
 
@@ -37,7 +41,7 @@ def checked_arguments(arguments: Any, stop_reason: object = None, *, last: bool 
         last: Nothing follows the call in its reply, or that is not known. A token limit cuts only the last call.
     """
     stop = str(getattr(stop_reason, "name", stop_reason)).lower()
-    reason = _DISCARDED if stop in _WITHDRAWN else _CUT_OFF if last and stop in _OUT_OF_TOKENS else None
+    reason = _DISCARDED if stop in _WITHDRAWN else _CUT_OFF if last and stop in _UNFINISHED else None
     if not isinstance(arguments, str):
         return void_arguments(reason) if reason else arguments
     if reason is None:

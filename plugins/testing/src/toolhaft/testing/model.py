@@ -20,6 +20,7 @@ from toolhaft.testing.wires import embeddings
 from toolhaft.testing.wires.anthropic import AnthropicWire
 from toolhaft.testing.wires.base import Wire, count_input
 from toolhaft.testing.wires.chat import ChatWire
+from toolhaft.testing.wires.gemini import GeminiWire
 from toolhaft.testing.wires.responses import ResponsesWire
 
 _ENDPOINTS = {
@@ -27,6 +28,8 @@ _ENDPOINTS = {
     "/responses": "openai_responses",
     "/messages": "anthropic",
     "/messages/count_tokens": "count_tokens",
+    ":generateContent": "gemini",
+    ":streamGenerateContent": "gemini",
     "/embeddings": "embeddings",
 }
 
@@ -62,6 +65,7 @@ class ScriptedModel:
             "openai_chat": ChatWire(),
             "openai_responses": ResponsesWire(),
             "anthropic": AnthropicWire(),
+            "gemini": GeminiWire(),
             "count_tokens": AnthropicWire(),
         }
 
@@ -130,5 +134,11 @@ class ScriptedModel:
 
 
 def _error(status: int, message: str) -> HttpResponse:
-    error = {"type": "invalid_request_error", "message": message, "param": None, "code": None}
+    error = {
+        "type": "invalid_request_error",
+        "message": message,
+        "param": None,
+        "code": None,
+        "status": "INVALID_ARGUMENT",
+    }
     return HttpResponse.of_json({"type": "error", "error": error}, status)

@@ -45,7 +45,7 @@ class Message:
 
 @dataclass
 class ModelRequest:
-    """`wire` is openai_chat, openai_responses, anthropic, count_tokens or embeddings."""
+    """`wire` is openai_chat, openai_responses, anthropic, gemini, count_tokens or embeddings."""
 
     wire: str
     path: str
@@ -56,7 +56,7 @@ class ModelRequest:
 
     @property
     def stream(self) -> bool:
-        return bool(self.body.get("stream"))
+        return bool(self.body.get("stream")) or ":streamGenerateContent" in self.path
 
     @property
     def results(self) -> list[Message]:

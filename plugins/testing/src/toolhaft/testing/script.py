@@ -38,11 +38,13 @@ class Reply:
 
     `stop="token_limit"` says that the reply was cut off in its last call, whose arguments are the text written so
     far. `stop="discarded"` says that the provider withdrew it, by its content filter or as a refusal.
+    `thinking` is sent on Anthropic's wire alone, in a block that is bound to the conversation so far.
     """
 
     text: str = ""
     calls: Sequence[ToolUse] = ()
     stop: Literal["token_limit", "discarded"] | None = None
+    thinking: str = ""
 
     def __post_init__(self) -> None:
         if self.stop not in (None, "token_limit", "discarded"):

@@ -21,7 +21,7 @@ class LoopChecks(Harness):
         first = outcome.requests[0]
         assert PROMPT in first.text
         assert any("Be brief and kind." in message.text for message in first.messages if message.role == "system")
-        assert first.body["model"] == self.model_name
+        assert first.body.get("model") == self.model_name or f"/{self.model_name}:" in first.path
         assert any(API_KEY in value for value in first.headers.values())
         offered = first.tool("refund")
         assert offered is not None

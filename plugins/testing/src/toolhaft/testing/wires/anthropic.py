@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any
 from uuid import uuid4
-
-from pydantic_core import from_json
 
 from toolhaft.testing.request import Message, ModelRequest, OfferedTool
 from toolhaft.testing.script import Reply, ToolUse
-from toolhaft.testing.wires import base
+from toolhaft.testing.wires import base, thinking
 from toolhaft.testing.wires.base import Json
 
 _STOPS = {"token_limit": "max_tokens", "discarded": "refusal"}
@@ -19,15 +15,19 @@ _STOPS = {"token_limit": "max_tokens", "discarded": "refusal"}
 
 class AnthropicWire:
     def messages(self, body: Json) -> list[Message]:
+        thinking.check_bindings(body)
         system = [base.read_message("system", body["system"])] if body.get("system") else []
         return system + [message for item in body["messages"] for message in _read(item)]
 
     def tools(self, body: Json) -> list[OfferedTool]:
-        return [base.read_tool(tool, "input_schema") for tool in body.get("tools") or () if "name" in tool]
+        return [base.read_tool(tool, "input_schema") for tool in body.get("tools") or () if "input_schema" in tool]
 
     def whole(self, reply: Reply, request: ModelRequest) -> Json:
-        content: list[Json] = [{"type": "text", "text": reply.text}] if reply.text else []
-        content += [_write_call(call, bool(reply.stop)) for call in reply.calls]
+        content = [thinking.signed_block(reply.thinking, request.body)] if reply.thinking else []
+        content += [{"type": "text", "text": reply.text}] if reply.text else []
+        for call in reply.calls:
+            given = base.as_object(call, bool(reply.stop))
+            content.append({"type": "tool_use", **base.with_id("id", call.id), "name": call.name, "input": given})
         return {
             "id": f"msg_{uuid4().hex}",
             "type": "message",
@@ -46,6 +46,10 @@ class AnthropicWire:
             if block["type"] == "text":
                 empty = {**block, "text": ""}
                 deltas = [{"type": "text_delta", "text": piece} for piece in base.halves(block["text"])]
+            elif block["type"] == "thinking":
+                empty = {**block, "thinking": "", "signature": ""}
+                deltas = [{"type": "thinking_delta", "thinking": piece} for piece in base.halves(block["thinking"])]
+                deltas.append({"type": "signature_delta", "signature": block["signature"]})
             else:
                 empty = {**block, "input": {}}
                 pieces = base.halves(next(calls).arguments_text)
@@ -82,12 +86,3 @@ def _read_blocks(role: str, blocks: list[Json]) -> Message:
     message = base.read_message(role, blocks)
     message.calls = [ToolUse(b["name"], b["input"], b.get("id")) for b in blocks if b["type"] == "tool_use"]
     return message
-
-
-def _write_call(call: ToolUse, stopped: bool) -> Json:
-    """Input is an object even in a reply that was stopped, where it holds the values that were complete."""
-    arguments: Any = call.arguments_text
-    with suppress(ValueError):
-        parsed = from_json(arguments or "{}", allow_partial=stopped)
-        arguments = parsed if isinstance(parsed, dict) else arguments
-    return {"type": "tool_use", **base.with_id("id", call.id), "name": call.name, "input": arguments}

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, Protocol, TypeAlias
+
+from pydantic_core import from_json
 
 from toolhaft.testing.request import Attachment, Message, ModelRequest, OfferedTool
 from toolhaft.testing.rules import Refusal
-from toolhaft.testing.script import Reply
+from toolhaft.testing.script import Reply, ToolUse
 
 Json: TypeAlias = dict[str, Any]
 
@@ -55,6 +58,14 @@ def _from_url(kind: str, url: str) -> Attachment:
 def read_tool(tool: Json, schema_key: str = "parameters") -> OfferedTool:
     description, schema = tool.get("description") or "", tool.get(schema_key) or {}
     return OfferedTool(tool["name"], description, schema, bool(tool.get("strict")))
+
+
+def as_object(call: ToolUse, stopped: bool) -> Any:
+    """For a wire that sends arguments as an object. In a reply that was stopped, it holds the complete values."""
+    with suppress(ValueError):
+        if isinstance(parsed := from_json(call.arguments_text or "{}", allow_partial=stopped), dict):
+            return parsed
+    return call.arguments_text
 
 
 def with_id(key: str, call_id: str | None) -> Json:
