@@ -2,32 +2,36 @@
 
 from __future__ import annotations
 
-import logging
-import threading
+import asyncio
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
-from typing import Any, TypeAlias
+from collections.abc import Callable, Coroutine, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from contextvars import copy_context
+from functools import wraps
+from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 from toolhaft.errors import StoreError
+from toolhaft.forks import PerProcess
 
+P = ParamSpec("P")
+T = TypeVar("T")
 Execute: TypeAlias = Callable[[str, Sequence[Any]], list[tuple[Any, ...]]]
 """Runs one statement, written with `?` placeholders, and gives its rows."""
-
-_RECONNECT_SECONDS = 0.25
-logger = logging.getLogger("toolhaft")
 
 
 class Database(ABC):
     """A thread-safe SQL database. Every failure is a `StoreError` that holds no password."""
 
+    poll_seconds = 0.01
+    """How often `changes` yields where nothing announces a commit."""
+
     def __init__(self, name: str) -> None:
         self.name = name
         """Names the database in messages."""
-        self._subscribers: set[Callable[[], object]] = set()
-        self._watcher: threading.Thread | None = None
-        self._watch_lock = threading.Lock()
+        self._threads = PerProcess(lambda: ThreadPoolExecutor(4, thread_name_prefix="toolhaft-store"))
+        self._last_timeout: tuple[float, str] = (float("-inf"), "")
 
     def exists(self) -> bool:
         """False if it certainly holds nothing, so that a look-up need not create it."""
@@ -39,58 +43,50 @@ class Database(ABC):
 
     @abstractmethod
     def transaction(self) -> AbstractContextManager[Execute]:
-        """A durable transaction. Only one runs at a time, across all processes.
-
-        It may wait for its turn as late as its first statement. A statement that gives no rows may be sent later, so
-        its failure is raised by the end of the block, and nothing is committed.
-        """
+        """A durable transaction. Only one runs at a time, across all processes, and a failure commits nothing."""
 
     def write(self, sql: str, parameters: Sequence[Any]) -> bool:
         """Run one statement as a transaction of its own, and say whether it changed a row."""
         with self.transaction() as execute:
             return bool(execute(f"{sql} RETURNING 1", parameters))
 
-    @abstractmethod
     def changes(self) -> Generator[bool, None, None]:
-        """Yield True once listening, and then a few times a second whether anything was committed."""
+        """Yield True once listening, and then a few times a second whether anything may have been committed."""
+        while True:
+            yield True
+            time.sleep(self.poll_seconds)
 
     @abstractmethod
     def close(self) -> None:
         """Drop the connections. The next use opens new ones."""
 
-    @contextmanager
-    def subscribe(self, wake: Callable[[], object]) -> Iterator[None]:
-        """Inside the block, call `wake` from another thread whenever something may have changed."""
-        with self._watch_lock:
-            self._subscribers.add(wake)
-            if self._watcher is None or not self._watcher.is_alive():
-                self._watcher = threading.Thread(target=self._watch, name="toolhaft-store", daemon=True)
-                self._watcher.start()
-        try:
-            yield
-        finally:
-            with self._watch_lock:
-                self._subscribers.discard(wake)
+    def failure(self, cause: object, *, timed_out: bool = False) -> StoreError:
+        """The error to raise. After a timeout, the work queued by `offload` fails too, and does not wait in turn."""
+        message = f"cannot use the store at {self.name}: {cause}"
+        if timed_out:
+            self._last_timeout = (time.monotonic(), message)
+        return StoreError(message)
 
-    def _watch(self) -> None:
-        while True:
-            try:
-                with closing(self.changes()) as changes:
-                    for changed in changes:
-                        if not self._wake_subscribers(changed):
-                            return
-            except StoreError as error:
-                logger.debug("cannot watch the store: %s", error)
-            if not self._wake_subscribers(False):
-                return
-            time.sleep(_RECONNECT_SECONDS)
+    async def offload(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Do blocking store work on this database's own few threads, so that no tool or other store holds it up."""
+        queued_at = time.monotonic()
 
-    def _wake_subscribers(self, changed: bool) -> bool:
-        """Gives False, and retires the watcher, once nobody is left."""
-        with self._watch_lock:
-            if not self._subscribers:
-                self._watcher = None
-            elif changed:
-                for wake in self._subscribers:
-                    wake()
-            return bool(self._subscribers)
+        def work() -> T:
+            timed_out_at, message = self._last_timeout
+            if timed_out_at > queued_at:
+                raise StoreError(message)
+            return function(*args, **kwargs)
+
+        return await asyncio.wrap_future(self._threads.get().submit(copy_context().run, work))
+
+
+def threaded(method: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+    """The async twin of a blocking method, of an object that has a `database`."""
+
+    @wraps(method)
+    async def twin(*args: P.args, **kwargs: P.kwargs) -> T:
+        owner: Any = args[0]
+        database: Database = owner.database
+        return await database.offload(method, *args, **kwargs)
+
+    return twin

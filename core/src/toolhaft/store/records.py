@@ -5,17 +5,21 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping
 
-from toolhaft.concurrency import threaded
+from toolhaft.store.database import threaded
 from toolhaft.store.tables import Tables
 
 _INSERT = "INSERT INTO toolhaft_records VALUES (?, ?, ?, ?) ON CONFLICT (space, name) DO "
 
 
 class Records:
-    """Text by space and name. Pruning removes a space once all of it is old, unless it was written with `keep`."""
+    """Text by space and name. Pruning removes a space once all of it is old, unless it was written with `keep`.
+
+    A space whose name ends with `:` and a run's id stays while that run has an open request or an unknown outcome.
+    """
 
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
+        self.database = tables.database
 
     def get(self, space: str, name: str) -> str | None:
         rows = self._tables.query("SELECT value FROM toolhaft_records WHERE space = ? AND name = ?", (space, name))

@@ -10,21 +10,21 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from typing import Any, Literal, TypeVar, get_args
 
-from toolhaft.concurrency import block_on, in_thread, threaded
+from toolhaft.concurrency import block_on
 from toolhaft.errors import ApprovalAlreadyDecided, StoreError, ToolUsageError
-from toolhaft.store import decisions, rows
-from toolhaft.store.database import Database
+from toolhaft.forks import PerProcess
+from toolhaft.store import decisions, pruning, rows
+from toolhaft.store.database import Database, threaded
 from toolhaft.store.ledger import Ledger
 from toolhaft.store.records import Records
 from toolhaft.store.requests import ApprovalDecision, ApprovalRequest, FeedEntry, Status
 from toolhaft.store.tables import Tables
+from toolhaft.store.watcher import RECHECK_SECONDS, Watcher
 from toolhaft.tools import ToolResult
 
 T = TypeVar("T")
 Choice = str | Collection[str] | None
 
-# Expiry commits nothing, so a waiter also looks this often.
-_RECHECK_SECONDS = 1.0
 _SEARCHED = ("id", "tool", "tenant", "user_id", "thread_id", "arguments", "summary", "decision")
 
 
@@ -39,6 +39,7 @@ class Store:
         self._tables = Tables(database)
         self.ledger = Ledger(self._tables)
         self.records = Records(self._tables)
+        self._watcher = PerProcess(Watcher)
 
     @property
     def key(self) -> bytes:
@@ -156,7 +157,7 @@ class Store:
     async def afeed(
         self, after: int = 0, *, tenant: Choice = None, limit: int = 100, wait: float = 0
     ) -> list[FeedEntry]:
-        return await self._watch(lambda: self.feed(after, tenant=tenant, limit=limit), bool, wait)
+        return await self._watch(None, lambda: self.feed(after, tenant=tenant, limit=limit), bool, wait)
 
     def feed_position(self) -> int:
         """The end of the feed, for a reader that wants only what comes next."""
@@ -165,36 +166,16 @@ class Store:
 
     async def decided(self, request_id: str, wait: float) -> ApprovalRequest:
         """The request, as soon as it is no longer pending, or after `wait` seconds."""
-        return await self._watch(lambda: self.get(request_id), lambda request: request.status != "pending", wait)
+        return await self._watch(request_id, lambda: self.get(request_id), lambda got: got.status != "pending", wait)
 
     def prune(self, older_than: float) -> int:
         """Delete the closed requests and idle records of over `older_than` seconds ago; gives the request count.
 
-        Open requests and unknown outcomes stay. A pruned call that is replayed needs a new approval.
+        Open requests and unknown outcomes stay, with their runs. A pruned call that is replayed needs a new approval.
         """
         self.expire()
-        cutoff = time.time() - older_than
         with self._tables.transaction() as execute:
-            deleted = execute(
-                "DELETE FROM toolhaft_requests WHERE status IN ('denied', 'expired', 'done') "
-                "AND COALESCE(decided_at, expires_at) <= ? RETURNING 1",
-                (cutoff,),
-            )
-            orphaned = "NOT EXISTS (SELECT 1 FROM toolhaft_requests WHERE id = request_id)"
-            execute(f"DELETE FROM toolhaft_calls WHERE {orphaned}", ())
-            # The last entry stays, so that positions never start again.
-            execute(
-                f"DELETE FROM toolhaft_feed WHERE {orphaned} AND position < (SELECT MAX(position) FROM toolhaft_feed)",
-                (),
-            )
-            # A run that is still paused needs its records, however old they are.
-            oldest_open = execute(f"SELECT MIN(created_at) FROM toolhaft_requests WHERE {rows.OPEN}", ())[0][0]
-            execute(
-                "DELETE FROM toolhaft_records WHERE written_at IS NOT NULL AND space IN "
-                "(SELECT space FROM toolhaft_records GROUP BY space HAVING MAX(written_at) < ?)",
-                (min(cutoff, oldest_open or cutoff),),
-            )
-        return len(deleted)
+            return pruning.prune(execute, time.time() - older_than)
 
     def close(self) -> None:
         self.database.close()
@@ -206,27 +187,32 @@ class Store:
     asettle = threaded(settle)
     aprune = threaded(prune)
 
-    async def _watch(self, read: Callable[[], T], satisfied: Callable[[T], bool], wait: float) -> T:
+    async def _watch(
+        self, request_id: str | None, read: Callable[[], T], wanted: Callable[[T], bool], wait: float
+    ) -> T:
         if wait <= 0:
-            return await in_thread(read)
-        loop = asyncio.get_running_loop()
+            return await self.database.offload(read)
+        loop, changed = asyncio.get_running_loop(), asyncio.Event()
         deadline = loop.time() + wait
-        changed = asyncio.Event()
 
         def wake() -> None:
             with suppress(RuntimeError):  # the waiter's loop was closed under it
                 loop.call_soon_threadsafe(changed.set)
 
-        with self.database.subscribe(wake):
-            while (left := deadline - loop.time()) > 0:
+        with self._watcher.get().waking(self, request_id, wake):
+            while True:
                 changed.clear()
-                with suppress(StoreError):  # the database may be back before the time is up
-                    if satisfied(value := await in_thread(read)):
+                try:
+                    if wanted(value := await self.database.offload(read)) or loop.time() >= deadline:
                         return value
+                    look_again = deadline
+                except StoreError:  # the database may be back before the time is up
+                    if loop.time() >= deadline:
+                        raise
+                    look_again = min(deadline, loop.time() + RECHECK_SECONDS)
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(min(left, _RECHECK_SECONDS)):
+                    async with asyncio.timeout_at(look_again):
                         await changed.wait()
-        return await in_thread(read)
 
 
 def _matching(filters: dict[str, Any]) -> tuple[str, list[Any]]:

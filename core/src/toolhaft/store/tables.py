@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from toolhaft.errors import StoreError
+from toolhaft.forks import PerProcess
 from toolhaft.store.database import Database, Execute
 
 FORMAT_VERSION = 1
@@ -38,27 +39,25 @@ class Tables:
 
     def __init__(self, database: Database) -> None:
         self.database = database
-        self._key: bytes | None = None
+        # A forked child's copy of a database in memory starts empty.
+        self._key = PerProcess(self._prepare)
 
     @property
     def key(self) -> bytes:
-        return self._key or self._prepare()
+        return self._key.get()
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
-        if not self._key:
-            if not self.database.exists():
-                return []
-            self._prepare()
+        if not self._key.peek() and not self.database.exists():
+            return []
+        self._key.get()
         return self.database.query(sql, parameters)
 
     def transaction(self) -> AbstractContextManager[Execute]:
-        if not self._key:
-            self._prepare()
+        self._key.get()
         return self.database.transaction()
 
     def write(self, sql: str, parameters: Sequence[Any]) -> bool:
-        if not self._key:
-            self._prepare()
+        self._key.get()
         return self.database.write(sql, parameters)
 
     def _prepare(self) -> bytes:
@@ -78,5 +77,4 @@ class Tables:
                 f"the store at {self.database.name} has format {version}, and this Toolhaft reads format "
                 f"{FORMAT_VERSION}; upgrade Toolhaft"
             )
-        self._key = bytes.fromhex(secret)
-        return self._key
+        return bytes.fromhex(secret)

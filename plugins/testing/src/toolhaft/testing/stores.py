@@ -101,12 +101,22 @@ class StoreSuite:
         request = _park(store)
 
         async def wait_and_decide() -> ApprovalRequest:
-            waiter = asyncio.create_task(store.decided(request.id, 60))
+            waiter = asyncio.create_task(store.decided(request.id, 600))
             await asyncio.sleep(0.05)
             await store.adecide(request.id, _YES)
-            return await waiter
+            return await asyncio.wait_for(waiter, 60)
 
         assert asyncio.run(wait_and_decide()).decision == _YES
+
+    def test_waiters_of_both_kinds_learn_of_an_expiry(self, store: Store) -> None:
+        request = _park(store, expires_in=0.3)
+
+        async def wait() -> tuple[str, str]:
+            async with asyncio.timeout(60):
+                ended, entries = await asyncio.gather(store.decided(request.id, 600), store.afeed(1, wait=600))
+            return ended.status, entries[0].type
+
+        assert asyncio.run(wait()) == ("expired", "expired")
 
     def test_an_unknown_outcome_is_settled_once(self, store: Store) -> None:
         request = store.decide(_park(store).id, _YES)
@@ -130,6 +140,33 @@ class StoreSuite:
         assert {request.id for request in store.requests()} == {waiting.id, approved.id, unknown.id}
         assert [bool(store.records.items(space)) for space in ("old", "tokens", "paused run")] == [False, True, True]
         assert store.feed_position() == position
+
+    @pytest.mark.parametrize("status", ["pending", "approved", "running"])
+    def test_pruning_keeps_all_of_a_run_that_is_not_finished(self, store: Store, status: str) -> None:
+        executor = Executor(StoreApproval(store))
+
+        def ask(text: str) -> str:
+            request = executor.run_sync(_ECHO, {"text": text}, ToolContext(run_id="order:1")).request
+            assert request
+            return request.id
+
+        spaces = ["log:order:1", "log:order:11", "journal"]
+        for space in spaces[:2]:
+            store.records.put(space, {"name": "value"})
+        first = ask("first")
+        store.records.put("journal", {"name": "value"})
+        store.decide(first, _YES)
+        assert executor.resume_sync([_ECHO], first).ok
+        second = ask("second")
+        if status != "pending":
+            store.decide(second, _YES)
+        if status == "running":
+            store.ledger.claim(second)
+        assert store.prune(0) == 0
+        assert [space for space in spaces if store.records.items(space)] == ["log:order:1", "journal"]
+        if status == "running":
+            store.settle(second, "succeeded")
+            assert store.prune(0) == 2 and not any(map(store.records.items, spaces))
 
     def test_records_are_put_claimed_and_deleted(self, store: Store) -> None:
         store.records.put("space", {"b": "1", "a": "2"})
