@@ -3,9 +3,13 @@ import os
 import pytest
 
 from toolhaft import open_store
-from toolhaft.testing.postgres import PostgresServer
+from toolhaft.testing.postgres import PostgresServer, find_pgbouncer
 
 pytest_plugins = ["toolhaft.testing.isolation"]
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("TOOLHAFT_REQUIRE_SERVICES") else pytest.skip)(reason)
 
 
 @pytest.fixture(scope="session")
@@ -13,7 +17,7 @@ def server():
     try:
         postgres = PostgresServer()
     except FileNotFoundError as missing:
-        (pytest.fail if os.environ.get("TOOLHAFT_REQUIRE_SERVICES") else pytest.skip)(str(missing))
+        unavailable(str(missing))
     with postgres:
         yield postgres
 
@@ -21,6 +25,14 @@ def server():
 @pytest.fixture
 def url(server):
     return server.new_schema()
+
+
+@pytest.fixture
+def pooled_url(server):
+    if not find_pgbouncer():
+        unavailable("PgBouncer is not installed")
+    with server.pooled() as url:
+        yield url
 
 
 @pytest.fixture

@@ -1,15 +1,12 @@
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import psycopg
 import pytest
 
 from toolhaft import ApprovalDecision, Executor, StoreApproval, StoreError, tool
 from toolhaft.postgres import PostgresDatabase
-from toolhaft.postgres.pipeline import Pipeline
-from toolhaft.store import RequestKeys, Store
+from toolhaft.store import Store
 
 INSERT = "INSERT INTO toolhaft_records VALUES ('space', ?, ?, NULL)"
 LARGE = "é" * 4_000_000
@@ -33,14 +30,6 @@ def other(url, store):
     other.close()
 
 
-def test_asking_deciding_and_claiming_take_two_round_trips_each(store, monkeypatch):
-    request, run, trips = replace(ask(store), id="new"), Pipeline.run, []
-    monkeypatch.setattr(Pipeline, "run", lambda self, statements: trips.append(1) or run(self, statements))
-    store.ledger.open(request, RequestKeys(b"call", b"intent", b"", None), parked=True)
-    store.decide("new", ApprovalDecision.approve())
-    assert store.ledger.claim("new") and len(trips) == 6
-
-
 @pytest.mark.parametrize("value", ["small", LARGE], ids=["small", "large"])
 @pytest.mark.parametrize("names", ["xab", "axb", "abx"])
 def test_a_failure_in_any_statement_is_raised_and_commits_nothing(store, other, names, value):
@@ -53,18 +42,16 @@ def test_a_failure_in_any_statement_is_raised_and_commits_nothing(store, other, 
 
 
 def test_a_failure_that_is_caught_inside_the_block_still_commits_nothing(store, other):
-    with pytest.raises(StoreError), store.database.transaction() as execute:
+    with pytest.raises(StoreError, match="nothing was committed"), store.database.transaction() as execute:
         execute(INSERT, ("a", ""))
         with pytest.raises(psycopg.Error, match="division by zero"):
             execute("SELECT 1 / 0", ())
-        execute(INSERT, ("b", ""))
     assert other.records.items("space") == {}
 
 
-def test_an_exception_in_the_block_drops_what_was_sent_and_what_was_held(store, other):
+def test_an_exception_in_the_block_commits_nothing(store, other):
     with pytest.raises(KeyboardInterrupt), store.database.transaction() as execute:
         execute(INSERT, ("sent", ""))
-        execute(INSERT, ("held", ""))
         raise KeyboardInterrupt
     assert other.records.claim("space", "theirs") and store.records.claim("space", "ours")
     assert list(other.records.items("space")) == ["ours", "theirs"]
@@ -81,7 +68,7 @@ def test_a_transaction_reads_its_own_writes(store, other):
 
 
 def test_a_write_may_outgrow_the_sockets_buffers(store, other):
-    values = {"first": LARGE, **{str(number): "" for number in range(20_000)}, "last": LARGE}
+    values = {"first": LARGE, "small": "", "last": LARGE}
     store.records.put("space", values)
     assert other.records.items("space") == values
 
@@ -101,35 +88,13 @@ def test_a_connection_lost_while_idle_is_replaced_unnoticed(store, other):
     assert store.records.claim("space", "name")
 
 
-def test_only_so_many_statements_stay_prepared(store):
-    for number in [*range(300), *range(300)]:
-        assert store.database.query(f"SELECT ? + {number}", (1,)) == [(number + 1,)]
-    assert store.database.query("SELECT COUNT(*) FROM pg_prepared_statements", ()) == [(200,)]
-
-
-def test_a_host_that_freezes_while_sending_holds_up_no_other(store, other, monkeypatch):
-    send, frozen, thawed = Pipeline._send, threading.Event(), threading.Event()
-
-    def freezing(self, sql, parameters):
-        if "freeze" in parameters:
-            frozen.set()
-            thawed.wait()
-        send(self, sql, parameters)
-
-    def write():
-        with store.database.transaction() as execute:
-            execute("SET idle_in_transaction_session_timeout = '500ms'", ())
-            for name, value in (("small", ""), ("large", "x" * 20_000), ("freeze", "")):
-                execute(INSERT, (name, value))
-
-    monkeypatch.setattr(Pipeline, "_send", freezing)
-    with ThreadPoolExecutor(2) as pool:
-        writing = pool.submit(write)
-        try:
-            assert frozen.wait(20) and pool.submit(other.records.claim, "space", "theirs").result(20)
-        finally:
-            thawed.set()
-    assert isinstance(writing.exception(), StoreError) and list(other.records.items("space")) == ["theirs"]
+def test_a_host_that_freezes_in_its_turn_holds_up_no_other(url, other):
+    frozen = Store(PostgresDatabase(f"{url}&timeout=3"))
+    with pytest.raises(StoreError), frozen.database.transaction() as execute:
+        execute(INSERT, ("ours", ""))
+        assert other.records.claim("space", "theirs")
+    assert list(other.records.items("space")) == ["theirs"]
+    frozen.close()
 
 
 def test_an_approval_that_expires_while_its_claim_waits_is_not_taken(store, other):
@@ -153,9 +118,9 @@ def test_a_claim_finds_its_request_by_id_when_the_statistics_know_of_no_approval
             (),
         )
         execute("ANALYZE toolhaft_requests", ())
-    sent, send = [], Pipeline._send
+    sent, run = [], store.database._run
     with monkeypatch.context() as patch:
-        patch.setattr(Pipeline, "_send", lambda self, *statement: sent.append(statement) or send(self, *statement))
+        patch.setattr(store.database, "_run", lambda on, *statement: sent.append(statement) or run(on, *statement))
         store.ledger.claim(request.id)
     ((sql, parameters),) = [each for each in sent if each[0].startswith("UPDATE")]
     assert "toolhaft_requests_pkey" in str(store.database.query(f"EXPLAIN {sql}", parameters))

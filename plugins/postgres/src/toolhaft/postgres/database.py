@@ -1,132 +1,129 @@
-"""Connections, transactions and notifications. The store's logic and SQL are the core's."""
+"""Statements, transactions and notifications. The store's logic and SQL are the core's."""
 
 from __future__ import annotations
 
-import os
+import itertools
 import re
-import threading
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache, partial
+from typing import Any, TypeAlias
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
+from psycopg.errors import ConnectionTimeout
+from psycopg.pq import TransactionStatus
 
-from toolhaft.errors import ConfigError, StoreError
-from toolhaft.postgres.pipeline import Pipeline, Rows, Statement
+from toolhaft.postgres.connections import Connection, Connections, connect
+from toolhaft.postgres.deadlines import NoAnswer, answered_within
+from toolhaft.postgres.settings import read_url
 from toolhaft.store import Database, Execute
 
-# So that a dead server or network is an error within seconds. The URL can override each.
-_TIMEOUTS = {
-    "connect_timeout": 5,
-    "keepalives_idle": 10,
-    "keepalives_interval": 5,
-    "keepalives_count": 3,
-    "tcp_user_timeout": 30_000,
-}
-_SESSION = (
-    # An approval that a crash could forget might be claimed twice.
-    "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';"
-    # A host that freezes in a transaction must not hold up all the others.
-    "SET idle_in_transaction_session_timeout = '20s'"
-)
-# Writers take turns, as in SQLite. READ COMMITTED, so that each sees what the one before it wrote.
-_BEGIN: list[Statement] = [
-    ("BEGIN ISOLATION LEVEL READ COMMITTED", ()),
-    # Listeners are notified only by the commit.
-    (f"SELECT pg_advisory_xact_lock({int.from_bytes(b'toolhaft')}), pg_notify('toolhaft', '')", ()),
-]
-_WRITE = re.compile("INSERT|UPDATE|DELETE")
+Rows: TypeAlias = list[tuple[Any, ...]]
+
 _LISTEN_SECONDS = 0.5
 
 
 class PostgresDatabase(Database):
-    """One connection that writes and one that reads, opened on first use and again after they break."""
+    """A store's database on PostgreSQL, reached directly or through a pooler. It connects on first use."""
+
+    poll_seconds = 0.1
 
     def __init__(self, url: str) -> None:
-        try:
-            settings = conninfo_to_dict(url)
-        except psycopg.Error:  # its message quotes the URL
-            raise ConfigError("the PostgreSQL URL cannot be read; percent-encode any special characters") from None
-        where = f"{settings.get('host', '')}:{settings.get('port', 5432)}/{settings.get('dbname', '')}"
-        # Part of a password lands in these fields if it holds an unencoded @ or /.
-        if "@" in where or str(settings.get("port", "")).strip("0123456789,"):
-            raise ConfigError("the PostgreSQL URL is ambiguous; percent-encode any @ or / in its password")
-        super().__init__(f"postgresql://{where}")
-        self._settings: dict[str, Any] = {"application_name": "toolhaft", **_TIMEOUTS, **settings}
-        self._locks = {"read": threading.Lock(), "write": threading.Lock()}
-        # By process too: a child must leave its parent's sockets alone.
-        self._pipelines: dict[tuple[int, str], Pipeline] = {}
+        self._settings = read_url(url)
+        super().__init__(self._settings.name)
+        self._connections = Connections(self._settings)
+        self._begin = _begin(self._settings.timeout)
 
     def query(self, sql: str, parameters: Sequence[Any]) -> Rows:
-        with self._locks["read"], self._translating():
-            return self._start("read", [(sql, parameters)])[1]
+        with self._translating(), self._started(sql, parameters) as (_, rows):
+            return rows
 
     @contextmanager
     def transaction(self) -> Iterator[Execute]:
-        with self._locks["write"], self._translating():
-            pipeline: Pipeline | None = None
-            held: list[Statement] = []
-
-            def execute(sql: str, parameters: Sequence[Any]) -> Rows:
-                nonlocal pipeline, held
-                if pipeline is None:
-                    # No write shares its first round trip with COMMIT, so that trip is safe to repeat.
-                    pipeline, rows = self._start("write", [*_BEGIN, (sql, parameters)])
-                    return rows
-                held.append((sql, tuple(parameters)))
-                # A statement that gives no rows travels with the next that does, or with COMMIT.
-                if _WRITE.match(sql) and "RETURNING" not in sql.upper():
-                    return []
-                statements, held = held, []
-                return pipeline.run(statements)
-
-            try:
-                yield execute
-                execute("COMMIT", ())
-            except BaseException:
-                if pipeline is None:  # an interrupt may have come just after the first round trip
-                    self._drop("write")
-                else:
-                    with suppress(psycopg.Error):
-                        pipeline.run([("ROLLBACK", ())])
-                raise
+        with self._translating(), self._started(self._begin, None) as (connection, _):
+            yield partial(self._run, connection)
+            # COMMIT would roll back, and report no error.
+            if connection.info.transaction_status == TransactionStatus.INERROR:
+                raise psycopg.DatabaseError("a statement failed, so nothing was committed")
+            # Never sent again: if its answer is lost, the caller must not act as though it had won a claim.
+            self._run(connection, "COMMIT", None)
 
     def changes(self) -> Generator[bool, None, None]:
-        with self._translating(), self._connect() as connection:
-            connection.execute("LISTEN toolhaft")
-            yield True
-            while True:
-                yield bool(list(connection.notifies(timeout=_LISTEN_SECONDS, stop_after=1)))
+        with self._translating(), connect(self._settings) as (connection, is_direct):
+            # Behind a pooler, LISTEN succeeds on a session that then serves others.
+            if is_direct:
+                self._run(connection, "LISTEN toolhaft", None)
+                yield True
+                while True:
+                    yield bool(list(connection.notifies(timeout=_LISTEN_SECONDS, stop_after=1)))
+        yield from super().changes()
 
     def close(self) -> None:
-        for role, lock in self._locks.items():
-            with lock:
-                self._drop(role)
+        self._connections.close()
 
-    def _start(self, role: str, statements: Sequence[Statement]) -> tuple[Pipeline, Rows]:
-        """Run statements that are safe to repeat, on a new connection if the last has died since its last use."""
-        key = (os.getpid(), role)
-        if pipeline := self._pipelines.get(key):
+    @contextmanager
+    def _started(self, sql: str, parameters: Sequence[Any] | None) -> Iterator[tuple[Connection, Rows]]:
+        """A connection that has run a statement which is safe to repeat, as it may have died since its last use."""
+        for is_last_try in (False, True):
+            with ExitStack() as stack:
+                connection = stack.enter_context(self._connections.borrow())
+                stack.callback(self._roll_back, connection)
+                try:
+                    rows = self._run(connection, sql, parameters)
+                except psycopg.Error as error:
+                    if is_last_try or isinstance(error, NoAnswer) or not connection.closed:
+                        raise
+                    continue
+                yield connection, rows
+                return
+
+    def _run(self, connection: Connection, sql: str, parameters: Sequence[Any] | None) -> Rows:
+        """With None for `parameters`, the text is sent as it is, and may hold several statements."""
+        with answered_within(self._settings.timeout, connection):
+            if parameters is None:
+                connection.execute(sql, prepare=False)
+                return []
+            # PostgreSQL's text cannot hold NUL, which a model can put in a call id or a summary. JSON has it escaped.
+            values = [each.replace("\0", "\ufffd") if isinstance(each, str) else each for each in parameters]
+            cursor = connection.execute(_numbered(sql), values)
+        return [] if cursor.rownumber is None else cursor.fetchall()
+
+    def _roll_back(self, connection: Connection) -> None:
+        if not connection.closed and connection.info.transaction_status != TransactionStatus.IDLE:
             with suppress(psycopg.Error):
-                return pipeline, pipeline.run(statements)
-        pipeline = self._pipelines[key] = Pipeline(self._connect())
-        return pipeline, pipeline.run(statements)
-
-    def _drop(self, role: str) -> None:
-        if pipeline := self._pipelines.pop((os.getpid(), role), None):
-            pipeline.close()
-
-    def _connect(self) -> psycopg.Connection[tuple[Any, ...]]:
-        connection = psycopg.connect(autocommit=True, **self._settings)
-        connection.execute(_SESSION)
-        return connection
+                self._run(connection, "ROLLBACK", None)
+            # The pool would try to roll it back, with no deadline.
+            if connection.info.transaction_status != TransactionStatus.IDLE:
+                connection.close()
 
     @contextmanager
     def _translating(self) -> Iterator[None]:
         try:
             yield
-        except psycopg.Error as error:
-            # Not chained: psycopg's error keeps the connection, and with it the password.
+        except (psycopg.Error, OSError) as error:
             cause = str(error).strip().partition("\n")[0]
-            raise StoreError(f"cannot use the store at {self.name}: {cause}") from None
+            # Not chained: psycopg's error keeps the connection, and with it the password.
+            raise self.failure(cause, timed_out=isinstance(error, NoAnswer | ConnectionTimeout)) from None
+
+
+def _begin(timeout: float) -> str:
+    """Opens a transaction. Nothing in it outlasts the transaction, since a pooler lends a session no longer."""
+    milliseconds = int(timeout * 1000)
+    return (
+        # Writers take turns, as in SQLite, and each sees what the one before it wrote.
+        "BEGIN ISOLATION LEVEL READ COMMITTED;"
+        # A host that freezes in its turn loses it before those behind it give up.
+        f"SET LOCAL idle_in_transaction_session_timeout = {milliseconds * 2 // 3};"
+        # A session whose client has given up leaves the queue.
+        f"SET LOCAL lock_timeout = {milliseconds + 1000};"
+        # Listeners are notified only by the commit.
+        f"SELECT pg_advisory_xact_lock({int.from_bytes(b'toolhaft')}), pg_notify('toolhaft', ''),"
+        # An approval that a crash could forget might be claimed twice.
+        "CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END"
+    )
+
+
+@lru_cache(maxsize=256)
+def _numbered(sql: str) -> str:
+    numbers = itertools.count(1)
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)
