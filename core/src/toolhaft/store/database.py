@@ -6,14 +6,12 @@ import asyncio
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from contextvars import copy_context
 from functools import wraps
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
+from toolhaft.concurrency import PerProcess, Workers, is_blocking
 from toolhaft.errors import StoreError
-from toolhaft.forks import PerProcess
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -30,7 +28,7 @@ class Database(ABC):
     def __init__(self, name: str) -> None:
         self.name = name
         """Names the database in messages."""
-        self._threads = PerProcess(lambda: ThreadPoolExecutor(4, thread_name_prefix="toolhaft-store"))
+        self._threads = PerProcess(lambda: Workers(4))
         self._last_timeout: tuple[float, str] = (float("-inf"), "")
 
     def exists(self) -> bool:
@@ -77,7 +75,7 @@ class Database(ABC):
                 raise StoreError(message)
             return function(*args, **kwargs)
 
-        return await asyncio.wrap_future(self._threads.get().submit(copy_context().run, work))
+        return work() if is_blocking() else await asyncio.wrap_future(self._threads.get().submit(work))
 
 
 def threaded(method: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:

@@ -10,9 +10,8 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from typing import Any, Literal, TypeVar, get_args
 
-from toolhaft.concurrency import block_on
+from toolhaft.concurrency import PerProcess, block_on
 from toolhaft.errors import ApprovalAlreadyDecided, StoreError, ToolUsageError
-from toolhaft.forks import PerProcess
 from toolhaft.store import decisions, pruning, rows
 from toolhaft.store.database import Database, threaded
 from toolhaft.store.ledger import Ledger

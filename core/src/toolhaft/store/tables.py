@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
+from toolhaft.concurrency import PerProcess
 from toolhaft.errors import StoreError
-from toolhaft.forks import PerProcess
 from toolhaft.store.database import Database, Execute
 
 FORMAT_VERSION = 1
