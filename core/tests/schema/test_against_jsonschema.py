@@ -1,5 +1,6 @@
 """Random schemas and values, judged by the `jsonschema` package."""
 
+import contextlib
 import json
 import random
 
@@ -102,8 +103,11 @@ def test_validation_agrees(seed):
                 for instance in (arguments.model.model_validate(value), parsed.view()):
                     assert exactly(instance.model_dump(by_alias=True, exclude_unset=True)) == exactly(value), schema
             else:
-                with pytest.raises(InvalidArguments):
-                    arguments.parse(value)
+                with contextlib.suppress(InvalidArguments):
+                    # All that may save it is the dropping of placeholders.
+                    kept = arguments.parse(value).values
+                    assert judge.is_valid(kept) and kept == {name: value[name] for name in kept}, schema
+                    assert all(value[name] in (None, "") for name in value.keys() - kept.keys()), schema
                 with pytest.raises(ValidationError):
                     arguments.model.model_validate(value)
     assert verdicts == {True, False}

@@ -118,7 +118,7 @@ def test_null_keeps_its_meaning_where_the_schema_was_not_strict():
     assert one(int | None, 5).parse({"v": None}, nulls_absent=True).values == {"v": None}
     assert SchemaArguments("t", holding({"type": ["string", "null"]})).parse({"v": None}, True).values == {"v": None}
     with pytest.raises(InvalidArguments):
-        one(int, 5).parse({"v": None})
+        SchemaArguments("t", holding(holding({"type": "integer"}))).parse({"v": {"v": None}})
 
 
 def test_a_union_at_the_top_is_flattened_and_old_spellings_are_updated():

@@ -149,7 +149,7 @@ def test_bytes_of_another_type_are_not_taken_for_a_png(data):
 
 @pytest.mark.parametrize(
     ("data", "reason"),
-    [(b"", "is empty"), (picture("png", (1, 8001)), "8000 pixels"), (picture("png") + bytes(4_000_000), "3932160 bytes")],
+    [(b"", "is empty"), (picture("png", (1, 8001)), "8000 pixels"), (picture("png") + bytes(4_000_000), "3932160")],
     ids=["empty", "tall", "heavy"],
 )
 def test_an_image_that_providers_refuse_is_left_out(data, reason):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from toolhaft.schema.arguments import MASK, Arguments, Parsed
 from toolhaft.schema.json_schema.schema_arguments import SchemaArguments
+from toolhaft.schema.providers.names import portable_name
 from toolhaft.schema.python.function_arguments import FunctionArguments
 from toolhaft.schema.python.model_arguments import ModelArguments
 from toolhaft.schema.python.signature import Parameter, Signature, read_signature
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from toolhaft.schema.json_schema.inline import inline_refs
     from toolhaft.schema.json_schema.models import model_from_schema
     from toolhaft.schema.json_schema.narrow import narrow_schema
-    from toolhaft.schema.providers.dialects import Dialect, tool_definition
+    from toolhaft.schema.providers.dialects import Dialect, check_tool_count, tool_definition
     from toolhaft.schema.providers.strict import strict_schema
     from toolhaft.schema.repair import null_reader
 
@@ -30,10 +31,12 @@ __all__ = [
     "Parsed",
     "SchemaArguments",
     "Signature",
+    "check_tool_count",
     "inline_refs",
     "model_from_schema",
     "narrow_schema",
     "null_reader",
+    "portable_name",
     "read_signature",
     "strict_schema",
     "tool_definition",
@@ -41,6 +44,7 @@ __all__ = [
 
 _LAZY = {
     "Dialect": "providers.dialects",
+    "check_tool_count": "providers.dialects",
     "inline_refs": "json_schema.inline",
     "model_from_schema": "json_schema.models",
     "narrow_schema": "json_schema.narrow",

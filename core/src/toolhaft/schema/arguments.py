@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
+from toolhaft.schema.decimals import rounded_decimals
+from toolhaft.schema.json_schema.document import Document
+from toolhaft.schema.json_schema.shape import Shape
+from toolhaft.schema.providers.names import respellings
+from toolhaft.schema.repair import Repair, without_nulls
 from toolhaft.schema.wire import Problem, Raw, encode, refusal
-
-if TYPE_CHECKING:
-    from toolhaft.schema.json_schema.shape import Shape
+from toolhaft.schema.wording import respelled
 
 MASK = "**********"
 """How a secret is shown, here as in pydantic."""
@@ -63,12 +66,12 @@ class Arguments(ABC):
     def schema(self) -> dict[str, Any]:
         """The JSON Schema to show. It is shared: copy it before changing it."""
 
-    @property
+    @cached_property
     def portable_schema(self) -> dict[str, Any]:
-        """`schema` in a form that every provider accepts. It is shared too."""
-        from toolhaft.schema.providers.dialects import tool_definition
+        """`schema` in a form that every provider accepts, with names such as `$top` respelled. It is shared too."""
+        from toolhaft.schema.providers.dialects import portable
 
-        return dict(tool_definition(self.tool, "", self.schema, "anthropic", strict=False)["input_schema"])
+        return portable(self.schema, self._respellings)
 
     @property
     def full_schema(self) -> dict[str, Any]:
@@ -83,17 +86,32 @@ class Arguments(ABC):
     def parse(self, raw: Raw, nulls_absent: bool = False) -> Parsed:
         """Validate a mapping or JSON text, or raise `InvalidArguments`.
 
+        An argument may have its name from `schema` or from `portable_schema`; the result has the former.
         Pass `nulls_absent` if the model was given `strict_schema`, where null stands for "left out".
         """
         source = encode(raw)
-        if self._takes_decimals and isinstance(raw, str | bytes | bytearray):
-            from toolhaft.schema.decimals import rounded_decimals
+        names = self._respellings
+        try:
+            if names:
+                sent = from_json(source)
+                source = self._under_original_names(sent)
+                if names.keys() & sent.keys():  # the caller knows the original names, so its errors use them
+                    names = {}
+            return self._parse(raw, source, nulls_absent)
+        except Misfit as misfit:
+            raise refusal([respelled(problem, names) for problem in misfit.problems]) from None
 
-            if problems := list(rounded_decimals(raw, self._shape)):
-                raise refusal(problems)
+    def _under_original_names(self, sent: dict[str, Any]) -> bytes:
+        originals = {new: name for name, new in self._respellings.items()}
+        if twice := [new for new, name in originals.items() if new in sent and name in sent]:
+            raise Misfit([((new,), f"given twice, also as {originals[new]}") for new in twice])
+        return to_json({originals.get(name, name): value for name, value in sent.items()})
+
+    def _parse(self, raw: Raw, source: bytes, nulls_absent: bool) -> Parsed:
+        is_text = isinstance(raw, str | bytes | bytearray)
+        if self._takes_decimals and is_text and (problems := list(rounded_decimals(raw, self._shape))):
+            raise Misfit(problems)
         if nulls_absent and b"null" in source and self._can_be_strict:
-            from toolhaft.schema.repair import without_nulls
-
             source = to_json(without_nulls(from_json(source), self._shape))
         try:
             return self._validate(source)
@@ -111,31 +129,33 @@ class Arguments(ABC):
         return MASK if data and any(part.get("format") == "password" for part in shape.parts) else data
 
     def _repair(self, source: bytes, failed: Misfit) -> Parsed:
-        from toolhaft.schema.repair import Repair
-
-        repair = Repair(path for path, _ in failed.problems)
-        data = repair.mend(from_json(source), self._shape)
-        try:
-            if repair.changed:
-                source = encode(data)
-                try:
-                    return self._validate(source)
-                except Misfit as misfit:
-                    failed = misfit
-            if failed.python_only:
-                if repair.wrong_types:
-                    raise Misfit(repair.wrong_types)
-                return self._validate(source, strict=False)
-        except Misfit as misfit:
-            failed = misfit
-        raise refusal(failed.problems)
+        # Validation gives up early on a long list, so if mending helps, a second pass takes in whole arguments.
+        for depth in (None, 1):
+            repair = Repair(path[:depth] for path, _ in failed.problems)
+            data = repair.mend_arguments(from_json(source), self._shape)
+            if not repair.changed:
+                break
+            source = encode(data)
+            try:
+                return self._validate(source)
+            except Misfit as misfit:
+                failed = misfit
+        if not failed.python_only:
+            raise failed
+        if repair.wrong_types:
+            raise Misfit(repair.wrong_types)
+        return self._validate(source, strict=False)
 
     @cached_property
     def _shape(self) -> Shape:
-        from toolhaft.schema.json_schema.document import Document
-        from toolhaft.schema.json_schema.shape import Shape
+        shape = Shape.of(Document(self.full_schema))
+        for name, new in respellings(shape.names).items():
+            shape.alias(new, name)
+        return shape
 
-        return Shape.of(Document(self.full_schema))
+    @cached_property
+    def _respellings(self) -> dict[str, str]:
+        return respellings(self._shape.names)
 
     @cached_property
     def _takes_decimals(self) -> bool:
@@ -145,7 +165,7 @@ class Arguments(ABC):
     def _can_be_strict(self) -> bool:
         from toolhaft.schema.providers.strict import strict_schema
 
-        return strict_schema(self.schema) is not None
+        return bool(strict_schema(self.schema) or strict_schema(self.portable_schema))
 
     @abstractmethod
     def _validate(self, source: bytes, strict: bool = True) -> Parsed:

@@ -14,7 +14,7 @@ from toolhaft.schema.wire import MAX_ARGUMENT_DEPTH, Path, Problem
 _ROUNDED = object()
 
 
-def rounded_decimals(text: str | bytes | bytearray, shape: Shape, path: Path = ()) -> Iterator[Problem]:
+def rounded_decimals(text: Any, shape: Shape, path: Path = ()) -> Iterator[Problem]:
     """The places in JSON text that take a decimal, and hold a number that a float would change."""
     try:
         value = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text, parse_float=_exact)

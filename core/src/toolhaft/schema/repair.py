@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from toolhaft.schema.json_schema.document import Document, mapping, sequence
 from toolhaft.schema.json_schema.shape import Shape, declared_choices
-from toolhaft.schema.wire import MAX_ARGUMENT_DEPTH, Path, Problem
+from toolhaft.schema.wire import ENOUGH_PROBLEMS, MAX_ARGUMENT_DEPTH, Path, Problem
 
 _BOOLEANS = {"true": True, "false": False}
 _DIGITS = re.compile(r"[-+]?[0-9.]+")
@@ -23,24 +23,38 @@ class Repair:
 
     def __init__(self, failed: Iterable[Path]) -> None:
         self._failed = set(failed)
-        self._on_the_way = {path[:length] for path in self._failed for length in range(len(path))}
+        self._steps: dict[Path, dict[str | int, None]] = {}
+        for path in self._failed:
+            for length, step in enumerate(path):
+                self._steps.setdefault(path[:length], {})[step] = None
         self.changed = False
         self.wrong_types: list[Problem] = []
 
-    def mend(self, value: Any, shape: Shape, path: Path = (), failing: bool = False) -> Any:
-        failing = failing or path in self._failed
-        if not (failing or path in self._on_the_way) or len(path) > MAX_ARGUMENT_DEPTH:
+    def mend_arguments(self, sent: dict[str, Any], shape: Shape) -> Any:
+        """Drop each optional argument that failed for holding a mere placeholder, and mend the others."""
+        for name in (shape.names.keys() & sent.keys()) - shape.required:
+            placeholder = sent[name] in (None, "", "null") and not shape.child(name).admits(sent[name])
+            if placeholder and self._failed & {(name,), ()}:
+                del sent[name]
+                self.changed = True
+        return self._mend(sent, shape, (), False)
+
+    def _mend(self, value: Any, shape: Shape, path: Path, failing: bool) -> Any:
+        if len(path) > MAX_ARGUMENT_DEPTH:
             return value
-        if failing:
+        if failing := failing or path in self._failed:
             meant = _meant(value, shape)
             self.changed |= meant is not value
             value = meant
             if not shape.admits(value):
                 self.wrong_types.append((path, f"expected {shape.expected}"))
                 return value
-        shape = shape.matching(value)
+        shape, steps = shape.matching(value), self._steps.get(path, ())
         for key, item in entries(value):
-            value[key] = self.mend(item, shape.child(key), (*path, key), failing)
+            if failing or key in steps:
+                if len(self.wrong_types) >= ENOUGH_PROBLEMS:
+                    break
+                value[key] = self._mend(item, shape.child(key), (*path, key), failing)
         return value
 
 

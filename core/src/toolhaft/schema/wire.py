@@ -21,6 +21,8 @@ Raw = Mapping[str, Any] | str | bytes | None
 
 TOO_DEEP = f"nested more than {MAX_ARGUMENT_DEPTH} levels deep"
 _TOO_LARGE = f"larger than {MAX_ARGUMENT_BYTES} bytes of JSON"
+ENOUGH_PROBLEMS = 1000
+"""Once this many are found, nothing looks for more."""
 _MAX_PROBLEMS = 10
 _MAX_NAME = 80
 # Looking for one byte by its number is many times quicker than looking for a word.
@@ -33,7 +35,8 @@ def refusal(problems: list[Problem]) -> InvalidArguments:
     """The error for these problems, cut to a size that a model can read."""
     shown = [(tuple(map(_clip, path)), expected) for path, expected in problems[:_MAX_PROBLEMS]]
     if len(problems) > _MAX_PROBLEMS:
-        shown[-1] = ((), f"{len(problems) - _MAX_PROBLEMS + 1} more problems")
+        count = len(problems) - _MAX_PROBLEMS + 1 if len(problems) < ENOUGH_PROBLEMS else "many"
+        shown[-1] = ((), f"{count} more problems")
     return InvalidArguments(shown)
 
 

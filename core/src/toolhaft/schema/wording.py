@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 from typing import Any
 
 from pydantic_core import to_json
+
+from toolhaft.schema.wire import Problem
 
 _MAX_LISTED = 20
 _TYPES = {
@@ -43,6 +45,15 @@ def text_format(name: object) -> str:
 
 def missing(expected: str) -> str:
     return f"missing, expected {expected}"
+
+
+def respelled(problem: Problem, names: Mapping[Any, str]) -> Problem:
+    """A problem with each argument under the name that the model knows."""
+    path, text = problem
+    if len(path) == 1 and text.startswith(("unknown name", "missing, needed")):
+        for name, new in names.items():
+            text = text.replace(listing([name]), listing([new]))
+    return (*(names.get(name, name) for name in path[:1]), *path[1:]), text
 
 
 def unknown(names: Collection[str]) -> str:

@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
+from toolhaft import schema as schemas
 from toolhaft.errors import ToolDefinitionError, UnknownTool
 from toolhaft.tools.results import no_such_tool
 from toolhaft.tools.spec import ToolLike, ToolSpec, as_spec
@@ -16,6 +17,7 @@ class ToolRegistry:
 
     def __init__(self, tools: Iterable[ToolLike] = ()) -> None:
         self._specs: dict[str, ToolSpec] = {}
+        self._portable: dict[str, ToolSpec] = {}
         for each in tools:
             self.add(each)
 
@@ -37,8 +39,11 @@ class ToolRegistry:
     def add(self, tool: ToolLike) -> ToolSpec:
         """Add a tool. Its name must be new, unless it is that very tool."""
         spec = as_spec(tool)
-        if self._specs.setdefault(spec.name, spec) is not spec:
-            raise ToolDefinitionError(f"two tools are named {spec.name!r}; rename one, or prefix its registry")
+        other = self._portable.setdefault(spec.portable_name, spec)
+        if other is not spec:
+            name = repr(spec.name) if other.name == spec.name else f"{spec.portable_name!r} for a model"
+            raise ToolDefinitionError(f"two tools are named {name}; rename one, or prefix its registry")
+        self._specs[spec.name] = spec
         return spec
 
     @property
@@ -46,7 +51,8 @@ class ToolRegistry:
         return list(self._specs)
 
     def get(self, name: str) -> ToolSpec | None:
-        return self._specs.get(name)
+        """The tool with this name or portable name, or None."""
+        return self._specs.get(name) or self._portable.get(name)
 
     def filter(
         self, predicate: Callable[[ToolSpec], object] | None = None, *, names: Collection[str] | None = None
@@ -69,19 +75,20 @@ class ToolRegistry:
         return ToolRegistry(spec.replace(name=prefix + spec.name) for spec in self)
 
     def definitions(self, dialect: str, *, strict: bool = True) -> list[dict[str, Any]]:
-        """The tool list as a provider's API takes it. See `ToolSpec.definition`."""
+        """The tool list as a provider's API takes it. Raises `ConfigError` if it is too long for that provider."""
+        schemas.check_tool_count(len(self), dialect)
         return [spec.definition(dialect, strict=strict) for spec in self]
 
     def __getitem__(self, name: str) -> ToolSpec:
-        if name in self._specs:
-            return self._specs[name]
+        if spec := self.get(name):
+            return spec
         raise UnknownTool(no_such_tool(name, self.names))
 
     def __or__(self, other: Iterable[ToolLike]) -> ToolRegistry:
         return self.merge(other)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._specs
+        return name in self._specs or name in self._portable
 
     def __iter__(self) -> Iterator[ToolSpec]:
         return iter(self._specs.values())

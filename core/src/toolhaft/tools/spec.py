@@ -179,7 +179,7 @@ class ToolSpec:
     @property
     def portable_name(self) -> str:
         """`name` in the form to show a model: Gemini wants a letter or an underscore first."""
-        return self.name if self.name[0].isalpha() or self.name[0] == "_" else f"_{self.name}"[:64]
+        return schemas.portable_name(self.name)
 
     @property
     def args_model(self) -> type[BaseModel]:

@@ -174,7 +174,7 @@ class Checker:
             if trigger not in value:
                 return ()
             if isinstance(needed, list):
-                return [((name,), f"missing, needed with {trigger}") for name in needed if name not in value]
+                return [((name,), f"missing, needed with {wording.listing([trigger])}") for name in needed if name not in value]
             return self._check(needed, value, memo)
 
         return step

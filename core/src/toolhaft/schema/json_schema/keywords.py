@@ -37,6 +37,10 @@ def identity(value: Any) -> Hashable:
     return key
 
 
+def distinct(values: list[Any]) -> list[Any]:
+    return list({identity(value): value for value in values}.values())
+
+
 def rules(node: Schema, kind: type) -> Iterator[Rule]:
     """What `node` asks of a value of that Python type."""
     if isinstance(node.get("enum"), list):

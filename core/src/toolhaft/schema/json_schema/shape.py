@@ -173,6 +173,10 @@ class Shape:
             self._children[key] = shape
         return shape
 
+    def alias(self, other: str, name: str) -> None:
+        """Let `other` lead to the property `name` too."""
+        self._children[other] = self.child(name)
+
     @cached_property
     def _longest_prefix(self) -> int:
         return max((len(item_schemas(part)[0]) for part in self.parts), default=0)

@@ -75,9 +75,13 @@ def checked_copy(schema: object) -> Schema:
     return root
 
 
+def is_wellformed(keyword: str, value: Any) -> bool:
+    return keyword not in _EXPECTED or _EXPECTED[keyword][0](value)
+
+
 def _check_keywords(place: str, node: Schema) -> None:
     for keyword, value in node.items():
-        if keyword in _EXPECTED and not _EXPECTED[keyword][0](value):
+        if not is_wellformed(keyword, value):
             raise ValueError(f"{place}/{keyword} must be {_EXPECTED[keyword][1]}")
         if keyword in ("$dynamicRef", "$recursiveRef"):
             raise ValueError(f"{place}/{keyword} is not supported; use $ref")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,24 +17,17 @@ from toolhaft.schema.json_schema.document import (
     mapping,
     sequence,
 )
-from toolhaft.schema.json_schema.keywords import is_number
+from toolhaft.schema.json_schema.keywords import distinct, is_number
 from toolhaft.schema.json_schema.merge import ANNOTATIONS, merged
 from toolhaft.schema.json_schema.shape import ALL_TYPES, Shape, declared_choices, declared_types, type_keyword, type_of
+from toolhaft.schema.providers import rules
 
-_MAX_PROPERTIES = 5000
-_MAX_NESTING = 10
-_MAX_CHARACTERS = 120_000
-_MAX_CHOICES = 1000
-_LONG_ENUM, _MAX_LONG_ENUM_CHARACTERS = 250, 15_000
-
-_FORMATS = frozenset(["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"])
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minItems", "maxItems")
 # The provider does not enforce these, so the model reads them in the description. Validation still applies.
 _TOLD = ("default", "format", "pattern", "minLength", "maxLength", "uniqueItems")
 _IMPOSSIBLE = frozenset(
     ["allOf", "not", "if", "dependencies", "dependentRequired", "dependentSchemas", "patternProperties"]
 ) | {"propertyNames", "minProperties", "maxProperties", "contains", "prefixItems", "unevaluatedItems"}
-_BEYOND_REGULAR = re.compile(r"\(\?<?[=!]|\\[1-9kpPbB]")
 
 
 class _NotStrict(Exception):
@@ -113,11 +105,11 @@ class _Strict:
         choices = declared_choices(node)
         result: Schema = {}
         if choices is not None:
-            choices = [choice for choice in choices if type_of(choice) in types]
+            choices = [choice for choice in distinct(choices) if type_of(choice) in types]
             types = frozenset(map(type_of, choices))
             _need(types and not types & {"array", "object"})
             texts = [choice for choice in choices if isinstance(choice, str)]
-            _need(len(choices) <= _LONG_ENUM or sum(map(len, texts)) <= _MAX_LONG_ENUM_CHARACTERS)
+            _need(len(choices) <= rules.STRICT_LONG_ENUM or sum(map(len, texts)) <= rules.STRICT_LONG_ENUM_CHARACTERS)
             self.choices += len(choices)
             self.count(0, texts)
             result["enum"] = copied(choices)
@@ -130,13 +122,13 @@ class _Strict:
             if node.get(exclusive) is True and plain in result:
                 result[exclusive] = result.pop(plain)
         if "string" in types:
-            if node.get("format") in _FORMATS:
+            if node.get("format") in rules.STRICT_FORMATS:
                 result["format"] = node["format"]
-            if isinstance(node.get("pattern"), str) and not _BEYOND_REGULAR.search(node["pattern"]):
+            if isinstance(node.get("pattern"), str) and not rules.STRICT_REFUSED_IN_PATTERNS.search(node["pattern"]):
                 result["pattern"] = node["pattern"]
         if "array" in types:
             first, rest = item_schemas(node)
-            _need(not first and depth < _MAX_NESTING)
+            _need(not first and depth < rules.STRICT_MAX_NESTING)
             result["items"] = self.convert(rest, depth + 1)
         if "object" in types:
             result.update(self.members(node, depth))
@@ -147,7 +139,7 @@ class _Strict:
         others = node.get("additionalProperties", node.get("unevaluatedProperties"))
         # An object that lists no properties is a free-form one, unless it is a tool that takes none.
         _need(others is False or (others is None and (properties or (depth == 0 and "properties" in node))))
-        _need(depth < _MAX_NESTING and properties.keys() >= set(required))
+        _need(depth < rules.STRICT_MAX_NESTING and properties.keys() >= set(required))
         self.count(len(properties), list(properties))
         converted = {}
         for name, child in properties.items():
@@ -161,10 +153,11 @@ class _Strict:
         return {"properties": converted, "required": list(converted), "additionalProperties": False}
 
     def count(self, properties: int, texts: list[str]) -> None:
+        _need(not any(map(rules.STRICT_REFUSED_IN_LITERALS.search, texts)))
         self.properties += properties
         self.characters += sum(map(len, texts))
-        _need(self.properties <= _MAX_PROPERTIES and self.characters <= _MAX_CHARACTERS)
-        _need(self.choices <= _MAX_CHOICES)
+        _need(self.properties <= rules.STRICT_MAX_PROPERTIES and self.characters <= rules.STRICT_MAX_CHARACTERS)
+        _need(self.choices <= rules.STRICT_MAX_CHOICES)
 
 
 def _or_null(schema: Schema) -> Schema:

@@ -18,6 +18,7 @@ from pydantic_core import PydanticUndefined, SchemaValidator, ValidationError, c
 
 from toolhaft.errors import ToolDefinitionError
 from toolhaft.schema.arguments import Parsed
+from toolhaft.schema.providers.names import respellings
 from toolhaft.schema.python.fields import field_names, fill, renamed_access, shown_name
 from toolhaft.schema.python.members import members_by_value
 from toolhaft.schema.python.signature import EMPTY, Parameter
@@ -115,6 +116,7 @@ class FunctionArguments(TypedArguments):
                 argument = _read(parameter)
             if self._arguments.setdefault(argument.key, argument) is not argument:
                 raise ToolDefinitionError(f"tool {tool!r}: two parameters are called {argument.key!r}")
+        self._respellings = respellings(self._arguments)
         self._aliased = any(key != each.parameter.name for key, each in self._arguments.items())
 
     @cached_property
