@@ -253,5 +253,5 @@ def test_bind_context_finds_the_pending_call(desk):
 
 def test_a_changed_private_api_names_the_supported_range(monkeypatch):
     monkeypatch.delattr(tool_calling, "_prepare_tool_args")
-    with pytest.raises(IntegrationError, match=r"haystack-ai>=3\.4,<4"):
+    with pytest.raises(IntegrationError, match=r"haystack-ai>=3\.4,<3\.5"):
         hand_calls_to(type("Other", (), {}))

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import inspect
+import json
 import os
 from dataclasses import dataclass, field
 from typing import Any
 
 from haystack.components.agents import State
 from haystack.dataclasses import StreamingChunk, ToolCall
+from toolhaft.execution import checked_arguments
 from toolhaft.tools import Place, Progress, ToolContext, ToolResult
 
 TARGET = "haystack"
@@ -22,8 +24,18 @@ class PendingCall:
 
     call: ToolCall
     place: Place
+    stop_reason: str | None
+    is_last: bool
     dispatched: bool = False
     result: ToolResult | None = None
+
+    @property
+    def arguments(self) -> Any:
+        """What the model sent, or arguments that are refused if the reply was cut off here or withdrawn."""
+        arguments: Any = self.call.arguments
+        # Haystack has already decoded them, and they need not be an object.
+        arguments = json.dumps(arguments) if isinstance(arguments, str) else arguments
+        return checked_arguments(arguments, self.stop_reason, last=self.is_last)
 
 
 @dataclass(slots=True)
@@ -51,11 +63,21 @@ def pending_calls(state: State) -> list[PendingCall]:
     unchanged = step == run.step and len(calls) == len(run.calls)
     if not (unchanged and all(each.call is call for each, call in zip(run.calls, calls, strict=True))):
         run.step = step
-        run.calls = [PendingCall(call, (f"{run.began_at}+{step}", index)) for index, call in enumerate(calls)]
+        stop_reason = _stop_reason(messages[-1].meta) if messages else None
+        run.calls = [
+            PendingCall(call, (f"{run.began_at}+{step}", index), stop_reason, call is calls[-1])
+            for index, call in enumerate(calls)
+        ]
         for call in calls:
             if not call.id:
                 vars(call)["id"] = f"call_{os.urandom(12).hex()}"
     return run.calls
+
+
+def _stop_reason(meta: dict[str, Any]) -> str | None:
+    reason = meta.get("finish_reason") or meta.get("stop_reason")
+    # The Responses generator reports `tool_calls` for any reply that has one, unless it knows a better reason.
+    return meta.get("status") if reason == "tool_calls" else reason
 
 
 @dataclass(slots=True)

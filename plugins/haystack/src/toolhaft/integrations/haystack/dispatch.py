@@ -1,4 +1,4 @@
-"""The one place that touches Haystack's private API.
+"""Hands each Toolhaft tool its call, by wrapping a private function of Haystack's Agent.
 
 Haystack tells a tool nothing about its call. A `State` parameter makes a step's calls run one at a time, and
 `inputs_from_state` copies the history for each call and can be overridden by the model.
@@ -15,6 +15,7 @@ from toolhaft.errors import IntegrationError
 from toolhaft.integrations.haystack.calls import AgentCall, pending_calls
 
 AGENT_CALL = "toolhaft_call"
+SUPPORTED = "haystack-ai>=3.4,<3.5"
 _NEEDED = {"tool", "tool_call_arguments", "state", "streaming_callback"}
 
 
@@ -23,7 +24,7 @@ def hand_calls_to(tool_class: type) -> None:
     """Have every Agent give tools of this class one `AgentCall` in place of their arguments. Others see no change."""
     prepare: Any = getattr(tool_calling, "_prepare_tool_args", None)
     if prepare is None or not inspect.signature(prepare).parameters.keys() >= _NEEDED:
-        raise IntegrationError("this Haystack runs tools in a way that is not supported; install haystack-ai>=3.4,<4")
+        raise IntegrationError(f"this Haystack runs tools in a way that is not supported; install {SUPPORTED}")
 
     @wraps(prepare)
     def prepare_with_call(*, tool: Any, tool_call_arguments: Any, state: State, **options: Any) -> Any:

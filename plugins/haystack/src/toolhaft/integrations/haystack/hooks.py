@@ -11,9 +11,9 @@ from haystack.core.errors import DeserializationError, SerializationError
 from haystack.dataclasses import ChatMessage, FileContent, ImageContent
 from toolhaft.approval import ApprovalPort
 from toolhaft.errors import ConfigError, ToolUsageError
-from toolhaft.execution import Bridge, Verdict
+from toolhaft.execution import Bridge, Verdict, default_executor
 from toolhaft.integrations.haystack.calls import AgentCall, PendingCall, pending_calls, run_of
-from toolhaft.integrations.haystack.tools import ToolhaftTool, arguments_of
+from toolhaft.integrations.haystack.tools import ToolhaftTool
 from toolhaft.tools import File, ToolLike, ToolRegistry, ToolResult
 
 
@@ -35,15 +35,15 @@ class ApprovalHook(_LiveHook):
         if not callable(getattr(port, "request", None)):
             raise ConfigError("port must be an approval port, such as CallbackApproval(function)")
         self._port = port
-        self._specs = None if registry is None else {spec.name: spec for spec in registry}
+        self._specs = None if registry is None else {spec.portable_name: spec for spec in registry}
 
     def run(self, state: State) -> None:
         for bridge, pending in self._questions(state):
-            _hold(pending, bridge.review_sync(arguments_of(pending), AgentCall(state, pending), self._port))
+            _hold(pending, bridge.review_sync(pending.arguments, AgentCall(state, pending), self._port))
 
     async def run_async(self, state: State) -> None:
         for bridge, pending in self._questions(state):
-            _hold(pending, await bridge.review(arguments_of(pending), AgentCall(state, pending), self._port))
+            _hold(pending, await bridge.review(pending.arguments, AgentCall(state, pending), self._port))
 
     def _questions(self, state: State) -> Iterator[tuple[Bridge, PendingCall]]:
         tools = {tool.name: tool for tool in state.data.get("tools") or ()}
@@ -51,9 +51,9 @@ class ApprovalHook(_LiveHook):
             name = pending.call.tool_name
             tool = tools.get(name)
             if isinstance(tool, ToolhaftTool):
-                if tool.spec.confirm and (self._specs is None or tool.spec.name in self._specs):
+                if tool.bridge.may_ask and (self._specs is None or tool.spec.portable_name in self._specs):
                     yield tool.bridge, pending
-            elif tool and self._specs and name in self._specs and self._specs[name].confirm:
+            elif tool and self._specs and name in self._specs and default_executor().may_ask(self._specs[name]):
                 raise ToolUsageError(f"the Agent's {name!r} would run unapproved: make it with haystack_tool")
 
 

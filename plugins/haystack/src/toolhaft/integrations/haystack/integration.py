@@ -53,7 +53,7 @@ class HaystackIntegration(IntegrationBase):
             case State():
                 return AgentCall(native).context()
             case (State() as state, spec, arguments):
-                wanted = (spec.name, arguments)
+                wanted = (spec.portable_name, arguments)
                 found = (each for each in pending_calls(state) if (each.call.tool_name, each.call.arguments) == wanted)
                 return AgentCall(state, next(found, None)).context()
         raise ToolUsageError(f"expected a Haystack State or (state, spec, arguments), got a {type(native).__name__}")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from inspect import Parameter, Signature
@@ -13,8 +12,9 @@ from haystack.core.errors import SerializationError
 from haystack.tools.errors import ToolInvocationError
 from haystack.tools.tool import Tool
 from toolhaft.execution import Bridge, Executor
-from toolhaft.integrations.haystack.calls import TARGET, AgentCall, PendingCall
+from toolhaft.integrations.haystack.calls import TARGET, AgentCall
 from toolhaft.integrations.haystack.dispatch import AGENT_CALL, hand_calls_to
+from toolhaft.integrations.haystack.parsers import check_calls_of
 from toolhaft.tools import ToolLike, ToolRegistry, ToolResult, ToolSpec
 
 _SIGNATURE = Signature([Parameter("arguments", Parameter.VAR_KEYWORD)])
@@ -29,6 +29,7 @@ class ToolhaftTool(Tool):
     def __post_init__(self) -> None:
         # Haystack would check the schema against the meta-schema again, which takes a millisecond for each tool.
         hand_calls_to(ToolhaftTool)
+        check_calls_of(self.name)
 
     @property
     def spec(self) -> ToolSpec:
@@ -39,7 +40,7 @@ class ToolhaftTool(Tool):
         native = kwargs.get(AGENT_CALL)
         if not (isinstance(native, AgentCall) and (pending := native.pending)):
             return self.bridge.run_sync(kwargs).text
-        pending.result = pending.result or self.bridge.run_sync(arguments_of(pending), native)
+        pending.result = pending.result or self.bridge.run_sync(pending.arguments, native)
         return self._answer(pending.result, native)
 
     async def invoke_async(self, /, **kwargs: Any) -> str:
@@ -47,7 +48,7 @@ class ToolhaftTool(Tool):
         if not (isinstance(native, AgentCall) and (pending := native.pending)):
             return (await self.bridge.run(kwargs)).text
         native.loop = asyncio.get_running_loop()
-        pending.result = pending.result or await self.bridge.run(arguments_of(pending), native)
+        pending.result = pending.result or await self.bridge.run(pending.arguments, native)
         return self._answer(pending.result, native)
 
     def _answer(self, result: ToolResult, native: AgentCall) -> str:
@@ -65,12 +66,6 @@ class ToolhaftTool(Tool):
         return self.tool_spec
 
 
-def arguments_of(pending: PendingCall) -> Any:
-    """What the model sent. Haystack has already decoded it, and it need not be an object."""
-    arguments: Any = pending.call.arguments
-    return json.dumps(arguments) if isinstance(arguments, str) else arguments
-
-
 def haystack_tool(spec: ToolLike, *, executor: Executor | None = None) -> ToolhaftTool:
     """A `Tool` for `spec`, with both `function` and `async_function`."""
     bridge = Bridge(TARGET, spec, executor)
@@ -85,7 +80,12 @@ def haystack_tool(spec: ToolLike, *, executor: Executor | None = None) -> Toolha
     vars(function)["__signature__"] = _SIGNATURE
     spec = bridge.spec
     return ToolhaftTool(
-        spec.name, spec.description, spec.schema, function=function, async_function=async_function, bridge=bridge
+        spec.portable_name,
+        spec.description,
+        spec.portable_schema,
+        function=function,
+        async_function=async_function,
+        bridge=bridge,
     )
 
 
