@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel
 
 from langgraph.channels import BaseChannel, LastValue
 from langgraph.errors import EmptyChannelError
@@ -123,7 +125,9 @@ class RuleChannel(_Channel):
         return True
 
     def admit(self, write: Any) -> Any:
-        return write
+        # Text, a mapping and a model can be iterated too, but nobody means their letters or keys.
+        is_list = isinstance(write, Iterable) and not isinstance(write, str | bytes | Mapping | BaseModel)
+        return [write] if self.rule is MergeRule.APPEND and not (is_list or write is None) else write
 
     def combine(self, writes: Sequence[Any]) -> Any:
         try:
@@ -245,7 +249,10 @@ class TriggerChannel(_Channel):
 
 
 def reducer(rule: MergeRule) -> BaseChannel[Any, Any, Any]:
-    """A channel that applies `rule` to all the writes of a superstep: `Annotated[list[str], reducer(rule)]`."""
+    """A channel that applies `rule` to all the writes of a superstep: `Annotated[list[str], reducer(rule)]`.
+
+    Under `MergeRule.APPEND`, a write that is no list, such as a string or a failed call's error, is one item.
+    """
     if not isinstance(rule, MergeRule):
         raise ToolUsageError(f"reducer takes a MergeRule, not a {type(rule).__name__}")
     return RuleChannel(rule)
