@@ -69,7 +69,7 @@ async def test_the_middleware_works_beside_native_tools():
 
     turns = [[ToolUse("ping"), ToolUse("refund", "{broken"), ToolUse("teleport")], "Done."]
     with agent_on(turns, tools=[ping], middleware=[langchain_middleware([refund])]) as (agent, _):
-        broken, pong, invented = results(await agent.ainvoke(START))
+        pong, invented, broken = results(await agent.ainvoke(START))
     assert pong == "pong"
     assert "invalid_arguments" in broken
     assert all(word in invented for word in ("unknown_tool", "ping", "refund"))
@@ -163,5 +163,5 @@ def test_a_call_that_the_token_limit_cut_short_is_neither_asked_about_nor_run(by
     middleware = [OutOfTokens(), *([bind_approval("langchain", approver)] if by_middleware else [])]
     tools = langchain_tools([refund], executor=Executor(approver))
     with agent_on([ToolUse("refund", {"amount": 25}), "Done."], tools=tools, middleware=middleware) as (agent, _):
-        assert "not valid JSON" in results(agent.invoke(START))[0]
+        assert "token limit" in results(agent.invoke(START))[0]
     assert not approver.requests

@@ -1,9 +1,10 @@
 from uuid import uuid4
 
 from langgraph.checkpoint.sqlite import SqliteSaver
+from user_agent import Agent
 
 from toolhaft.integrations.langchain.integration import build_agent
-from toolhaft.testing.conformance import Conformance
+from toolhaft.testing.conformance import Conformance, UserBuiltConformance
 
 
 class TestLangChain(Conformance):
@@ -17,6 +18,13 @@ class TestLangChain(Conformance):
     def resume(self, run, state):
         return self.invoke(run, None, state)["messages"][-1].text
 
+    def write_again(self, run, state):
+        return self.invoke(run, {"messages": [("user", run.prompt)]}, state)["messages"][-1].text
+
     def invoke(self, run, given, thread):
         with SqliteSaver.from_conn_string(str(self.folder / "graph.db")) as saver:
             return build_agent(run, saver).invoke(given, {"configurable": {"thread_id": thread}})
+
+
+class TestUserBuilt(UserBuiltConformance):
+    agent = Agent

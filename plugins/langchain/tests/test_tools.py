@@ -183,3 +183,12 @@ def test_outside_a_graph_an_open_approval_is_pending():
     message = langchain_tool(add.spec.replace(confirm=True), executor=Executor(port)).invoke(call(a=1, b=2))
     assert json.loads(message.content)["error"]["kind"] == "pending"
     assert message.response_metadata["request_id"] == port.store.pending()[0].id
+
+
+def test_a_model_is_shown_a_name_and_a_schema_that_providers_take():
+    schema = {"type": "object", "properties": {"ids": {"type": "array"}}, "oneOf": [{"required": ["ids"]}]}
+    spec = ToolSpec.from_schema(name="2fa", description="Check.", schema=schema, func=lambda arguments: "ok")
+    shown = convert_to_openai_tool(langchain_tool(spec))["function"]
+    assert shown["name"] == "_2fa"
+    assert "oneOf" not in shown["parameters"]
+    assert "items" in shown["parameters"]["properties"]["ids"]

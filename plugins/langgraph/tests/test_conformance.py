@@ -1,9 +1,12 @@
 from uuid import uuid4
 
 from langgraph.checkpoint.sqlite import SqliteSaver
+from user_agent import Agent
 
+from toolhaft import open_store
 from toolhaft.integrations.langgraph.agent import build_agent
-from toolhaft.testing.conformance import Conformance
+from toolhaft.testing import ToolUse
+from toolhaft.testing.conformance import Conformance, UserBuiltConformance
 
 
 class TestLangGraph(Conformance):
@@ -17,6 +20,19 @@ class TestLangGraph(Conformance):
     def resume(self, run, state):
         return self.invoke(run, None, state)["messages"][-1].text
 
+    def write_again(self, run, state):
+        return self.invoke(run, {"messages": [("user", run.prompt)]}, state)["messages"][-1].text
+
     def invoke(self, run, given, thread):
         with SqliteSaver.from_conn_string(str(self.folder / "graph.db")) as saver:
             return build_agent(run, saver).invoke(given, {"configurable": {"thread_id": thread}})
+
+
+class TestUserBuilt(UserBuiltConformance):
+    agent = Agent
+
+    def test_with_no_port_a_confirm_tool_does_not_run(self):
+        """A node that is given no executor pauses the graph, where other frameworks deny the call."""
+        self.play([ToolUse("refund", {"order_id": "A1", "amount": 250})], to_the_end=False)
+        assert self.desk.refunds == []
+        assert [request.tool for request in open_store().pending()] == ["refund"]

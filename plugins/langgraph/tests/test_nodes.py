@@ -1,5 +1,5 @@
 import asyncio
-from typing import Annotated
+from typing import Annotated, Any, TypedDict
 
 import pytest
 from graphs import THREAD, Shop, asking, graph_of, results
@@ -7,10 +7,11 @@ from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, mes
 from langgraph.graph import START, StateGraph, add_messages
 from pydantic import BaseModel
 
-from toolhaft import Executor, ToolContext, ToolRegistry, export_tools, tool
+from toolhaft import Executor, ToolContext, ToolError, ToolRegistry, export_tools, tool
 from toolhaft.compression import CompressionPolicy
 from toolhaft.errors import ConfigError, ToolUsageError
-from toolhaft.integrations.langgraph import ToolNode, fan_out, langgraph_compressor, tool_node, tool_task
+from toolhaft.flow import MergeRule
+from toolhaft.integrations.langgraph import ToolNode, fan_out, langgraph_compressor, reducer, tool_node, tool_task
 from toolhaft.testing import RecordingApprover
 
 
@@ -95,6 +96,24 @@ def test_fan_out_over_a_function():
     assert graph.compile().invoke({"orders": ["A1", "B2"]})["found"] == ["A1 shipped", "B2 shipped"]
 
 
+def test_under_append_a_tasks_text_mapping_or_failure_is_one_item_and_its_list_is_many():
+    @tool
+    def echo(value: Any) -> Any:
+        if value == "fail":
+            raise ToolError("no")
+        return value
+
+    class Echoes(TypedDict):
+        items: list
+        found: Annotated[list, reducer(MergeRule.APPEND)]
+
+    graph = StateGraph(Echoes).add_node(tool_task(echo, into="found"))
+    graph.add_conditional_edges(START, fan_out("echo", "items"))
+    items = [{"value": each} for each in ("text", "", 0, {"a": 1}, [1, 2], "fail")]
+    failure = {"error": {"kind": "tool_error", "message": "no"}}
+    assert graph.compile().invoke({"items": items})["found"] == ["text", "", 0, {"a": 1}, 1, 2, failure]
+
+
 @pytest.mark.parametrize(
     ("misuse", "named"),
     [
@@ -135,4 +154,4 @@ def test_a_streamed_call_that_the_token_limit_cut_short_does_not_run():
     reply = message_chunk_to_message(streamed)
     assert reply.tool_calls[1]["args"] == {"order": "A2"}
     whole, cut = tool_node(Shop().tools).invoke([reply])
-    assert whole.text == "A1 shipped" and "not valid JSON" in cut.text
+    assert whole.text == "A1 shipped" and "token limit" in cut.text

@@ -17,7 +17,7 @@ _STEPS_PER_TURN = 10
 
 
 def chat_model(run: AgentRun, install: str) -> Any:
-    """The Chat Completions client for `run`."""
+    """The Chat Completions client for `run`. `install` names the extra that brings `langchain-openai`."""
     key = {"api_key": run.api_key} if run.api_key else {}
     return require("langchain_openai", install).ChatOpenAI(
         model=run.model, base_url=run.model_url, streaming=run.stream, use_responses_api=False, **key

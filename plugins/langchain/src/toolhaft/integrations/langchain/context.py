@@ -2,34 +2,35 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple, cast
 
 from langchain_core.callbacks import dispatch_custom_event
-from langchain_core.messages import AIMessage, HumanMessage, ToolCall
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
 
 from toolhaft.errors import ToolUsageError
-from toolhaft.execution import Journal
+from toolhaft.execution import Journal, in_thread, void_arguments
+from toolhaft.integrations.langchain.cut_off import refusal
+from toolhaft.integrations.langchain.replies import WATCHER
+from toolhaft.integrations.langchain.results import tool_message
 from toolhaft.integrations.langchain.task import GraphTask
-from toolhaft.tools import Place, Progress, ToolContext, current_context
+from toolhaft.tools import Place, Progress, ToolContext, ToolResult, current_context
 
+TARGET = "langchain"
 PROGRESS_EVENT = "tool_progress"
 # LangGraph's defaults for a graph's steps start here, and say nothing of how deep tools may nest.
 _UNLIMITED_STEPS = 9999
-# As OpenAI's two APIs, Anthropic and Bedrock say it.
-_OUT_OF_TOKENS = {
-    "finish_reason": ("length",),
-    "status": ("incomplete",),
-    "stop_reason": ("max_tokens", "model_context_window_exceeded"),
-    "stopReason": ("max_tokens", "model_context_window_exceeded"),
-}
 
 
 class Scope:
-    """What the calls made under one config have in common."""
+    """What the calls made under one config have in common: the graph's `task`, its `state`, and the ids.
+
+    Args:
+        target: The plugin whose name the context's `extras` are under.
+        state: By default, that of the running graph.
+    """
 
     def __init__(self, target: str, config: RunnableConfig, state: Any = None, messages_key: str = "messages") -> None:
         self.config = config
@@ -44,10 +45,10 @@ class Scope:
         self.user = self._text("user_id")
         self.run_id = task.step_id if task else self._text("run_id")
         self.turn = task.key if task else None
+        """Names the model's last message: its number in the run, a colon, and its id."""
         self.message: AIMessage | None = None
         """The model's last message."""
         self._read_history(messages_in(self.state, messages_key))
-        self._cut_short = self.message and _call_cut_short(self.message)
 
     def _text(self, name: str) -> str | None:
         value = self.configurable.get(name)
@@ -68,11 +69,22 @@ class Scope:
                 self.run_id = sha256(repr((self.thread_id, prompt_id, replies[-1].id)).encode()).hexdigest()[:24]
                 self.turn = f"{len(replies)}:{self.message.id}"
 
+    def last_reply(self) -> AIMessage | None:
+        """`message`, or in a hand-written node, which has no `state`, the last reply under the graph's "messages"."""
+        if self.message or not self.task:
+            return self.message
+        messages = self.task.read("messages")
+        replies = reversed(messages) if isinstance(messages, list) else ()
+        return next((each for each in replies if isinstance(each, AIMessage)), None)
+
     def arguments_of(self, call: Mapping[str, Any]) -> Any:
-        """What the model sent. LangChain completes the JSON of a streamed call that the token limit cut short."""
-        if self._cut_short and (call["id"], call["args"]) == (self._cut_short["id"], self._cut_short["args"]):
-            return json.dumps(call["args"], default=str).removesuffix("}")
-        return call["args"]
+        """What the model sent, or arguments that the executor refuses if the call was cut off or mended."""
+        reason = WATCHER.refusal_of(call)
+        if reply := self.last_reply():
+            for each in reply.tool_calls:
+                if (each["id"], each["args"]) == (call["id"], call["args"]):
+                    reason = reason or refusal(reply, each)
+        return void_arguments(reason) if reason else call["args"]
 
     def place_of(self, call: Mapping[str, Any]) -> Place | None:
         """Where one of the last message's calls stands, when a dispatcher hands it over alone."""
@@ -96,21 +108,29 @@ class NativeCall(NamedTuple):
     traced: RunnableConfig | None = None
     """The config of the call's own run, if any callback is listening."""
 
+    def message(self, result: ToolResult) -> ToolMessage:
+        """The message that answers this call."""
+        return tool_message(result, self.name, self.id)
+
+    async def pause_if_pending(self, result: ToolResult) -> None:
+        """Interrupt the graph if the call waits in the store. Outside a graph the caller reads `pending`."""
+        if result.pause:
+            await in_thread(self.pause_if_pending_sync, result)
+
+    def pause_if_pending_sync(self, result: ToolResult) -> None:
+        """`pause_if_pending`, for blocking code."""
+        if result.pause and result.request and self.scope.task:
+            if self.journal:
+                self.journal.save()
+            GraphTask.pause(result.request)
+
     def report(self, progress: Progress) -> None:
+        """Send progress to the graph's `custom` stream and to the callbacks."""
         event = {"type": PROGRESS_EVENT, "tool": self.name, "call_id": self.id, **progress._asdict()}
         if self.scope.task:
             self.scope.task.runtime.stream_writer(event)
         if self.traced:
             dispatch_custom_event(PROGRESS_EVENT, event, config=self.traced)
-
-
-def _call_cut_short(message: AIMessage) -> ToolCall | None:
-    """The call that the model was writing when it ran out of tokens, if LangChain took that for a whole one."""
-    facts = message.response_metadata
-    if facts and message.tool_calls and not message.invalid_tool_calls:
-        stopped = any(facts.get(name) in reasons for name, reasons in _OUT_OF_TOKENS.items())
-        return message.tool_calls[-1] if stopped else None
-    return None
 
 
 def messages_in(state: Any, key: str) -> Sequence[Any]:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from toolhaft.approval import ApprovalPort
 from toolhaft.execution import Executor
 from toolhaft.integrations.langchain.agent import chat_model, final_answer
-from toolhaft.integrations.langchain.context import context_of
-from toolhaft.integrations.langchain.tools import TARGET, ToolhaftTool, langchain_tool
+from toolhaft.integrations.langchain.context import TARGET, context_of
+from toolhaft.integrations.langchain.tools import ToolhaftTool, langchain_tool
 from toolhaft.plugins import AgentRun, IntegrationBase, require
 from toolhaft.tools import ToolContext, ToolLike, ToolSpec
 

@@ -9,12 +9,14 @@ from __future__ import annotations
 import hmac
 import json
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from toolhaft.approval import ApprovalDecision, ApprovalRequest, question_of
 from toolhaft.errors import ApprovalAlreadyDecided, SelfApproval, ToolUsageError, UnknownRequest
-from toolhaft.integrations.langchain.task import GraphTask
 from toolhaft.store import Store
+
+if TYPE_CHECKING:
+    from toolhaft.integrations.langchain.task import GraphTask
 
 _ANSWER = "toolhaft.decision/1"
 

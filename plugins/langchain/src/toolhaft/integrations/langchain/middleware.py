@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import ToolMessage
 from langchain_core.runnables import ensure_config
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ToolCallRequest, hook_config
 from toolhaft.approval import ApprovalPort
-from toolhaft.execution import ASYNC, BLOCKING, Driver, Executor, Verdict, drive
-from toolhaft.integrations.langchain.calls import pause_if_pending, take_answers
-from toolhaft.integrations.langchain.context import ambient_context
-from toolhaft.integrations.langchain.results import for_chat_completions, tool_message, with_call_ids
-from toolhaft.integrations.langchain.tools import TARGET, ToolhaftTool, langchain_tools
+from toolhaft.execution import Executor
+from toolhaft.integrations.langchain.context import TARGET, NativeCall, ambient_context
+from toolhaft.integrations.langchain.results import tool_message
+from toolhaft.integrations.langchain.tools import ToolhaftTool, langchain_tools
 from toolhaft.tools import ToolLike, ToolResult
 
 if TYPE_CHECKING:
@@ -25,21 +24,14 @@ Handler = Callable[[Any], Any]
 
 
 class ToolMiddleware(AgentMiddleware[Any, Any, Any]):
-    """Gives an agent these tools, and keeps its run going where `create_agent` alone would end it.
+    """Gives an agent these tools, and does for them what a tool alone cannot.
 
-    That is after arguments that are not JSON, and after a `return_direct` tool that failed. It also gives missing
-    call ids, answers an invented name with `unknown_tool`, and sends images where Chat Completions takes them.
+    It answers an invented name with `unknown_tool`, and lets the model read the error of a `return_direct` tool.
     """
 
     def __init__(self, registry: Iterable[ToolLike], *, executor: Executor | None = None) -> None:
-        self._tools = {tool.name: tool for tool in langchain_tools(registry, executor=executor)}
-        self.tools = list(self._tools.values())
-
-    def wrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> Any:
-        return _identified(handler(_sendable(request)))
-
-    async def awrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> Any:
-        return _identified(await handler(_sendable(request)))
+        self.tools = langchain_tools(registry, executor=executor)
+        self._direct = {tool.name for tool in self.tools if tool.return_direct}
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Any:
         return handler(request) if request.tool else self._unknown(request, handler(request))
@@ -54,48 +46,17 @@ class ToolMiddleware(AgentMiddleware[Any, Any, Any]):
         return tool_message(ToolResult.failure("unknown_tool", str(answer.text)), answer.name, answer.tool_call_id)
 
     @hook_config(can_jump_to=["model"])
-    def after_model(self, state: Any, runtime: Any) -> dict[str, Any] | None:
-        return drive(self._answer_malformed(state["messages"][-1], BLOCKING))
-
-    @hook_config(can_jump_to=["model"])
-    async def aafter_model(self, state: Any, runtime: Any) -> dict[str, Any] | None:
-        return await self._answer_malformed(state["messages"][-1], ASYNC)
-
-    async def _answer_malformed(self, reply: Any, driver: Driver) -> dict[str, Any] | None:
-        if not isinstance(reply, AIMessage):
-            return None
-        answers = []
-        for call in reply.invalid_tool_calls:
-            if tool := self._tools.get(call["name"] or ""):
-                answers.append(tool.invoke(call) if driver is BLOCKING else await tool.ainvoke(call))
-        if not answers:
-            return None
-        return {"messages": answers} if reply.tool_calls else {"messages": answers, "jump_to": "model"}
-
-    @hook_config(can_jump_to=["model"])
     def after_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
         for message in reversed(state["messages"]):
             if not isinstance(message, ToolMessage):
                 break
-            if message.status == "error" and (tool := self._tools.get(message.name or "")) and tool.return_direct:
+            if message.status == "error" and message.name in self._direct:
                 return {"jump_to": "model"}
         return None
 
     @hook_config(can_jump_to=["model"])
     async def aafter_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
         return self.after_agent(state, runtime)
-
-
-def _sendable(request: ModelRequest[Any]) -> ModelRequest[Any]:
-    # Only OpenAI's models, and those built on them, have this setting.
-    if getattr(request.model, "use_responses_api", True):
-        return request
-    return request.override(messages=for_chat_completions(request.messages))
-
-
-def _identified(response: Any) -> Any:
-    response.result = [with_call_ids(each) if isinstance(each, AIMessage) else each for each in response.result]
-    return response
 
 
 class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
@@ -105,23 +66,32 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
         self.port = port
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Any:
-        return drive(self._refusal(request, BLOCKING)) or handler(request)
+        if not isinstance(tool := request.tool, ToolhaftTool):
+            return handler(request)
+        native = _native_call(tool, request)
+        if task := native.scope.task:
+            task.take_answers_sync(tool.bridge.executor, self.port)
+        verdict = tool.bridge.review_sync(native.scope.arguments_of(request.tool_call), native, self.port)
+        if verdict.result is None:
+            return handler(request)
+        native.pause_if_pending_sync(verdict.result)
+        return native.message(verdict.result)
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Any:
-        return await self._refusal(request, ASYNC) or await handler(request)
-
-    async def _refusal(self, request: ToolCallRequest, driver: Driver) -> ToolMessage | None:
-        tool, call = request.tool, request.tool_call
-        if not isinstance(tool, ToolhaftTool):
-            return None
-        native = tool.native_call(call, ensure_config(request.runtime.config))
-        await take_answers(native.scope.task, tool.bridge.executor, self.port, driver)
-        review: Any = tool.bridge.review_sync if driver is BLOCKING else tool.bridge.review
-        verdict: Verdict = await ASYNC.settle(review(native.scope.arguments_of(call), native, self.port))
+        if not isinstance(tool := request.tool, ToolhaftTool):
+            return await handler(request)
+        native = _native_call(tool, request)
+        if task := native.scope.task:
+            await task.take_answers(tool.bridge.executor, self.port)
+        verdict = await tool.bridge.review(native.scope.arguments_of(request.tool_call), native, self.port)
         if verdict.result is None:
-            return None
-        await pause_if_pending(verdict.result, native, driver)
-        return tool_message(verdict.result, tool.name, call["id"])
+            return await handler(request)
+        await native.pause_if_pending(verdict.result)
+        return native.message(verdict.result)
+
+
+def _native_call(tool: ToolhaftTool, request: ToolCallRequest) -> NativeCall:
+    return tool.native_call(request.tool_call, ensure_config(request.runtime.config))
 
 
 class CompressionMiddleware(AgentMiddleware[Any, Any, Any]):

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
-from uuid import uuid4
 
-from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AnyMessage, BaseMessage, HumanMessage, ToolMessage
 
 from toolhaft.tools import File, ToolResult
 
@@ -41,13 +40,6 @@ def _block(part: File) -> dict[str, Any] | None:
     return {"type": "file", "base64": part.base64, "mime_type": part.media_type, "extras": {"filename": name}}
 
 
-def with_call_ids(reply: AIMessage) -> AIMessage:
-    """`reply` with an id on each call that came without one, as a result cannot be sent back without it."""
-    for call in (*reply.tool_calls, *reply.invalid_tool_calls):
-        call["id"] = call["id"] or f"call_{uuid4().hex[:24]}"
-    return reply
-
-
 def direct_answer(messages: Sequence[BaseMessage]) -> ToolMessage | None:
     """The successful result of a `return_direct` tool among the results that end `messages`, if there is one."""
     for message in reversed(messages):
@@ -58,16 +50,18 @@ def direct_answer(messages: Sequence[BaseMessage]) -> ToolMessage | None:
     return None
 
 
-def for_chat_completions(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
+def for_chat_completions(
+    messages: Sequence[AnyMessage], *, only: Callable[[str | None], bool] | None = None) -> list[AnyMessage]:
     """The messages with the images and files of tool results moved to a user message that follows those results.
 
-    OpenAI's Chat Completions API takes only text from a tool.
+    OpenAI's Chat Completions API takes only text from a tool. `only` chooses the results by their tool's name.
     """
     sent: list[AnyMessage] = []
     moved: list[Any] = []
     for index, message in enumerate(messages, 1):
         blocks = message.content if isinstance(message, ToolMessage) and isinstance(message.content, list) else []
-        if media := [each for each in blocks if isinstance(each, dict) and each.get("type") in _MEDIA]:
+        media = [each for each in blocks if isinstance(each, dict) and each.get("type") in _MEDIA]
+        if media and (only is None or only(message.name)):
             moved += [{"type": "text", "text": f"[Attached to the result of {message.name}:]"}, *media]
             message = message.model_copy(update={"content": str(message.text)})
         sent.append(message)

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, NoReturn
 from weakref import WeakKeyDictionary
 
+from toolhaft.approval import ApprovalPort, ApprovalRequest
 from toolhaft.errors import IntegrationError
-from toolhaft.execution import Journal, register_pause_signal
+from toolhaft.execution import Executor, Journal, in_thread, register_pause_signal
+from toolhaft.integrations.langchain import interrupts
+from toolhaft.store import Store
 
 _journals: WeakKeyDictionary[object, Journal] = WeakKeyDictionary()
 
@@ -38,7 +41,7 @@ class GraphTask:
             self.step_id: str = next(iter(values["checkpoint_map"].values()))
             """Names the outermost graph's current step."""
         except (KeyError, AttributeError) as error:
-            raise IntegrationError(f"this LangGraph has no {error}; langgraph>=1.3,<2 is supported") from None
+            raise IntegrationError(f"this LangGraph has no {error}; langgraph>=1.3,<1.4 is supported") from None
         self._can_resume = bool(values.get("__pregel_checkpointer"))
         # The flag is set for the first step of a resumed run. A subgraph may be resumed without it.
         self._first_start = not values.get("__pregel_resuming") and "|" not in self.key
@@ -52,7 +55,14 @@ class GraphTask:
         return cls(config) if "__pregel_task_id" in config.get("configurable", ()) else None
 
     def state(self) -> Any:
+        """The graph's state, in a task that a `Send` started. LangGraph gives other tasks no way to read it whole."""
         return self._read_state() if self._read_state else None
+
+    def read(self, key: str) -> Any:
+        """One key of the graph's state, or None."""
+        with suppress(KeyError):
+            return self._reader(key)
+        return None
 
     @property
     def journal(self) -> Journal | None:
@@ -66,6 +76,27 @@ class GraphTask:
         """What `Command(resume=...)` has sent to this task."""
         unaddressed = self._scratchpad.get_null_resume(False)
         return [*self._resumes] if unaddressed is None else [*self._resumes, unaddressed]
+
+    @staticmethod
+    def pause(request: ApprovalRequest) -> NoReturn:
+        """Stop the running graph, with an interrupt that asks about `request`."""
+        interrupts.pause(request)
+
+    def record_answers(self, store: Store, key: bytes | None = None) -> None:
+        """Write the signed decisions that the task was resumed with to `store`. `key` is by default the store's."""
+        interrupts.record_answers(self, store, key)
+
+    async def take_answers(self, executor: Executor, port: ApprovalPort | None = None) -> None:
+        """`record_answers`, with the store and key of the executor's port, or of `port` if it has none."""
+        if self.resume_values():
+            await in_thread(self.take_answers_sync, executor, port)
+
+    def take_answers_sync(self, executor: Executor, port: ApprovalPort | None = None) -> None:
+        """`take_answers`, for blocking code."""
+        if self.resume_values():
+            asked = executor.approval or port
+            store = getattr(asked, "store", None) or executor.store_for(asked)
+            self.record_answers(store, getattr(asked, "resume_key", None))
 
     def discard(self, ours: Callable[[Any], bool]) -> None:
         """Take values out of those that `interrupt()` hands back by position, so that no other question gets them."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from langchain_core.callbacks import AsyncCallbackManager, CallbackManager
@@ -11,20 +12,18 @@ from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import StructuredTool
 from pydantic import Field
 
-from toolhaft.execution import ASYNC, BLOCKING, Bridge, Driver, Executor, drive
-from toolhaft.integrations.langchain.calls import pause_if_pending, run_call, take_answers
-from toolhaft.integrations.langchain.context import NativeCall, Scope
-from toolhaft.integrations.langchain.results import tool_message
+from toolhaft.execution import Executor
+from toolhaft.integrations.langchain.calls import TracedBridge
+from toolhaft.integrations.langchain.context import TARGET, NativeCall, Scope
 from toolhaft.tools import ToolLike, ToolRegistry, ToolSpec
 
-TARGET = "langchain"
 _RUN_OPTIONS = ("callbacks", "tags", "metadata", "run_name", "run_id")
 
 
 class ToolhaftTool(StructuredTool):
     """Gives a `ToolMessage` for a `ToolCall`, and the text that a model would read for bare arguments."""
 
-    bridge: Bridge = Field(exclude=True, repr=False)
+    bridge: TracedBridge = Field(exclude=True, repr=False)
 
     @property
     def spec(self) -> ToolSpec:
@@ -32,10 +31,21 @@ class ToolhaftTool(StructuredTool):
 
     # BaseTool's own path would parse the arguments again, and costs far more than the call.
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        return drive(self._answer(input, config, BLOCKING))
+        with self._calling(input, config) as (arguments, native):
+            if task := native.scope.task:
+                task.take_answers_sync(self.bridge.executor)
+            result = self.bridge.trace_sync(arguments, native, CallbackManager.configure(*self._listening(native)))
+            native.pause_if_pending_sync(result)
+        return native.message(result) if _is_call(input) else result.text
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        return await self._answer(input, config, ASYNC)
+        with self._calling(input, config) as (arguments, native):
+            if task := native.scope.task:
+                await task.take_answers(self.bridge.executor)
+            callbacks = AsyncCallbackManager.configure(*self._listening(native))
+            result = await self.bridge.trace(arguments, native, callbacks)
+            await native.pause_if_pending(result)
+        return native.message(result) if _is_call(input) else result.text
 
     def run(self, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
         return self.invoke(*self._as_invocation(tool_input, kwargs))
@@ -57,37 +67,42 @@ class ToolhaftTool(StructuredTool):
         journal = task.journal if task and (call is None or task.send_index is None) else None
         return NativeCall(scope, self.name, call and call["id"], call and scope.place_of(call), journal)
 
-    async def _answer(self, input: Any, config: RunnableConfig | None, driver: Driver) -> Any:
+    @contextmanager
+    def _calling(self, input: Any, config: RunnableConfig | None) -> Iterator[tuple[Any, NativeCall]]:
+        """The call's arguments and identity, with its config as the one that nested runnables inherit."""
         config = ensure_config(config)
-        call = input if isinstance(input, dict) and input.get("type") in ("tool_call", "invalid_tool_call") else None
+        call = input if _is_call(input) else None
         native = self.native_call(call, config)
-        callbacks = (CallbackManager if driver is BLOCKING else AsyncCallbackManager).configure(
-            config["callbacks"],
-            self.callbacks,
-            self.verbose,
-            config["tags"],
-            self.tags,
-            config["metadata"],
-            self.metadata,
-        )
         token = var_child_runnable_config.set(config)
         try:
-            await take_answers(native.scope.task, self.bridge.executor, None, driver)
-            result = await run_call(self.bridge, native.scope.arguments_of(call) if call else input, native, callbacks)
-            await pause_if_pending(result, native, driver)
+            yield native.scope.arguments_of(call) if call else self._bare(input, native.scope), native
         finally:
             var_child_runnable_config.reset(token)
-        return tool_message(result, self.name, native.id) if call else result.text
+
+    def _bare(self, arguments: Any, scope: Scope) -> Any:
+        """A hand-written node may pass only a call's `args`. They are checked as that call's if it can be found."""
+        calls = reply.tool_calls if (reply := scope.last_reply()) else []
+        return next((scope.arguments_of(call) for call in calls if call["args"] is arguments), arguments)
+
+    def _listening(self, native: NativeCall) -> tuple[Any, ...]:
+        """The arguments of a callback manager's `configure`."""
+        config = native.scope.config
+        labels = config["tags"], self.tags, config["metadata"], self.metadata
+        return config["callbacks"], self.callbacks, self.verbose, *labels
+
+
+def _is_call(input: Any) -> bool:
+    return isinstance(input, dict) and input.get("type") in ("tool_call", "invalid_tool_call")
 
 
 def langchain_tool(spec: ToolLike, *, executor: Executor | None = None) -> ToolhaftTool:
     """A `StructuredTool` that runs `spec` through `executor`, by default the default one."""
-    bridge = Bridge(TARGET, spec, executor)
+    bridge = TracedBridge(TARGET, spec, executor)
     spec = bridge.spec
     return ToolhaftTool(
-        name=spec.name,
+        name=spec.portable_name,
         description=spec.description,
-        args_schema=spec.schema,
+        args_schema=spec.portable_schema,
         return_direct=spec.return_direct,
         response_format=spec.response_format,
         bridge=bridge,

@@ -9,9 +9,7 @@ from langchain_core.runnables import RunnableLambda
 
 from langgraph.graph import END, START, MessagesState, StateGraph
 from toolhaft.execution import default_executor
-from toolhaft.integrations.langchain import direct_answer, for_chat_completions
-from toolhaft.integrations.langchain.agent import chat_model
-from toolhaft.integrations.langchain.results import with_call_ids
+from toolhaft.integrations.langchain import chat_model, direct_answer
 from toolhaft.integrations.langgraph.compression import langgraph_compressor
 from toolhaft.integrations.langgraph.tools import tool_node
 from toolhaft.plugins import AgentRun
@@ -28,15 +26,15 @@ def build_agent(run: AgentRun, checkpointer: Any = None) -> Any:
     def history(state: MessagesState) -> list[AnyMessage]:
         if sum(isinstance(message, AIMessage) for message in state["messages"]) >= run.max_turns:
             raise run.out_of_turns()
-        return for_chat_completions([*system, *state["messages"]])
+        return [*system, *state["messages"]]
 
     def reply(state: MessagesState) -> dict[str, Any]:
         sent = compressor.sync(history(state), tools=tools.tools) if compressor else history(state)
-        return {"messages": [with_call_ids(model.invoke(sent))]}
+        return {"messages": [model.invoke(sent)]}
 
     async def areply(state: MessagesState) -> dict[str, Any]:
         sent = await compressor(history(state), tools=tools.tools) if compressor else history(state)
-        return {"messages": [with_call_ids(await model.ainvoke(sent))]}
+        return {"messages": [await model.ainvoke(sent)]}
 
     def after_reply(state: MessagesState) -> str:
         last = state["messages"][-1]

@@ -14,9 +14,7 @@ from langchain_core.runnables import ensure_config
 from toolhaft.approval import ApprovalDecision, ApprovalPort, ApprovalRequest, StoreApproval, request_id_in
 from toolhaft.errors import ApprovalAlreadyDecided, ApprovalPending, ToolUsageError
 from toolhaft.execution import in_thread
-from toolhaft.integrations.langchain.context import Scope
-from toolhaft.integrations.langchain.interrupts import pause, record_answers, signed_answer
-from toolhaft.integrations.langchain.task import GraphTask
+from toolhaft.integrations.langchain import GraphTask, Scope, signed_answer
 from toolhaft.store import Store
 from toolhaft.tools import is_async, use_context
 
@@ -46,7 +44,7 @@ class InterruptingPort:
             return await self.port.request(request)
         except ApprovalPending as pending:
             if pending.pause and GraphTask.of(ensure_config()):
-                pause(request)
+                GraphTask.pause(request)
             raise
 
 
@@ -88,7 +86,7 @@ class LangGraphApproval(InterruptingPort):
         if (task := GraphTask.of(ensure_config())) is None:
             raise ToolUsageError("LangGraphApproval works only inside a LangGraph node; elsewhere use another port")
         if task.resume_values():
-            await in_thread(record_answers, task, self.store, self.resume_key)
+            await in_thread(task.record_answers, self.store, self.resume_key)
         decision = await super().request(request)
         answered = _answered.get(set())
         if request.id in answered:

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from toolhaft.integrations.langchain.context import ambient_context
-from toolhaft.integrations.langchain.integration import message_compressor
+from langchain_core.runnables import ensure_config
+
+from toolhaft.integrations.langchain import INTEGRATION, context_of
 from toolhaft.integrations.langgraph.approval import TARGET
-from toolhaft.tools import ToolContext
+from toolhaft.plugins import require
+from toolhaft.tools import ToolContext, current_context
 
 if TYPE_CHECKING:
-    from toolhaft.compression import CompressionPolicy
+    from toolhaft.compression import CompressionPolicy, Compressor
 
 M = TypeVar("M")
 
@@ -29,15 +31,21 @@ class LangGraphCompressor:
         pinned: Callable[[Any], bool] | None = None,
         model_max_tokens: int | None = None,
     ) -> None:
-        self._compressor = message_compressor(policy, pinned, model_max_tokens, "toolhaft-langgraph[compression]")
+        self._compressor: Compressor = require("toolhaft.compression", "toolhaft-langgraph[compression]").Compressor(
+            policy, INTEGRATION.message_format(), pinned=pinned, model_max_tokens=model_max_tokens
+        )
 
     async def __call__(self, messages: Iterable[M], ctx: ToolContext | None = None, *, tools: object = None) -> list[M]:
         """The messages to send, for an async node."""
-        return await self._compressor(messages, ctx or ambient_context(TARGET), tools=tools)
+        return await self._compressor(messages, ctx or _running_context(), tools=tools)
 
     def sync(self, messages: Iterable[M], ctx: ToolContext | None = None, *, tools: object = None) -> list[M]:
         """The messages to send, for a sync node."""
-        return self._compressor.sync(messages, ctx or ambient_context(TARGET), tools=tools)
+        return self._compressor.sync(messages, ctx or _running_context(), tools=tools)
+
+
+def _running_context() -> ToolContext:
+    return current_context().over(context_of(TARGET, ensure_config()))
 
 
 def langgraph_compressor(

@@ -7,8 +7,6 @@ from typing import Any
 from toolhaft.approval import ApprovalPort
 from toolhaft.execution import Executor
 from toolhaft.integrations import langchain
-from toolhaft.integrations.langchain.agent import final_answer
-from toolhaft.integrations.langchain.context import context_of
 from toolhaft.integrations.langgraph.agent import build_agent
 from toolhaft.integrations.langgraph.approval import TARGET, InterruptingPort
 from toolhaft.integrations.langgraph.compile import FlowGraph, compile_flow
@@ -26,7 +24,7 @@ class LangGraphIntegration(IntegrationBase):
 
     def bind_context(self, native: Any) -> ToolContext:
         """The context for a node's `RunnableConfig`."""
-        return context_of(TARGET, native)
+        return langchain.context_of(TARGET, native)
 
     def bind_approval(self, port: ApprovalPort) -> ApprovalPort:
         """`port` as a port that interrupts the graph while it has no decision, for any code inside a node."""
@@ -37,7 +35,7 @@ class LangGraphIntegration(IntegrationBase):
         return compile_flow(flow, executor=executor, **options)
 
     async def run_agent(self, run: AgentRun) -> str:
-        return await final_answer(build_agent(run), run)
+        return await langchain.final_answer(build_agent(run), run)
 
     def message_format(self) -> Any:
         return langchain.INTEGRATION.message_format()

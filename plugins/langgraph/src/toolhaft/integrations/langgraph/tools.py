@@ -14,10 +14,8 @@ from langchain_core.runnables.config import get_async_callback_manager_for_confi
 
 from langgraph.types import Send
 from toolhaft.errors import ToolUsageError
-from toolhaft.execution import ASYNC, Bridge, Executor, block_on, default_executor
-from toolhaft.integrations.langchain.calls import pause_if_pending, run_call, take_answers
-from toolhaft.integrations.langchain.context import NativeCall, Scope
-from toolhaft.integrations.langchain.results import tool_message
+from toolhaft.execution import Executor, block_on, default_executor
+from toolhaft.integrations.langchain import NativeCall, Scope, TracedBridge
 from toolhaft.integrations.langgraph.approval import TARGET, LangGraphApproval
 from toolhaft.tools import ToolCall, ToolLike, ToolRegistry, ToolResult
 
@@ -31,8 +29,8 @@ class _Node(Runnable[Any, Any]):
         self._executor = executor
         self._port = LangGraphApproval() if executor is None else None
 
-    def _bridge(self, spec: ToolLike) -> Bridge:
-        return Bridge(TARGET, spec, self._executor, port=self._port)
+    def _bridge(self, spec: ToolLike) -> TracedBridge:
+        return TracedBridge(TARGET, spec, self._executor, port=self._port)
 
     async def __call__(self, state: Any, config: RunnableConfig | None = None) -> Any:
         raise NotImplementedError
@@ -63,9 +61,9 @@ class ToolNode(_Node):
         self.registry = ToolRegistry(registry).for_target(TARGET)
         self.messages_key = messages_key
         self.concurrency = concurrency
-        self._bridges = {spec.name: self._bridge(spec) for spec in self.registry}
+        self._bridges = {name: self._bridge(spec) for spec in self.registry for name in {spec.name, spec.portable_name}}
         # Guards are left out of the look ahead, so that each runs once for a call.
-        self._rules = {spec.name: spec.replace(drop=["guards"]) for spec in self.registry if callable(spec.confirm)}
+        self._rules = {spec.name: spec.replace(drop=["guards"]) for spec in self.registry if _RULES_ONLY.may_ask(spec)}
 
     @cached_property
     def tools(self) -> list[dict[str, Any]]:
@@ -83,11 +81,12 @@ class ToolNode(_Node):
             NativeCall(scope, call["name"] or "", call["id"], (scope.turn or "", index), journal)
             for index, call in enumerate(calls)
         ]
-        await take_answers(scope.task, self._executor or default_executor(), self._port, ASYNC)
+        if scope.task:
+            await scope.task.take_answers(self._executor or default_executor(), self._port)
         results = await self._run_all(scope, natives, list(map(scope.arguments_of, calls)))
         for native, result in zip(natives, results, strict=True):
-            await pause_if_pending(result, native, ASYNC)
-        messages = [tool_message(result, each.name, each.id) for each, result in zip(natives, results, strict=True)]
+            await native.pause_if_pending(result)
+        messages = [each.message(result) for each, result in zip(natives, results, strict=True)]
         return messages if isinstance(state, list) else {self.messages_key: messages}
 
     async def _run_all(self, scope: Scope, natives: Sequence[NativeCall], arguments: Sequence[Any]) -> list[ToolResult]:
@@ -100,7 +99,7 @@ class ToolNode(_Node):
             native = natives[index]
             if bridge := self._bridges.get(native.name):
                 async with slot:
-                    results[index] = await run_call(bridge, arguments[index], native, callbacks)
+                    results[index] = await bridge.trace(arguments[index], native, callbacks)
             else:
                 unknown = ToolCall(native.id, native.name, arguments[index])
                 results[index] = await _RULES_ONLY.run_call(self.registry, unknown)
@@ -118,10 +117,11 @@ class ToolNode(_Node):
         return [results[index] for index in range(len(natives))]
 
     async def _asks(self, native: NativeCall, arguments: Any) -> bool:
+        """Whether the tool's own rule asks about this call. It only sets the order; the executor decides."""
         bridge = self._bridges.get(native.name)
-        if bridge and (spec := self._rules.get(native.name)):
+        if bridge and (spec := self._rules.get(bridge.spec.name)):
             return (await _RULES_ONLY.check(spec, arguments, bridge.context(native))).outcome == "ask"
-        return bool(bridge and bridge.spec.confirm)
+        return False
 
 
 class ToolTask(_Node):
@@ -142,9 +142,9 @@ class ToolTask(_Node):
         native = NativeCall(scope, self.spec.name)
         if task := scope.task:
             native = native._replace(id=task.key, place=(task.step_id, task.send_index or 0))
-        await take_answers(task, self._tool.executor, self._port, ASYNC)
-        result = await run_call(self._tool, arg, native, get_async_callback_manager_for_config(scope.config))
-        await pause_if_pending(result, native, ASYNC)
+            await task.take_answers(self._tool.executor, self._port)
+        result = await self._tool.trace(arg, native, get_async_callback_manager_for_config(scope.config))
+        await native.pause_if_pending(result)
         return {self.into: result.value if result.ok else json.loads(result.text)}
 
 

@@ -1,0 +1,40 @@
+"""Which of the tools that a model is shown are Toolhaft's. A model's request holds only their definitions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from toolhaft.tools import ToolSpec
+
+_descriptions: dict[str, set[str]] = {}
+
+
+def note_export(spec: ToolSpec) -> None:
+    _descriptions.setdefault(spec.portable_name, set()).add(spec.description)
+
+
+def is_exported(name: str | None) -> bool:
+    return name in _descriptions
+
+
+class Offer:
+    """The tools of one request, from the definitions that a chat model reports to its callbacks."""
+
+    def __init__(self, definitions: Any = None) -> None:
+        listed = definitions if isinstance(definitions, list) else []
+        functions = [each.get("function", each) for each in listed if isinstance(each, Mapping)]
+        self._descriptions = {each["name"]: each.get("description") or "" for each in functions if "name" in each}
+
+    def is_ours(self, name: str | None) -> bool:
+        """A LangChain tool that shares a name with an exported one is told apart by its description."""
+        if name is None or name not in _descriptions:
+            return False
+        return name not in self._descriptions or self._descriptions[name] in _descriptions[name]
+
+    def has_ours(self) -> bool:
+        return any(map(self.is_ours, self._descriptions))
+
+    def is_invented(self, name: str | None) -> bool:
+        """The name is none of those that were offered, among which is a Toolhaft tool."""
+        return name not in self._descriptions and self.has_ours()
