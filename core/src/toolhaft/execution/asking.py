@@ -146,6 +146,7 @@ def _draft(call: Call, ask: Ask) -> ApprovalRequest:
     details = {
         "description": call.spec.description,
         "schema": call.spec.schema,
+        "edit_rules": call.spec.arguments.edit_rules,
         # Validators may change a value, so a resume starts from what the model sent.
         "source": call.parsed.source.decode(),
         "place": ctx.place,

@@ -4,18 +4,24 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
-from toolhaft.schema.decimals import rounded_decimals
 from toolhaft.schema.json_schema.document import Document
+from toolhaft.schema.json_schema.patterns import with_one_time_limit
 from toolhaft.schema.json_schema.shape import Shape
+from toolhaft.schema.misread import rounded_decimals
+from toolhaft.schema.providers.dialects import portable
 from toolhaft.schema.providers.names import respellings
+from toolhaft.schema.providers.strict import strict_schema
 from toolhaft.schema.repair import Repair, without_nulls
 from toolhaft.schema.wire import Problem, Raw, encode, refusal
 from toolhaft.schema.wording import respelled
+
+if TYPE_CHECKING:
+    from toolhaft.schema.json_schema.checker import Checker
 
 MASK = "**********"
 """How a secret is shown, here as in pydantic."""
@@ -69,9 +75,12 @@ class Arguments(ABC):
     @cached_property
     def portable_schema(self) -> dict[str, Any]:
         """`schema` in a form that every provider accepts, with names such as `$top` respelled. It is shared too."""
-        from toolhaft.schema.providers.dialects import portable
-
         return portable(self.schema, self._respellings)
+
+    @property
+    def edit_rules(self) -> dict[str, Any]:
+        """What `checked_edit` needs besides `schema`, as JSON to store with a request."""
+        return {}
 
     @property
     def full_schema(self) -> dict[str, Any]:
@@ -97,7 +106,7 @@ class Arguments(ABC):
                 source = self._under_original_names(sent)
                 if names.keys() & sent.keys():  # the caller knows the original names, so its errors use them
                     names = {}
-            return self._parse(raw, source, nulls_absent)
+            return with_one_time_limit(self._parse, raw, source, nulls_absent)
         except Misfit as misfit:
             raise refusal([respelled(problem, names) for problem in misfit.problems]) from None
 
@@ -158,13 +167,17 @@ class Arguments(ABC):
         return respellings(self._shape.names)
 
     @cached_property
+    def _checker(self) -> Checker:
+        from toolhaft.schema.json_schema.checker import Checker
+
+        return Checker(self._shape.document)
+
+    @cached_property
     def _takes_decimals(self) -> bool:
         return False
 
     @cached_property
     def _can_be_strict(self) -> bool:
-        from toolhaft.schema.providers.strict import strict_schema
-
         return bool(strict_schema(self.schema) or strict_schema(self.portable_schema))
 
     @abstractmethod

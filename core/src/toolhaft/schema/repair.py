@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
 from pydantic_core import from_json
 
 from toolhaft.schema.json_schema.document import Document, mapping, sequence
-from toolhaft.schema.json_schema.shape import Shape, declared_choices
+from toolhaft.schema.json_schema.shape import Shape
 from toolhaft.schema.wire import ENOUGH_PROBLEMS, MAX_ARGUMENT_DEPTH, Path, Problem
 
 _BOOLEANS = {"true": True, "false": False}
-_DIGITS = re.compile(r"[-+]?[0-9.]+")
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
 
 
@@ -108,20 +107,3 @@ def without_nulls(value: Any, shape: Shape) -> Any:
         for name, item in value.items()
         if item is not None or name not in shape.names or (name in required and shape.child(name).admits(None))
     }
-
-
-def misread(value: Any, shape: Shape, path: Path) -> Iterator[Problem]:
-    """The places where a boolean stands for a number, a number for a boolean choice, or digits for a date."""
-    if isinstance(value, bool):
-        wrong = not shape.admits(value) and "integer" in shape.types
-    elif isinstance(value, int | float):
-        wrong = not shape.admits(value) and any(map(declared_choices, shape.parts))
-    elif isinstance(value, str) and _DIGITS.fullmatch(value):
-        formats = {part.get("format") for part in shape.parts if part.get("type") == "string"}
-        wrong = bool(formats) and formats <= {"date", "date-time"}
-    else:
-        wrong, shape = False, shape.matching(value)
-        for key, item in entries(value):
-            yield from misread(item, shape.child(key), (*path, key))
-    if wrong:
-        yield path, f"expected {shape.expected}"

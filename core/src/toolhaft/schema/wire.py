@@ -11,6 +11,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from toolhaft.errors import InvalidArguments
+from toolhaft.schema.python.values import as_input
 
 MAX_ARGUMENT_BYTES = 16 * 1024 * 1024
 MAX_ARGUMENT_DEPTH = 64
@@ -114,8 +115,6 @@ def _decode(text: str | bytes | bytearray | None) -> Any:
 
 
 def _from_host(raw: object) -> Any:
-    from toolhaft.schema.python.values import as_input
-
     try:
         return as_input(raw)
     except RecursionError:

@@ -107,7 +107,7 @@ class ApprovalRequest:
 
     def check_edit(self, arguments: Mapping[str, Any] | str) -> dict[str, Any]:
         """An edit as it would be read, or `InvalidArguments`. The executor validates and guards it again."""
-        return dict(schemas.SchemaArguments(self.tool, self.schema, check=False).parse(arguments).values)
+        return schemas.checked_edit(arguments, self.arguments, self.schema, self.details.get("edit_rules"))
 
     def to_dict(self) -> dict[str, Any]:
         """JSON values, for showing the request."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, TypeAlias
 
 from toolhaft import schema as schemas
@@ -16,6 +17,12 @@ Path: TypeAlias = tuple[str, ...]
 
 class _Narrowed(schemas.SchemaArguments):
     """Part of a typed tool's arguments, whose secrets are still shown as masks."""
+
+    narrowed_rules: Callable[[], dict[str, Any]]
+
+    @cached_property
+    def edit_rules(self) -> dict[str, Any]:
+        return self.narrowed_rules()
 
     def _dump(self, parsed: schemas.Parsed) -> dict[str, Any]:
         return dict(self.masked(super()._dump(parsed)))
@@ -41,8 +48,11 @@ def reshape(
         smaller = None if full is shown else schemas.narrow_schema(shown, allow=allowed, remove=list(bound))
     except ValueError:  # the path lies in a part that was collapsed for display
         smaller = None
-    typed = isinstance(arguments, schemas.FunctionArguments | schemas.ModelArguments | _Narrowed)
-    return (_Narrowed if typed else schemas.SchemaArguments)(tool, narrowed, shown=smaller, check=False), bound
+    if not isinstance(arguments, schemas.FunctionArguments | schemas.ModelArguments | _Narrowed):
+        return schemas.SchemaArguments(tool, narrowed, shown=smaller, check=False), bound
+    typed = _Narrowed(tool, narrowed, shown=smaller, check=False)
+    typed.narrowed_rules = lambda: schemas.narrow_schema(arguments.edit_rules, allow=allowed, remove=list(bound))
+    return typed, bound
 
 
 def set_path(arguments: Any, path: Path, value: Any) -> None:

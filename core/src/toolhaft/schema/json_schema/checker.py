@@ -13,7 +13,7 @@ from toolhaft.schema import wording
 from toolhaft.schema.json_schema.document import Document, Node, Schema, item_schemas, mapping, sequence
 from toolhaft.schema.json_schema.keywords import Rule, is_number, rules
 from toolhaft.schema.json_schema.shape import Shape, declared_types, property_schemas, type_of
-from toolhaft.schema.wire import Problem
+from toolhaft.schema.wire import ENOUGH_PROBLEMS, Problem
 
 Problems = Sequence[Problem]
 Memo = dict[tuple[int, int], Any]
@@ -35,7 +35,8 @@ def _step(rule: Rule) -> Step:
 class Checker:
     """Finds what is wrong with plain JSON data."""
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, rules: Callable[[Schema, type], Iterable[Rule]] = rules) -> None:
+        self._rules = rules
         self.document = document
         self.shape = Shape.of(document)
         self._steps: dict[tuple[int, type], list[Step]] = {}
@@ -75,7 +76,7 @@ class Checker:
             yield _step((float.is_integer if whole else lambda value: False, f"expected {shape.expected}"))
             if not whole:
                 return
-        yield from map(_step, rules(node, kind))
+        yield from map(_step, self._rules(node, kind))
         if kind is dict:
             yield from self._object_steps(node, shape)
         elif kind is list:
@@ -150,6 +151,8 @@ class Checker:
                 absent = (name for name in required if name not in value)
                 found += [((name,), wording.missing(shape.child(name).expected)) for name in absent]
             for name, item in value.items():
+                if len(found) >= ENOUGH_PROBLEMS:
+                    break
                 for child in property_schemas(node, name) if patterned else (properties.get(name, others),):
                     if child is False and name not in properties:
                         found.append(((name,), wording.unknown([*properties, *mapping(node, "patternProperties")])))
@@ -170,11 +173,13 @@ class Checker:
                 yield self._dependency(trigger, needed)
 
     def _dependency(self, trigger: str, needed: list[str] | Node) -> Step:
+        missing = f"missing, needed with {wording.listing([trigger])}"
+
         def step(value: dict[str, Any], memo: Memo) -> Problems:
             if trigger not in value:
                 return ()
             if isinstance(needed, list):
-                return [((name,), f"missing, needed with {wording.listing([trigger])}") for name in needed if name not in value]
+                return [((name,), missing) for name in needed if name not in value]
             return self._check(needed, value, memo)
 
         return step
@@ -188,6 +193,8 @@ class Checker:
             for index, item in enumerate(value):
                 if problems := check(first[index] if index < len(first) else rest, item, memo):
                     found += _under(index, problems)
+                    if len(found) >= ENOUGH_PROBLEMS:
+                        break
             return found
 
         def contains(value: list[Any], memo: Memo) -> Problems:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Hashable, Iterator
 from fractions import Fraction
@@ -56,7 +57,8 @@ def rules(node: Schema, kind: type) -> Iterator[Rule]:
         if is_number(node.get(most)):
             yield (lambda value: len(value) <= node[most]), f"expected at most {node[most]} {unit}"
     if kind is str and isinstance(pattern := node.get("pattern"), str) and (search := compile_pattern(pattern)):
-        yield search, f"expected text that matches {pattern}"
+        longest = node["maxLength"] if is_number(node.get("maxLength")) else math.inf  # beyond it, why search?
+        yield (lambda text: len(text) > longest or search(text)), f"expected text that matches {pattern}"
     if kind is list and node.get("uniqueItems") is True:
         yield (lambda value: len(set(map(identity, value))) == len(value)), "expected no item twice"
 

@@ -16,8 +16,9 @@ from pydantic_core import InitErrorDetails, PydanticCustomError, ValidationError
 
 from toolhaft.errors import InvalidArguments
 from toolhaft.schema.json_schema.checker import Checker
-from toolhaft.schema.json_schema.document import Document, Schema, copied
+from toolhaft.schema.json_schema.document import Schema, copied
 from toolhaft.schema.json_schema.inline import inline_refs
+from toolhaft.schema.json_schema.patterns import with_one_time_limit
 from toolhaft.schema.json_schema.shape import ALL_TYPES, Shape
 from toolhaft.schema.python.fields import field_names, fill, renamed_access
 from toolhaft.schema.wire import encode
@@ -49,7 +50,7 @@ class SchemaModel(BaseModel):
             if not isinstance(data, Mapping | BaseModel):
                 raise InvalidArguments([((), "expected an object")])
             data = from_json(encode(data))  # type: ignore[arg-type]
-            problems = cls.__models__.checker.problems(data, cls.__shape__.nodes)
+            problems = with_one_time_limit(cls.__models__.checker.problems, data, cls.__shape__.nodes)
         except InvalidArguments as error:
             problems = error.problems
         if problems:
@@ -109,8 +110,8 @@ class SchemaModel(BaseModel):
 class Models:
     """The classes of one schema."""
 
-    def __init__(self, checker: Checker) -> None:
-        self.checker = checker
+    def __init__(self, document: Document) -> None:
+        self.checker = Checker(document)
         self._classes: dict[Shape, type[SchemaModel]] = {}
         self._begun: set[Shape] = set()
 
@@ -164,8 +165,3 @@ class Models:
             else:
                 members.append(self._class(shape, name))
         return functools.reduce(operator.or_, members)
-
-
-def model_from_schema(schema: Mapping[str, Any], name: str | None = None) -> type[BaseModel]:
-    """A pydantic class that accepts exactly the objects that `schema` does, and changes none."""
-    return Models(Checker(Document(dict(schema)))).root(name or str(schema.get("title") or "Arguments"))

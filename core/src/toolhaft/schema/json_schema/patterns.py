@@ -1,21 +1,28 @@
 """JSON Schema's regular expressions, which are ECMA-262's.
 
 They run on pydantic's Rust engine, whose time is linear in the text. Only what it lacks, such as lookaround
-and backreferences, goes to Python's `re`.
+and backreferences, goes to the `regex` package, under a time limit.
 """
 
 from __future__ import annotations
 
+import math
 import re
-import sys
-import unicodedata
-import warnings
+import time
 from collections.abc import Callable
-from functools import cache, lru_cache
-from itertools import groupby
+from contextvars import ContextVar
+from functools import lru_cache
+from typing import Any, TypeVar
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
+from toolhaft.errors import InvalidArguments
+
+Result = TypeVar("Result")
+
+_SECONDS = 1.0
+_seconds_left: ContextVar[list[float]] = ContextVar("seconds_left")
+_MAX_REPEATS = 100_000
 _TOKEN = re.compile(
     r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|\\[pPu]\{[^}]*\}|\\k<\w+>|\\c[A-Za-z]|\\.|.", re.S
 )
@@ -30,7 +37,6 @@ _CLASSES = {
     r"\u2030-\u205e\u2060-\u2fff\u3001-\ufefe\uff00-\U0010ffff",
 }
 _EVERYTHING = r"\x00-\U0010ffff"
-_CATEGORIES = {"Letter": "L", "Number": "N", "Mark": "M", "Punctuation": "P", "Symbol": "S", "digit": "Nd"}
 
 
 def matches(pattern: str, text: str) -> bool:
@@ -46,12 +52,44 @@ def compile_pattern(pattern: str) -> Callable[[str], bool] | None:
         return SchemaValidator(schema).isinstance_python
     except (SchemaError, ValueError):
         pass
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            search = re.compile(_translate(pattern, rust=False), re.ASCII).search
-    except (re.error, ValueError, OverflowError):
+    import regex
+
+    # `regex` writes out each counted repeat as it compiles, and those of groups may multiply.
+    counts = [(bool(group), int(count) or 1) for group, count in re.findall(r"(\))?\{(\d{1,20})", pattern)]
+    if math.prod(n for group, n in counts if group) * (1 + sum(n for group, n in counts if not group)) > _MAX_REPEATS:
         return None
-    return lambda text: search(text) is not None
+    try:
+        return limited_search(_translate(pattern, rust=False), 0)
+    except (regex.error, ValueError, OverflowError):
+        return None
+
+
+def limited_search(pattern: str, flags: int) -> Callable[[str], bool]:
+    """A backtracking search, which raises `InvalidArguments` when its time is up. `flags` are those of `re`."""
+    import regex
+
+    compiled = regex.compile(pattern, sum(getattr(regex, str(flag.name)) for flag in re.RegexFlag(flags)))
+
+    def search(text: str) -> bool:
+        left, start = _seconds_left.get([_SECONDS]), time.thread_time()
+        try:
+            return compiled.search(text, timeout=max(left[0], 0)) is not None
+        except TimeoutError:
+            # Not a mere mismatch, which under `not` would let the text through.
+            raise InvalidArguments([((), "a text takes too long to match against its pattern")]) from None
+        finally:
+            left[0] -= time.thread_time() - start
+
+    return search
+
+
+def with_one_time_limit(validate: Callable[..., Result], *arguments: Any) -> Result:
+    """Call `validate`, all of whose backtracking searches share one limit."""
+    token = _seconds_left.set([_SECONDS])
+    try:
+        return validate(*arguments)
+    finally:
+        _seconds_left.reset(token)
 
 
 def _translate(pattern: str, rust: bool) -> str:
@@ -62,16 +100,16 @@ def _translate(pattern: str, rust: bool) -> str:
         token = tokens[position]
         if token == "[":
             end = tokens.index("]", position)
-            out.append(_character_class(tokens[position + 1 : end], rust))
+            out.append(_character_class(tokens[position + 1 : end]))
             position = end
         elif token in _CLASSES or token.startswith((r"\p{", r"\P{")):
-            out.append(_character_class([token], rust))
+            out.append(_character_class([token]))
         elif token == ".":
             out.append(r"[^\n\r\u2028\u2029]")
         elif token in ("$", r"\z", r"\Z"):
             out.append(r"\z" if rust else r"\Z")
-        elif token in (r"\b", r"\B") and rust:
-            out.append(f"(?-u:{token})")
+        elif token in (r"\b", r"\B"):
+            out.append(f"(?-u:{token})" if rust else f"(?a:{token})")
         elif token == "<" and out[-2:] == ["(", "?"] and tokens[position + 1 : position + 2] not in (["="], ["!"]):
             out.append("P<")
         elif token.startswith(r"\k<"):
@@ -82,7 +120,7 @@ def _translate(pattern: str, rust: bool) -> str:
     return "".join(out)
 
 
-def _character_class(tokens: list[str], rust: bool) -> str:
+def _character_class(tokens: list[str]) -> str:
     negated = tokens[:1] == ["^"]
     tokens = tokens[negated:]
     if not tokens:
@@ -97,7 +135,7 @@ def _character_class(tokens: list[str], rust: bool) -> str:
             may_start_range, in_range = False, True
             continue
         if is_set:
-            out.append(_CLASSES.get(token) or (token if rust else _category(token)))
+            out.append(_CLASSES.get(token) or token)
         elif token == r"\b":
             out.append(r"\x08")
         else:
@@ -123,18 +161,3 @@ def _escape(token: str) -> str:
 
 def _code(point: int) -> str:
     return rf"\U{point:08x}"
-
-
-@cache
-def _category(token: str) -> str:
-    """The ranges of a Unicode general category, which `re` has no escape for."""
-    name = token[3:-1].rpartition("=")[2]
-    name = _CATEGORIES.get(name, name)
-    if not re.fullmatch("[LMNPSZC][a-z]?", name):
-        raise ValueError(f"unknown Unicode category {name}")
-    ranges = []
-    for inside, run in groupby(range(sys.maxunicode + 1), lambda p: unicodedata.category(chr(p)).startswith(name)):
-        if inside == (token[1] == "p"):
-            points = list(run)
-            ranges.append(f"{_code(points[0])}-{_code(points[-1])}")
-    return "".join(ranges)

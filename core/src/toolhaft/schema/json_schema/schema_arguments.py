@@ -11,9 +11,10 @@ from pydantic_core import from_json
 
 from toolhaft.errors import ToolDefinitionError
 from toolhaft.schema.arguments import Arguments, Misfit, Parsed
+from toolhaft.schema.json_schema.document import Document
+from toolhaft.schema.json_schema.wellformed import checked_copy
 
 if TYPE_CHECKING:
-    from toolhaft.schema.json_schema.checker import Checker
     from toolhaft.schema.json_schema.models import SchemaModel
 
 SchemaSource = Mapping[str, Any] | Callable[[], Mapping[str, Any]]
@@ -50,13 +51,11 @@ class SchemaArguments(Arguments):
     def model(self) -> type[SchemaModel]:
         from toolhaft.schema.json_schema.models import Models
 
-        return Models(self._checker).root(self.tool)
+        return Models(self._shape.document).root(self.tool)
 
     def _load(self, source: SchemaSource) -> dict[str, Any]:
         schema = source() if callable(source) else source
         if self._check:
-            from toolhaft.schema.json_schema.wellformed import checked_copy
-
             try:
                 schema = checked_copy(schema)
             except ValueError as error:
@@ -65,12 +64,6 @@ class SchemaArguments(Arguments):
 
     def _malformed(self, error: ValueError) -> ToolDefinitionError:
         return ToolDefinitionError(f"tool {self.tool!r}: its schema is not valid: {error}")
-
-    @cached_property
-    def _checker(self) -> Checker:
-        from toolhaft.schema.json_schema.checker import Checker
-
-        return Checker(self._shape.document)
 
     def _validate(self, source: bytes, strict: bool = True) -> Parsed:
         values = from_json(source)
@@ -87,3 +80,10 @@ class SchemaArguments(Arguments):
 
     def _dump(self, parsed: Parsed) -> dict[str, Any]:
         return dict(from_json(parsed.source))
+
+
+def model_from_schema(schema: Mapping[str, Any], name: str | None = None) -> type[BaseModel]:
+    """A pydantic class that accepts exactly the objects that `schema` does, and changes none."""
+    from toolhaft.schema.json_schema.models import Models
+
+    return Models(Document(dict(schema))).root(name or str(schema.get("title") or "Arguments"))

@@ -42,8 +42,9 @@ def tool_definition(
     if dialect == "gemini":
         return {**named, "parametersJsonSchema": _for_gemini(portable(schema, names))}
     exact = strict_schema(schema) if strict else None
+    parameters = _renamed(exact, names) if exact else portable(schema, names)
     # Always said outright, since the Responses API takes silence for strict.
-    function = {**named, "parameters": _renamed(exact, names) if exact else portable(schema, names), "strict": bool(exact)}
+    function = {**named, "parameters": parameters, "strict": bool(exact)}
     return {"type": "function", **({"function": function} if dialect == "openai_chat" else function)}
 
 

@@ -14,19 +14,21 @@ from typing import Annotated, Any, Literal, NamedTuple, Optional, Union, get_arg
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 from pydantic.fields import FieldInfo
-from pydantic_core import PydanticUndefined, SchemaValidator, ValidationError, core_schema, from_json, to_json
+from pydantic_core import PydanticUndefined, SchemaValidator, core_schema, from_json, to_json
 
 from toolhaft.errors import ToolDefinitionError
 from toolhaft.schema.arguments import Parsed
 from toolhaft.schema.providers.names import respellings
 from toolhaft.schema.python.fields import field_names, fill, renamed_access, shown_name
-from toolhaft.schema.python.members import members_by_value
+from toolhaft.schema.python.shown import QuietJsonSchema
 from toolhaft.schema.python.signature import EMPTY, Parameter
-from toolhaft.schema.python.typed import QuietJsonSchema, TypedArguments, defining
+from toolhaft.schema.python.typed import TypedArguments, defining
+from toolhaft.schema.python.values import as_shown
 
 _IMMUTABLE = frozenset([str, int, float, bool, NoneType])
-_SCALARS = frozenset(["str", "int", "float", "bool", "literal"])
 _NO_FIELD = FieldInfo()
+# An integer of 400 digits is finite until it becomes a float.
+_CONFIG = core_schema.CoreConfig(allow_inf_nan=False)
 
 
 class _Type(NamedTuple):
@@ -52,10 +54,6 @@ def _build_type(annotation: Any) -> _Type:
     adapter: TypeAdapter[Any] = TypeAdapter(annotation)
     if not adapter.pydantic_complete:
         adapter.rebuild(raise_errors=True)
-    core = adapter.core_schema
-    if core["type"] in _SCALARS and "ref" not in core:
-        # There are no definitions to name or to count.
-        return _Type(annotation, adapter, to_json([QuietJsonSchema().generate_inner(core), {}]))
     (shown,), definitions = _show([adapter])
     return _Type(annotation, adapter, to_json([shown, definitions]))
 
@@ -165,7 +163,7 @@ class FunctionArguments(TypedArguments):
         return field_names(each.parameter.name for each in self._arguments.values())
 
     @cached_property
-    def _validator(self) -> SchemaValidator:
+    def _core(self) -> Any:
         fields = {}
         definitions = {}
         for key, each in self._arguments.items():
@@ -182,21 +180,14 @@ class FunctionArguments(TypedArguments):
                     validate_default=each.field.validate_default,
                 )
             fields[key] = core_schema.typed_dict_field(schema, required=each.required)
-        # An integer of 400 digits is finite until it becomes a float.
-        config = core_schema.CoreConfig(allow_inf_nan=False)
-        whole = core_schema.typed_dict_schema(fields, extra_behavior="forbid", config=config)
-        return SchemaValidator(members_by_value(core_schema.definitions_schema(whole, [*definitions.values()])), config)
+        whole = core_schema.typed_dict_schema(fields, extra_behavior="forbid", config=_CONFIG)
+        return core_schema.definitions_schema(whole, [*definitions.values()])
 
-    def _core_schemas(self) -> list[Any]:
-        return [each.type.adapter.core_schema for each in self._arguments.values()]
+    def _validator_of(self, core: Any) -> SchemaValidator:
+        return SchemaValidator(core, _CONFIG)
 
     def _validate(self, source: bytes, strict: bool = True) -> Parsed:
-        try:
-            values = self._validator.validate_json(source, strict=strict or None, extra=self._extra)
-        except ValidationError as error:
-            raise self._misfit(error, source) from None
-        if self._suspect and self._suspect.search(source):
-            self._refuse_misread(source)
+        values = self._validated(source, strict)
         if self._aliased:
             values = {self._arguments[key].parameter.name: value for key, value in values.items()}
         return Parsed(self, source, values)
@@ -225,9 +216,6 @@ class FunctionArguments(TypedArguments):
 def _as_json(value: Any, argument: _Argument) -> Any:
     if value is None or (type(value) is argument.type.annotation and type(value) in (str, int, bool)):
         return value
-
-    from toolhaft.schema.python.values import as_shown
-
     return as_shown(value, argument.type.adapter.serializer)
 
 

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import copy
-from functools import cached_property
 from typing import Any
 
 from pydantic import BaseModel
-from pydantic_core import SchemaValidator, ValidationError, from_json
+from pydantic_core import SchemaValidator, from_json
 
 from toolhaft.errors import ToolDefinitionError
 from toolhaft.schema.arguments import Misfit, Parsed
+from toolhaft.schema.json_schema.document import Document
+from toolhaft.schema.python.core_schemas import core_nodes
 from toolhaft.schema.python.fields import alias_paths
-from toolhaft.schema.python.members import members_by_value
-from toolhaft.schema.python.typed import QuietJsonSchema, TypedArguments, core_nodes, defining
+from toolhaft.schema.python.shown import QuietJsonSchema
+from toolhaft.schema.python.typed import TypedArguments, defining
+from toolhaft.schema.python.values import as_shown
 from toolhaft.schema.wire import Problem
+from toolhaft.schema.wording import unknown
 
 
 class ModelArguments(TypedArguments):
@@ -28,8 +31,6 @@ class ModelArguments(TypedArguments):
         with defining(tool, f"model {model.__name__}"):
             schema = model.model_json_schema(schema_generator=QuietJsonSchema)
         if "$ref" in schema:
-            from toolhaft.schema.json_schema.document import Document
-
             schema = {**Document(schema).resolve(schema["$ref"]), "$defs": schema["$defs"]}
         if schema.get("type") != "object":
             raise ToolDefinitionError(f"tool {tool!r}: model {model.__name__} must describe an object")
@@ -44,37 +45,30 @@ class ModelArguments(TypedArguments):
     def model(self) -> type[BaseModel]:
         return self._model
 
-    def _core_schemas(self) -> list[Any]:
-        return [self._model.__pydantic_core_schema__]
+    @property
+    def _core(self) -> Any:
+        return self._model.__pydantic_core_schema__
 
-    @cached_property
-    def _validator(self) -> Any:
-        core = self._model.__pydantic_core_schema__
-        if (by_value := members_by_value(core)) is core:
+    def _validator_of(self, core: Any) -> Any:
+        if core is self._core:
             return self._model.__pydantic_validator__
-        config = next((node.get("config") for node in core_nodes(core) if node.get("cls") is self._model), None)
-        return SchemaValidator(by_value, config)
+        configs = (node.get("config") for node in core_nodes(self._core) if node.get("cls") is self._model)
+        return SchemaValidator(core, next(configs, None))
 
     def _validate(self, source: bytes, strict: bool = True) -> Parsed:
         strangers = self._strangers(source)
         try:
-            instance = self._validator.validate_json(source, strict=strict or None, extra=self._extra)
-        except ValidationError as error:
-            misfit = self._misfit(error, source)
+            instance = self._validated(source, strict)
+        except Misfit as misfit:
             raise Misfit(list(dict([*misfit.problems, *strangers]).items()), misfit.python_only) from None
         if strangers:
             raise Misfit(strangers)
-        if self._suspect and self._suspect.search(source):
-            self._refuse_misread(source)
         values = instance.root if self._model.__pydantic_root_model__ else vars(instance)
         return Parsed(self, source, {**dict(values), **(instance.__pydantic_extra__ or {})}, instance)
 
     def _strangers(self, source: bytes) -> list[Problem]:
         if self._names is None or (sent := from_json(source)).keys() <= self._names:
             return []
-
-        from toolhaft.schema.wording import unknown
-
         expected = unknown(self._shape.names)
         return [((name,), expected) for name in sent if name not in self._names]
 
@@ -83,8 +77,6 @@ class ModelArguments(TypedArguments):
         return copy.deepcopy(instance)
 
     def _dump(self, parsed: Parsed) -> dict[str, Any]:
-        from toolhaft.schema.python.values import as_shown
-
         return dict(as_shown(parsed.instance, self._model.__pydantic_serializer__))
 
 

@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails, ValidationError
 
 from toolhaft.schema.arguments import Misfit
 from toolhaft.schema.json_schema.shape import Shape
-from toolhaft.schema.wire import Path
+from toolhaft.schema.wire import ENOUGH_PROBLEMS, Path
 from toolhaft.schema.wording import missing, unknown
 
 # After a before or wrap validator, strict mode wants the Python object where JSON has only text or a list.
@@ -29,7 +29,7 @@ def read_errors(error: ValidationError, data: Any, root: Shape) -> Misfit:
     """One problem for each place in `data` that failed."""
     found: dict[Path, dict[str, None]] = {}
     python_only = False
-    for detail in error.errors(include_url=False):
+    for detail in error.errors(include_url=False)[:ENOUGH_PROBLEMS]:
         kind = detail["type"]
         path, value, parent, shape = _locate(detail, data, root)
         if kind.startswith("missing"):
