@@ -12,13 +12,20 @@ export UV_PYTHON_DOWNLOADS := never
 # Without bytecode, each process would compile its framework again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test list lint docs run guardian-demo bench litellm-environment release clean
+.PHONY: test test-model list lint docs run guardian-demo bench litellm-environment release clean
 
 test: $(READY)
 	"$(TOOLS)/tox" run-parallel --parallel $(JOBS) --parallel-no-spinner $(TOX_OPTIONS)
 
 test-%: $(READY)
 	"$(TOOLS)/tox" run -e $* --skip-missing-interpreters=false -- $(ARGS)
+
+# FRAMEWORK has a default for `make run`. Here it is a list, and all of them if it is not given.
+test-model: $(READY)
+	@"$(TOOLS)/python" scripts/try_model.py $(ARGS) \
+		--model "$(or $(MODEL),$(error give MODEL and MODEL_URL))" \
+		--model-url "$(or $(MODEL_URL),$(error give MODEL and MODEL_URL))" \
+		--frameworks "$(if $(filter file,$(origin FRAMEWORK)),,$(FRAMEWORK))"
 
 lint: test-lint
 
