@@ -9,6 +9,7 @@ import tempfile
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import griffe
 from lint_imports import unpack
@@ -18,43 +19,74 @@ NOTICE = "<!-- Written by `make docs`. -->"
 CAPABILITIES = ROOT / "plugins/testing/src/toolhaft/testing/capabilities.toml"
 COLUMNS = {
     "pause": "Pauses",
-    "compression": "Compression",
     "images": "Images",
     "files": "Files",
     "return_direct": "`return_direct`",
     "call_ids": "Call ids",
 }
+AGENTS = {
+    "unsupported": "Both",
+    "unsupported_without_helpers": "Exported tools alone",
+    "unsupported_with_helpers": "With helpers",
+}
+Toml = dict[str, Any]
 Member = griffe.Object | griffe.Alias
 
 
 def frameworks_page() -> Iterator[str]:
     groups = tomllib.loads(CAPABILITIES.read_text("utf-8"))
-    meanings = groups["promise_3"] | groups["promise_7"] | groups["optional"]
-    gaps = {}
-    for suite in sorted(ROOT.glob("plugins/*/tests/test_conformance.py")):
-        if f'target = "{suite.parents[1].name}"' in suite.read_text("utf-8"):
-            declared = suite.with_name("support.toml")
-            text = declared.read_text("utf-8") if declared.exists() else ""
-            gaps[suite.parents[1].name] = tomllib.loads(text).get("unsupported", {})
+    promises = groups["promise_3"] | groups["promise_7"] | groups["promise_8"]
+    plugins = {}
+    for agent in sorted(ROOT.glob("plugins/*/tests/user_agent.py")):
+        if agent.with_name("test_conformance.py").exists():
+            declared = agent.with_name("support.toml")
+            plugins[agent.parents[1].name] = tomllib.loads(declared.read_text("utf-8") if declared.exists() else "")
     yield f"# Frameworks\n\n{NOTICE}\n"
     yield (
-        "Each plugin passes the [conformance suite](testing.md) through its framework's real agent loop, but for the "
-        "gaps that it declares here. The model is scripted. The agent is the one that `toolhaft run` builds, with any "
-        "middleware or hook that the plugin's README recommends: exported tools alone keep every promise about "
-        "approval, but cannot change how a framework answers an invented name or broken JSON. Where a framework "
-        "cannot pause, the model reads `pending`, or the port waits. `claude_agent` and `mcp` are driven by a small "
-        "test host, as their real hosts are other programs.\n"
+        "Each plugin passes the [conformance suite](testing.md#the-conformance-suite) through its framework's real "
+        "agent loop, but for the gaps that it declares here. The model is scripted. Where a framework cannot pause, "
+        "the model reads `pending`, or the port waits. `claude_agent` and `mcp` are driven by a small test host, as "
+        "their real hosts are other programs. [Promises](security.md) 1, 2, 4, 5 and 6 have no exceptions.\n"
     )
-    yield f"| Plugin | {' | '.join(COLUMNS.values())} | [Promises](security.md) 3 and 7 |"
-    yield "|---" * (len(COLUMNS) + 2) + "|"
-    for name, missing in gaps.items():
-        cells = " | ".join("no" if column in missing else "yes" for column in COLUMNS)
-        whole = missing.keys() <= groups["optional"].keys()
-        yield f"| [{name}](../plugins/{name}/README.md) | {cells} | {'whole' if whole else f'[in part](#{name})'} |"
-    for name, missing in gaps.items():
-        if missing:
-            yield f"\n## {name}\n\n| Missing | Why |\n|---|---|"
-            yield from (f"| {meanings[capability]} | {cell(reason)} |" for capability, reason in missing.items())
+    yield "## With exported tools alone\n"
+    yield "This is an agent built as the framework's own docs build it, with no middleware, hook or wrapper of ours.\n"
+    yield from support_table(plugins, "unsupported_without_helpers", groups, COLUMNS)
+    yield "\n## With the plugin's helpers\n"
+    yield "This is the agent that `toolhaft run` builds, with the helpers that the plugin's README recommends.\n"
+    yield from support_table(plugins, "unsupported_with_helpers", groups, COLUMNS | {"compression": "Compression"})
+    yield "\n## What each plugin relies on\n"
+    yield (
+        "Cut-off calls are checked on each wire, or provider's API, that is listed. A plugin that patches its "
+        "framework, or reads its frames or private members, accepts no minor version past the newest that it has "
+        "been tested with.\n"
+    )
+    yield "| Plugin | Wires | Patches or reads |\n|---|---|---|"
+    for name, declared in plugins.items():
+        wires = ", ".join(f"`{wire}`" for wire in declared.get("wires", ["openai_chat"]))
+        yield f"| {name} | {wires} | {cell(declared.get('internals', 'Nothing private.'))} |"
+    for name, declared in plugins.items():
+        if rows := list(gap_rows(declared, promises | groups["optional"])):
+            yield f"\n## {name}\n\n| Missing | In which agent | Why |\n|---|---|---|"
+            yield from rows
+
+
+def support_table(plugins: dict[str, Toml], own_gaps: str, groups: Toml, columns: dict[str, str]) -> Iterator[str]:
+    promises = {f"Promise {number}": groups[f"promise_{number}"].keys() for number in (3, 7, 8)}
+    yield f"| Plugin | {' | '.join([*promises, *columns.values()])} |"
+    yield "|---" * (1 + len(promises) + len(columns)) + "|"
+    for name, declared in plugins.items():
+        gaps = declared.get("unsupported", {}) | declared.get(own_gaps, {})
+        touched, partly = {gap.partition(" on ")[0] for gap in gaps}, f"[in part](#{name})"
+        cells = [partly if touched & capabilities else "whole" for capabilities in promises.values()]
+        cells += ["no" if column in gaps else partly if column in touched else "yes" for column in columns]
+        yield f"| [{name}](../plugins/{name}/README.md) | {' | '.join(cells)} |"
+
+
+def gap_rows(declared: Toml, meanings: dict[str, str]) -> Iterator[str]:
+    for table, agent in AGENTS.items():
+        for gap, reason in declared.get(table, {}).items():
+            capability, _, place = gap.partition(" on ")
+            yield f"| {meanings[capability]}{f', on {place}' if place else ''} | {agent} | {cell(reason)} |"
 
 
 def api_page(package: griffe.Module) -> Iterator[str]:
