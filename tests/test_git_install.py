@@ -32,7 +32,7 @@ def test_a_git_install_runs_the_support_desk(new_place, urls, installer):
 
 def test_a_new_plugin_passes_the_conformance_suite_and_the_linters(new_place):
     place = new_place()
-    place.install("toolhaft")
+    place.install("toolhaft-testing")
     place.toolhaft("new-plugin", "acme-agents", "--folder", "acme")
     place.install("toolhaft-testing[conformance]", options=("--editable", "acme"))
     assert " passed" in place.run(place.python, "-m", "pytest", "acme").stdout

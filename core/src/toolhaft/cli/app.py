@@ -9,7 +9,7 @@ from toolhaft.cli.failures import reported
 from toolhaft.cli.output import one_line
 from toolhaft.errors import PluginError
 
-_BUILT_IN = ("run", "call", "tools", "approvals", "flow", "plugins", "doctor", "new-plugin")
+_BUILT_IN = ("run", "call", "tools", "approvals", "flow", "plugins", "doctor")
 _COMMANDS = "toolhaft.commands"
 
 
@@ -25,8 +25,7 @@ class _LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in _BUILT_IN:
-            name = cmd_name.replace("-", "_")
-            command: click.Command = getattr(import_module(f"toolhaft.cli.{name}"), name)
+            command: click.Command = getattr(import_module(f"toolhaft.cli.{cmd_name}"), cmd_name)
             return command
         if cmd_name not in _plugin_commands():
             return None

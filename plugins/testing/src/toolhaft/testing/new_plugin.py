@@ -2,12 +2,15 @@
 
 import keyword
 import re
+from importlib.metadata import version
 from pathlib import Path
 from string import Template
 
 import click
 
-from toolhaft.cli.output import echo
+from toolhaft import hookimpl
+from toolhaft.cli import echo
+from toolhaft.plugins import plugin_names
 
 _TEMPLATES = Path(__file__).with_name("template")
 _PACKAGE = "src/toolhaft/integrations/$name"
@@ -24,7 +27,13 @@ _FILES = (
     "tests/support.toml",
     "tests/test_conformance.py",
     "tests/test_gate.py",
+    "tests/user_agent.py",
 )
+
+
+@hookimpl
+def register_commands(cli: click.Group) -> None:
+    cli.add_command(new_plugin)
 
 
 @click.command("new-plugin")
@@ -32,10 +41,6 @@ _FILES = (
 @click.option("--folder", type=click.Path(path_type=Path), help="Where to write it. By default ./toolhaft-NAME.")
 def new_plugin(name: str, folder: Path | None) -> None:
     """Write a framework plugin that already passes the conformance suite."""
-    from importlib_metadata import version
-
-    from toolhaft.plugins import plugin_names
-
     name = name.replace("-", "_")
     if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", name) or keyword.iskeyword(name):
         raise click.UsageError("NAME is lower-case letters, digits and underscores, and can be imported in Python.")
