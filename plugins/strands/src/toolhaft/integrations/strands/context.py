@@ -39,8 +39,10 @@ def pause(native: Any, request: ApprovalRequest) -> None:
     native.agent.state.set(_PAUSED_RUN, [place[0], _run_id(native.agent, place)])
     # A response only wakes the run. With the request still open, the next interrupt takes over.
     interruptible = NativeContext(native.tool_use, native.agent, native.invocation_state)
+    # A tool that calls an agent by hand shows its model the interrupts as text, so they say what became of the call.
+    reason = question_of(request) | {"status": "pending"}
     for attempt in count():
-        interruptible.interrupt(f"{request.id}:{attempt}", question_of(request))
+        interruptible.interrupt(f"{request.id}:{attempt}", reason)
 
 
 def _place(native: Any) -> Place | None:

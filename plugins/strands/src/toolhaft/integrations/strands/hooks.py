@@ -12,7 +12,6 @@ from toolhaft.approval import request_id_in
 from toolhaft.execution import HeldCall, resolve_calls
 from toolhaft.integrations.strands.context import pause
 from toolhaft.integrations.strands.tools import ToolhaftTool
-from toolhaft.integrations.strands.unreadable import arguments_of
 from toolhaft.tools import ToolLike
 
 
@@ -27,11 +26,11 @@ def strands_approval_hook(
 
     async def ask(event: BeforeToolCallEvent) -> None:
         tool = event.selected_tool
-        if event.cancel_tool or not isinstance(tool, ToolhaftTool) or not tool.spec.confirm:
+        if event.cancel_tool or not isinstance(tool, ToolhaftTool) or not tool.bridge.may_ask:
             return
-        if chosen is not None and tool.tool_name not in chosen:
+        if chosen is not None and tool.spec.name not in chosen:
             return
-        if refusal := (await tool.bridge.review(arguments_of(event.tool_use), event, port)).result:
+        if refusal := (await tool.bridge.review(event.tool_use["input"], event, port)).result:
             if refusal.pause and refusal.request:
                 pause(event, refusal.request)
             event.cancel_tool = refusal.text

@@ -13,7 +13,7 @@ from strands.types import tools as native
 from toolhaft import Executor, File, ToolRegistry, ToolResult
 from toolhaft.execution import Bridge, register_pause_signal
 from toolhaft.integrations.strands.context import TARGET, pause
-from toolhaft.integrations.strands.unreadable import arguments_of, watch
+from toolhaft.integrations.strands.internals import install
 from toolhaft.tools import ToolLike
 
 register_pause_signal(InterruptException)
@@ -28,11 +28,11 @@ class ToolhaftTool(native.AgentTool):
         super().__init__()
         self.bridge = Bridge(TARGET, spec, executor)
         self.spec = self.bridge.spec
-        watch(self.spec.name)
+        install()
 
     @property
     def tool_name(self) -> str:
-        return self.spec.name
+        return self.spec.portable_name
 
     @property
     def tool_type(self) -> str:
@@ -40,8 +40,8 @@ class ToolhaftTool(native.AgentTool):
 
     @cached_property
     def tool_spec(self) -> native.ToolSpec:
-        schema = {"json": _typed(self.spec.schema)}
-        return {"name": self.spec.name, "description": self.spec.description, "inputSchema": schema}
+        schema = {"json": _typed(self.spec.portable_schema)}
+        return {"name": self.tool_name, "description": self.spec.description, "inputSchema": schema}
 
     async def stream(
         self, tool_use: native.ToolUse, invocation_state: dict[str, Any], **kwargs: Any
@@ -51,13 +51,13 @@ class ToolhaftTool(native.AgentTool):
         )
         if self.bridge.can_report:
             # Strands stops reading at the result. A stream left open then costs the event loop a task to close it.
-            async for step in self.bridge.stream(arguments_of(tool_use), call):
+            async for step in self.bridge.stream(tool_use["input"], call):
                 if isinstance(step, ToolResult):
                     result = step
                 else:
                     yield {"progress": step._asdict()}
         else:
-            result = await self.bridge.run(arguments_of(tool_use), call)
+            result = await self.bridge.run(tool_use["input"], call)
         if result.pause and result.request:
             pause(call, result.request)
         if result.artifact is not None:
