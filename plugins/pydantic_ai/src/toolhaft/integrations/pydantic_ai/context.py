@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import dropwhile
 from typing import Any
 
-from pydantic_ai import ModelMessage, RunContext
+from pydantic_ai import ModelMessage, ModelResponse, RunContext
 from toolhaft import ToolContext
 from toolhaft.tools import Place
 
@@ -27,18 +27,24 @@ def context_of(native: RunContext[Any]) -> ToolContext:
     )
 
 
-def _origin(messages: list[ModelMessage], call_id: str | None) -> tuple[str | None, Place | None]:
-    """The run that a call belongs to and its place, both read from the history, which a resume keeps."""
+def find_call(messages: list[ModelMessage], call_id: str | None) -> tuple[ModelResponse, int] | None:
+    """The model's latest response and the call's index in it. None for a call that the model did not make itself."""
     for response in reversed(messages):
         if response.kind == "response":
             for index, part in enumerate(response.parts):
                 if part.part_kind == "tool-call" and part.tool_call_id == call_id:
-                    run_id = response.run_id
-                    if run_id != messages[0].run_id:
-                        run_id = _first_run(messages, response)
-                    return run_id, (int(response.timestamp.timestamp() * 1e6), index)
+                    return response, index
             break
-    return None, None
+    return None
+
+
+def _origin(messages: list[ModelMessage], call_id: str | None) -> tuple[str | None, Place | None]:
+    """The run that a call belongs to and its place, both read from the history, which a resume keeps."""
+    if (found := find_call(messages, call_id)) is None:
+        return None, None
+    response, index = found
+    run_id = response.run_id if response.run_id == messages[0].run_id else _first_run(messages, response)
+    return run_id, (int(response.timestamp.timestamp() * 1e6), index)
 
 
 def _first_run(messages: list[ModelMessage], response: ModelMessage) -> str | None:

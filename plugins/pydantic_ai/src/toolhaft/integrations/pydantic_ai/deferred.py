@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from pydantic_ai import DeferredToolRequests, DeferredToolResults, RunContext, ToolApproved, ToolCallPart, ToolDenied
@@ -9,7 +10,8 @@ from pydantic_ai.capabilities import HandleDeferredToolCalls
 from toolhaft import ApprovalPending, ApprovalPort, ToolContext
 from toolhaft.approval import request_id_in
 from toolhaft.errors import ToolUsageError
-from toolhaft.execution import HeldCall, resolve_calls
+from toolhaft.execution import HeldCall, left_pending, resolve_calls
+from toolhaft.integrations.pydantic_ai.internals import can_end_paused
 
 
 async def resolve_deferred(
@@ -38,15 +40,33 @@ async def resolve_deferred(
 
 
 def pydantic_ai_approval(port: ApprovalPort) -> HandleDeferredToolCalls[Any]:
-    """A capability that asks `port` within the run. While a decision is open, the calls stay deferred."""
+    """A capability that asks `port` within the run.
+
+    While a decision is open the calls stay deferred, or read `pending` if the run's output cannot hold them.
+    """
 
     async def ask(native: RunContext[Any], requests: DeferredToolRequests) -> DeferredToolResults | None:
+        run_id = native.run_id or ""
+        if not can_end_paused(native):
+            return await _resolve_each(requests, port, run_id)
         try:
-            return await resolve_deferred(requests, port, run_id=native.run_id or "")
+            return await resolve_deferred(requests, port, run_id=run_id)
         except ApprovalPending:
             return None
 
     return HandleDeferredToolCalls(ask)
+
+
+async def _resolve_each(requests: DeferredToolRequests, port: ApprovalPort, run_id: str) -> DeferredToolResults:
+    results = DeferredToolResults()
+    for call in requests.approvals:
+        try:
+            results.update(await resolve_deferred(replace(requests, approvals=[call]), port, run_id=run_id))
+        except ApprovalPending as pending:
+            if pending.request is None:
+                raise
+            results.approvals[call.tool_call_id] = ToolDenied(left_pending(pending.request.id).text)
+    return results
 
 
 def _held(call: ToolCallPart, metadata: dict[str, Any], run_id: str) -> HeldCall:

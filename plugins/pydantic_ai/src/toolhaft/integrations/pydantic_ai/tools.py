@@ -9,12 +9,22 @@ from typing import Any, cast
 
 from pydantic_core import SchemaValidator, from_json
 
-from pydantic_ai import ApprovalRequired, BinaryContent, CustomEvent, RunContext, Tool, ToolDenied, ToolReturn
+from pydantic_ai import (
+    ApprovalRequired,
+    BinaryContent,
+    CustomEvent,
+    RunContext,
+    Tool,
+    ToolCallPart,
+    ToolDenied,
+    ToolReturn,
+)
 from pydantic_ai.exceptions import CallDeferred, UserError
 from toolhaft import Executor, ToolRegistry, ToolResult
 from toolhaft.approval import ApprovalPort, DeferredApproval, question_of
-from toolhaft.execution import Bridge, register_pause_signal
-from toolhaft.integrations.pydantic_ai.context import MEDIA_LABEL, TARGET
+from toolhaft.execution import Bridge, checked_arguments, register_pause_signal
+from toolhaft.integrations.pydantic_ai.context import MEDIA_LABEL, TARGET, find_call
+from toolhaft.integrations.pydantic_ai.internals import can_defer, install, note_pause
 from toolhaft.schema import tool_definition
 from toolhaft.tools import ToolLike
 
@@ -50,8 +60,8 @@ class _Lenient:
 def pydantic_ai_tool(spec: ToolLike, *, executor: Executor | None = None) -> Tool[Any]:
     """A `Tool` that runs `spec` through the executor.
 
-    A pending approval defers the call, so the agent needs `DeferredToolRequests` in its `output_type`,
-    or the `pydantic_ai_approval` capability.
+    A pending approval defers the call if the run has `DeferredToolRequests` in its `output_type`, or a capability
+    such as `pydantic_ai_approval`. Otherwise the model reads `pending`.
     """
     return tool_of(spec, executor, DeferredApproval())
 
@@ -64,28 +74,45 @@ def pydantic_ai_tools(registry: Iterable[ToolLike], *, executor: Executor | None
 def tool_of(spec: ToolLike, executor: Executor | None, spare_port: ApprovalPort | None) -> Tool[Any]:
     bridge = Bridge(TARGET, spec, executor, port=spare_port)
     spec = bridge.spec
+    install()
 
     async def call(native: RunContext[Any], /, **arguments: Any) -> Any:
-        raw = arguments.get(_UNREAD, arguments) if len(arguments) == 1 else arguments
+        raw = _unless_cut_off(arguments.get(_UNREAD, arguments) if len(arguments) == 1 else arguments, native)
         if not bridge.can_report:  # a stream would only add its cost
-            return _native_result(await bridge.run(raw, native))
+            return _native_result(await bridge.run(raw, native), native)
         async for step in bridge.stream(raw, native):
             if isinstance(step, ToolResult):
                 result = step
             else:
                 with suppress(UserError):  # outside an agent's run there is no stream
                     await native.emit(ToolProgressEvent(**step._asdict()))
-        return _native_result(result)
+        return _native_result(result, native)
 
     # Pydantic AI adapts a schema to each provider, starting from a plain object such as Anthropic takes.
-    schema = tool_definition(spec.name, spec.description, spec.schema, "anthropic")["input_schema"]
-    tool: Tool[Any] = Tool.from_schema(call, spec.name, spec.description, schema, takes_ctx=True)
+    schema = tool_definition(spec.portable_name, spec.description, spec.portable_schema, "anthropic")["input_schema"]
+    tool: Tool[Any] = Tool.from_schema(call, spec.portable_name, spec.description, schema, takes_ctx=True)
     tool.function_schema.validator = cast(SchemaValidator, _Lenient())
     return tool
 
 
-def _native_result(result: ToolResult) -> Any:
-    if result.pause and result.request:
+def _unless_cut_off(arguments: Any, native: RunContext[Any]) -> Any:
+    """Pydantic AI runs a call whose arguments parse, though Anthropic sends a cut-off one as valid JSON."""
+    if (found := find_call(native.messages, native.tool_call_id)) is None:
+        return arguments
+    response, index = found
+    # A stream that broke off before any argument has no stop reason, and its call reads as one with no arguments.
+    stop_reason = response.finish_reason or ("length" if response.state == "incomplete" and not arguments else None)
+    part = cast(ToolCallPart, response.parts[index])
+    checked = checked_arguments(arguments, stop_reason, last=part is response.tool_calls[-1])
+    if isinstance(arguments, str):
+        part.args = checked  # Pydantic AI would send `NaN` back to the provider as it came
+    return checked
+
+
+def _native_result(result: ToolResult, native: RunContext[Any]) -> Any:
+    if result.pause and result.request and can_defer(native):
+        if native.tool_call_id and (found := find_call(native.messages, native.tool_call_id)):
+            note_pause(found[0], native.tool_call_id, result.request.id)
         raise ApprovalRequired(question_of(result.request))
     if result.error:
         # `ToolFailed` would wrap the text in a second error, and `ModelRetry` ends the run after a few.
