@@ -126,9 +126,15 @@ def test_empty_arguments_which_the_sdk_pauses_on_unasked_still_need_one_decision
     assert (desk.refunds, len(open_store().requests())) == (["closed"], 1)
 
 
-def test_broken_json_is_answered_without_asking_anyone(desk):
-    port = RecordingApprover()
+def test_broken_json_is_answered_without_a_pause(desk):
     with ScriptedModel([ToolUse("refund", "{order"), "{results}"]) as model:
+        assert "invalid_arguments" in run(desk.agent(model)).final_output
+    assert (desk.refunds, open_store().requests()) == ([], [])
+
+
+def test_json_that_is_no_object_is_answered_without_asking_anyone(desk):
+    port = RecordingApprover()
+    with ScriptedModel([ToolUse("refund", "[1]"), "{results}"]) as model:
         agent = desk.agent(model)
         assert "invalid_arguments" in run(agent, resolve(run(agent), port)).final_output
     assert (desk.refunds, port.requests) == ([], [])

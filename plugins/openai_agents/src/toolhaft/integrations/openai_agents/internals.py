@@ -1,10 +1,10 @@
-"""Every use of the SDK's private names."""
+"""The SDK's private members that hold a run's state."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from agents import RunContextWrapper, RunState, ToolApprovalItem, __version__, run_context
+from agents import FunctionTool, RunContextWrapper, RunState, ToolApprovalItem, __version__, run_context
 from agents.tool_context import ToolContext as NativeContext
 
 from toolhaft.errors import IntegrationError
@@ -39,6 +39,10 @@ def paused_context(state: RunState[Any, Any], item: ToolApprovalItem) -> RunCont
         state, item = nested
     context: RunContextWrapper[Any] = _private(state, "_context")
     return context
+
+
+def is_agent_tool(tool: FunctionTool) -> bool:
+    return bool(_private(tool, "_is_agent_tool"))
 
 
 def set_custom_data(context: NativeContext[Any], data: dict[str, Any]) -> None:

@@ -23,7 +23,9 @@ from toolhaft import CallbackApproval, ConsoleApproval, Executor, File, ToolRegi
 from toolhaft.approval import DeferredApproval
 from toolhaft.execution import Bridge
 from toolhaft.integrations.openai_agents.context import TARGET, UpcomingCall, name_run
+from toolhaft.integrations.openai_agents.cut_off import watch_models
 from toolhaft.integrations.openai_agents.internals import set_custom_data
+from toolhaft.integrations.openai_agents.open_calls import inside_a_tool, watch_open_calls
 from toolhaft.schema import tool_definition
 from toolhaft.tools import ToolLike, as_spec
 
@@ -53,7 +55,7 @@ class Invoker:
         call = UpcomingCall(run, call_id)
         port = self.bridge.executor.approval or DeferredApproval()
         result = (await self.bridge.review(arguments, call, port)).result
-        if result and result.pause and result.request:
+        if result and result.pause and result.request and not inside_a_tool.get():
             call.pause_on(result.request.id)
             return True
         return False
@@ -67,12 +69,16 @@ def function_tool(spec: ToolLike, *, executor: Executor | None = None, strict: b
 
     `strict` applies where the schema has a strict form; any other schema is sent as it is.
     """
+    watch_models()
+    watch_open_calls()
     spec = as_spec(spec)
-    shown = tool_definition(spec.name, spec.description, spec.schema, "openai_responses", strict=strict)
+    shown = tool_definition(
+        spec.portable_name, spec.description, spec.portable_schema, "openai_responses", strict=strict
+    )
     invoker = Invoker(Bridge(TARGET, spec, executor, strict=shown["strict"]))
-    tool = FunctionTool(spec.name, spec.description, shown["parameters"], invoker, strict_json_schema=False)
+    tool = FunctionTool(spec.portable_name, spec.description, shown["parameters"], invoker, strict_json_schema=False)
     tool.strict_json_schema = shown["strict"]  # set afterwards, or the SDK would rewrite the schema again
-    if spec.confirm and not _answers_in_place(executor):
+    if invoker.bridge.may_ask and not _answers_in_place(executor):
         tool.needs_approval = invoker.needs_approval
         # The SDK can pause without asking `needs_approval`, and the saved state must have a run id even then.
         tool.is_enabled = lambda run, agent: bool(name_run(run))
