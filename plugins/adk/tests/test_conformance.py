@@ -4,11 +4,12 @@ import pytest
 from google.adk.events import Event
 from google.adk.sessions import InMemorySessionService
 from google.genai import types
+from user_agent import Agent
 
-from toolhaft import ApprovalPending, Executor, StoreApproval, tool
+from toolhaft import ApprovalPending, Executor, StoreApproval, open_store, tool
 from toolhaft.integrations.adk.agent import final_answer, open_runner
 from toolhaft.testing import ToolUse
-from toolhaft.testing.conformance import Conformance
+from toolhaft.testing.conformance import Conformance, UserBuiltConformance
 
 SESSION = {"user_id": "user", "session_id": "chat"}
 
@@ -24,7 +25,18 @@ async def turn(run, history, parts):
     return (await sessions.get_session(app_name="toolhaft", **SESSION)).events
 
 
-class TestAdk(Conformance):
+class AdksOwnUser:
+    @pytest.mark.parametrize("order", ["successive", "concurrent", "threads"])
+    def test_each_run_of_one_agent_calls_as_its_own_tenant(self, order, monkeypatch):
+        """A run for which the host sets no user has ADK's `user_id`, where the check expects none."""
+        seen = self.desk.seen
+        monkeypatch.setattr(
+            self.desk, "seen", lambda *field: [None if each == SESSION["user_id"] else each for each in seen(*field)]
+        )
+        super().test_each_run_of_one_agent_calls_as_its_own_tenant(order)
+
+
+class TestAdk(AdksOwnUser, Conformance):
     target = "adk"
 
     def lacks(self, capability):
@@ -61,3 +73,24 @@ class TestAdk(Conformance):
             if call.name == "adk_request_confirmation"
         ]
         return final_answer(run, await turn(run, history, answers))
+
+    async def write_again(self, run, state):
+        history = [Event.model_validate_json(json.dumps(event)) for event in state]
+        return final_answer(run, await turn(run, history, [types.Part(text=run.prompt)]))
+
+
+class TestUserBuilt(AdksOwnUser, UserBuiltConformance):
+    agent = Agent
+
+    def read_results(self, request):
+        """Without the object that ADK sends text in."""
+        return [
+            json.loads(text)["result"] if text.startswith('{"result"') else text
+            for text in super().read_results(request)
+        ]
+
+    def test_with_no_port_a_confirm_tool_does_not_run(self):
+        """An exported tool leaves the request open, for `resolve_confirmations` to put to its own port."""
+        self.play([ToolUse("refund", {"order_id": "A1", "amount": 250})], to_the_end=False)
+        assert self.desk.refunds == []
+        assert [request.status for request in open_store().requests()] == ["pending"]

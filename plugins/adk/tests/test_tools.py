@@ -111,7 +111,7 @@ def test_parallel_confirmations_take_an_approval_an_edit_and_a_denial(refund, pa
 
 @pytest.mark.parametrize("native", [False, True])
 def test_the_runners_events_may_be_collected_over_several_pauses(refund, paid, native):
-    tools = [FunctionTool(refund, require_confirmation=True)] if native else adk_tools([refund])
+    tools = [FunctionTool(refund.unchecked, require_confirmation=True)] if native else adk_tools([refund])
     with chatting([REFUND, ToolUse("refund", {"amount": 300})], tools) as chat:
         events = chat.send()
         for _ in range(2):

@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from google.adk.agents import LlmAgent
-from google.adk.agents.context import Context
 from google.adk.agents.invocation_context import LlmCallsLimitExceededError
 from google.adk.agents.run_config import RunConfig, StreamingMode  # type: ignore[attr-defined]
 from google.adk.events import Event
@@ -21,18 +20,10 @@ from toolhaft.execution import in_thread
 from toolhaft.integrations.adk.callbacks import adk_compress_callback, unknown_tool_callback
 from toolhaft.integrations.adk.confirmations import waiting_request_ids
 from toolhaft.integrations.adk.context import TARGET
-from toolhaft.integrations.adk.responses import UNREAD
 from toolhaft.integrations.adk.tools import ToolhaftTool
 from toolhaft.plugins import require
 
 _RUN = "toolhaft-adk[run]"
-
-
-class _ChatTool(ToolhaftTool):
-    """Gives the executor the text of arguments that `ChatClient` could not read."""
-
-    async def run_async(self, *, args: dict[str, Any], tool_context: Context) -> dict[str, Any]:
-        return await super().run_async(args=args.get(UNREAD, args), tool_context=tool_context)
 
 
 @asynccontextmanager
@@ -46,7 +37,7 @@ async def open_runner(run: AgentRun, sessions: BaseSessionService) -> AsyncItera
             # ADK would read {braces} in a plain string as names in the session's state.
             instruction=lambda _: run.system or "",
             # Nobody will resolve a confirmation here, so with no port a call is denied.
-            tools=[_ChatTool(spec, run.executor, None) for spec in run.registry.for_target(TARGET)],
+            tools=[ToolhaftTool(spec, run.executor, None) for spec in run.registry.for_target(TARGET)],
             before_model_callback=adk_compress_callback(run.compression) if run.compression else None,
             on_tool_error_callback=unknown_tool_callback,
         )
@@ -80,7 +71,7 @@ def final_answer(run: AgentRun, events: Sequence[Event]) -> str:
     last = events[-1]
     if last.error_code:
         raise IntegrationError(f"the model gave no answer: {last.error_message or last.error_code}")
-    direct = {spec.name for spec in run.registry.for_target(TARGET) if spec.return_direct}
+    direct = {spec.portable_name for spec in run.registry.for_target(TARGET) if spec.return_direct}
     for response in last.get_function_responses():
         if response.name in direct and "result" in (body := response.response or {}):
             return str(body["result"])

@@ -14,6 +14,7 @@ from pydantic_core import to_jsonable_python
 
 from toolhaft import ApprovalPort, ToolContext, ToolResult, current_context
 from toolhaft.integrations.adk.confirmations import is_declined
+from toolhaft.integrations.adk.cut_off import unless_cut_off
 from toolhaft.integrations.adk.responses import respond
 from toolhaft.integrations.adk.tools import ToolhaftTool
 from toolhaft.plugins import require
@@ -30,9 +31,9 @@ def adk_approval_callback(
     """A `before_tool_callback` that asks `port` about Toolhaft tools, in place of the executor's own port."""
 
     async def ask(tool: BaseTool, args: dict[str, Any], tool_context: Context) -> dict[str, Any] | None:
-        if not isinstance(tool, ToolhaftTool) or not tool.spec.confirm or is_declined(tool_context):
+        if not isinstance(tool, ToolhaftTool) or not tool.bridge.may_ask or is_declined(tool_context):
             return None
-        refusal = (await tool.bridge.review(args, tool_context, port)).result
+        refusal = (await tool.bridge.review(unless_cut_off(args, tool_context), tool_context, port)).result
         return respond(refusal, tool_context) if refusal else None
 
     return ask

@@ -11,9 +11,8 @@ from google.adk.models.llm_request import LlmRequest
 from google.adk.models.llm_response import LlmResponse
 from google.genai import types
 from openai import AsyncOpenAI
-from openai.types.chat import ChatCompletion
 
-from toolhaft.integrations.adk.responses import UNREAD, text_of
+from toolhaft.integrations.adk.responses import text_of
 
 
 class ChatModel(OpenAILlm):
@@ -28,24 +27,12 @@ class ChatModel(OpenAILlm):
 
 
 class ChatClient(AsyncOpenAI):
-    """`OpenAILlm` sends a result wrapped in an object and a file as an image, and reads broken arguments as none."""
+    """`OpenAILlm` sends a result wrapped in an object and a file as an image."""
 
     async def post(self, path: str, **options: Any) -> Any:
         body = {key: value for key, value in options.pop("body").items() if value is not None}
         body["messages"] = list(map(_mended, body["messages"]))
-        reply = await super().post(path, body=body, **options)
-        for choice in reply.choices if isinstance(reply, ChatCompletion) else ():
-            for call in choice.message.tool_calls or ():
-                if call.type != "custom" and not _is_object(call.function.arguments or "{}"):
-                    call.function.arguments = json.dumps({UNREAD: call.function.arguments})
-        return reply
-
-
-def _is_object(text: str) -> bool:
-    try:
-        return isinstance(json.loads(text), dict)
-    except ValueError:
-        return False
+        return await super().post(path, body=body, **options)
 
 
 def _with_media(content: types.Content) -> types.Content:

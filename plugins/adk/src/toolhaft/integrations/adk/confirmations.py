@@ -7,6 +7,7 @@ from typing import Any
 
 from google.adk.agents.context import Context
 from google.adk.events import Event
+from google.adk.tools._forwarding_artifact_service import ForwardingArtifactService
 from google.genai import types
 
 from toolhaft import (
@@ -37,6 +38,9 @@ def question(request: ApprovalRequest) -> tuple[str, dict[str, Any]]:
 
 def pause(native: Context, request: ApprovalRequest) -> None:
     """Stop the run at this call. Where ADK could not resume it, the call is left parked and the run goes on."""
+    # `AgentTool` throws its agent's session away. Only such a run has this artifact service.
+    if isinstance(native.get_invocation_context().artifact_service, ForwardingArtifactService):
+        return
     if native.node is None:
         # An agent resumes a call once, and finds it by its id.
         has_twin = len(places_of(native.session.events, native.agent_name, native.function_call_id)) > 1

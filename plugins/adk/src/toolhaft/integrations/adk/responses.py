@@ -11,9 +11,6 @@ from google.genai import types
 from toolhaft import ToolResult
 from toolhaft.integrations.adk.confirmations import pause
 
-UNREAD = "toolhaft_unread_arguments"
-"""Holds a call's arguments, as text, where they are not the object that ADK needs."""
-
 
 def respond(result: ToolResult, native: Context) -> dict[str, Any]:
     """The response for `result`. Its pause, its artifact and `return_direct` go into `native`."""
