@@ -111,6 +111,13 @@ def test_a_stop_reason_that_a_stream_gave_twice_is_understood(purge, purged):
     assert purged == []
 
 
+def test_a_copy_with_another_name_and_description_is_still_known(purge, purged):
+    copy = purge.model_copy(update={"name": "tidy", "description": "Tidy up."})
+    with ScriptedModel([ToolUse("tidy", CUT), "Done."]) as server:
+        *_, refused, _ = create_agent(MODELS["chat"](server.url), [copy]).invoke({"messages": ["Go."]})["messages"]
+    assert (kind(refused.text), purged) == ("invalid_arguments", [])
+
+
 def test_a_thread_that_was_saved_with_a_broken_call_goes_on(purge):
     saved = AIMessage("", invalid_tool_calls=[{"id": "c1", "name": "purge", "args": CUT}])
     with ScriptedModel(lambda request: "Done.") as server:

@@ -11,7 +11,8 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import tools_condition
 
 from toolhaft import ApprovalDecision, Executor, StoreApproval, tool, use_context
-from toolhaft.integrations.langchain import langchain_tools
+from toolhaft.compression import CompressionPolicy
+from toolhaft.integrations.langchain import langchain_compress_middleware, langchain_tools
 from toolhaft.testing import ScriptedModel, ToolUse
 
 THREAD = {"configurable": {"thread_id": "t"}}
@@ -90,6 +91,21 @@ def test_a_history_that_the_host_keeps_itself_goes_on(executor):
         agent = agent_on(server, langchain_tools([refund], executor=executor))
         agent.invoke({"messages": [*agent.invoke({"messages": ["Refund 5."]})["messages"], "Are you there?"]})
     assert [error["kind"] for error in errors_sent(server)] == ["pending"]
+
+
+async def test_a_compressed_async_chat_goes_on(executor):
+    middleware = [langchain_compress_middleware(CompressionPolicy(max_tokens=700))]
+    with ScriptedModel([REFUND, *["Still here."] * 4]) as server:
+        model = ChatOpenAI(model="any", base_url=server.url, api_key="x")
+        tools = langchain_tools([refund], executor=executor)
+        agent = create_agent(model, tools, middleware=middleware, checkpointer=InMemorySaver())
+        await agent.ainvoke({"messages": ["Refund 5."]}, THREAD)
+        for number in range(4):
+            state = await agent.ainvoke({"messages": [f"Hello {number}? " * 70]}, THREAD)
+    assert state["messages"][-1].text == "Still here."
+    assert "pending" in server.requests[1].text
+    assert "Hello 1? " * 70 not in server.requests[-1].text
+    assert not server.refusals
 
 
 def test_a_graph_with_a_hand_written_node_goes_on(executor):

@@ -33,7 +33,7 @@ class TracedBridge(Bridge):
         self, target: str, spec: ToolLike, executor: Executor | None = None, *, port: ApprovalPort | None = None
     ) -> None:
         super().__init__(target, spec, executor, port=port)
-        note_export(self.spec)
+        note_export(self.spec.portable_name, self.spec.description)
         WATCHER.install()
         repair_what_models_are_sent()
 

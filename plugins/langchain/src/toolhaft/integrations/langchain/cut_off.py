@@ -90,4 +90,4 @@ def _is_json(text: str | None) -> bool:
 
 def _completed(written: ToolCallChunk) -> list[Any]:
     """What LangChain makes of a call's text."""
-    return [call["args"] for call in AIMessageChunk("", tool_call_chunks=[written]).tool_calls]
+    return [call["args"] for call in AIMessageChunk(content="", tool_call_chunks=[written]).tool_calls]

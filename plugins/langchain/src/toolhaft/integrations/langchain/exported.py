@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from toolhaft.tools import ToolSpec
-
 _descriptions: dict[str, set[str]] = {}
 
 
-def note_export(spec: ToolSpec) -> None:
-    _descriptions.setdefault(spec.portable_name, set()).add(spec.description)
+def note_export(name: str, description: str) -> None:
+    _descriptions.setdefault(name, set()).add(description)
 
 
 def is_exported(name: str | None) -> bool:
@@ -23,7 +21,7 @@ class Offer:
 
     def __init__(self, definitions: Any = None) -> None:
         listed = definitions if isinstance(definitions, list) else []
-        functions = [each.get("function", each) for each in listed if isinstance(each, Mapping)]
+        functions = [each.get("function") or each for each in listed if isinstance(each, Mapping)]
         self._descriptions = {each["name"]: each.get("description") or "" for each in functions if "name" in each}
 
     def is_ours(self, name: str | None) -> bool:

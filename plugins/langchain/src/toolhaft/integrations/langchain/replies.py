@@ -73,7 +73,7 @@ class ReplyWatcher(BaseCallbackHandler):
         self.on_llm_end(kwargs.get("response") or LLMResult(generations=[]), run_id=run_id)
 
     def _check(self, reply: AIMessage, request: _Request) -> None:
-        offer, streamed = request.offer, (AIMessageChunk("") + request.chunks).tool_call_chunks
+        offer, streamed = request.offer, (AIMessageChunk(content="") + request.chunks).tool_call_chunks
         is_final = not isinstance(reply, AIMessageChunk)
         for call in reply.tool_calls:
             if (reason := refusal(reply, call, streamed)) and not (is_final and offer.is_ours(call["name"])):

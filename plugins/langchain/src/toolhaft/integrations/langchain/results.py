@@ -51,7 +51,8 @@ def direct_answer(messages: Sequence[BaseMessage]) -> ToolMessage | None:
 
 
 def for_chat_completions(
-    messages: Sequence[AnyMessage], *, only: Callable[[str | None], bool] | None = None) -> list[AnyMessage]:
+    messages: Sequence[AnyMessage], *, only: Callable[[str | None], bool] | None = None
+) -> list[AnyMessage]:
     """The messages with the images and files of tool results moved to a user message that follows those results.
 
     OpenAI's Chat Completions API takes only text from a tool. `only` chooses the results by their tool's name.

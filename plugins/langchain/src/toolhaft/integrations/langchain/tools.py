@@ -15,6 +15,7 @@ from pydantic import Field
 from toolhaft.execution import Executor
 from toolhaft.integrations.langchain.calls import TracedBridge
 from toolhaft.integrations.langchain.context import TARGET, NativeCall, Scope
+from toolhaft.integrations.langchain.exported import note_export
 from toolhaft.tools import ToolLike, ToolRegistry, ToolSpec
 
 _RUN_OPTIONS = ("callbacks", "tags", "metadata", "run_name", "run_id")
@@ -28,6 +29,12 @@ class ToolhaftTool(StructuredTool):
     @property
     def spec(self) -> ToolSpec:
         return self.bridge.spec
+
+    @property
+    def tool_call_schema(self) -> Any:
+        # Read whenever the tool is bound to a model, perhaps as a copy with another name or description.
+        note_export(self.name, self.description)
+        return super().tool_call_schema
 
     # BaseTool's own path would parse the arguments again, and costs far more than the call.
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
