@@ -131,8 +131,9 @@ def test_unpaired_calls_and_results_are_refused_and_use_no_turn(ask):
     assert len(model.refusals) == 4
 
 
-def test_responses_continue_from_a_previous_id():
-    with ScriptedModel([ToolUse("look", id="c"), "Done."]) as model:
+@pytest.mark.parametrize("arguments", ["{}", '{"cu'])
+def test_responses_continue_from_a_previous_id(arguments):
+    with ScriptedModel([ToolUse("look", arguments, id="c"), "Done."]) as model:
         api = gpt(model).responses
         first = api.create(model="m", input="Hello")
         api.create(model="m", input=EXCHANGES[responses][1], previous_response_id=first.id)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from uuid import uuid4
 
+from toolhaft.execution import checked_arguments
 from toolhaft.testing.request import Message, ModelRequest, OfferedTool
 from toolhaft.testing.rules import Refusal
 from toolhaft.testing.script import Reply, ToolUse
@@ -32,7 +33,7 @@ class ResponsesWire:
         if reply.stop:
             output[-1]["status"] = "incomplete"
         response_id = f"resp_{uuid4().hex}"
-        self._conversations[response_id] = self._items(request.body) + output
+        self._conversations[response_id] = self._items(request.body) + [_as_kept(item) for item in output]
         read, written = base.count_input(request), base.count_output(reply)
         return {
             "id": response_id,
@@ -82,6 +83,11 @@ def _read(item: Json) -> Message | None:
         case "function_call_output":
             return base.read_message("tool", item["output"], item.get("call_id"))
     return None
+
+
+def _as_kept(item: Json) -> Json:
+    """A client cannot mend a broken call that the server keeps, so it must not be refused for one."""
+    return {**item, "arguments": checked_arguments(item["arguments"])} if "arguments" in item else item
 
 
 def _write_text(text: str) -> Json:
