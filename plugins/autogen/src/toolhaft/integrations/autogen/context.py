@@ -11,12 +11,10 @@ from autogen_core.models import AssistantMessage, FunctionExecutionResult, Funct
 from autogen_core.tools import Tool
 
 from toolhaft import ToolResult
-from toolhaft.errors import InvalidArguments
-from toolhaft.integrations.autogen.tools import ToolhaftTool
 
 
 class ToolhaftContext(ChatCompletionContext):
-    """A `model_context` that keeps every message, and words as Toolhaft does the failures that reach no tool."""
+    """A `model_context` that keeps every message, and answers an invented tool name with `unknown_tool`."""
 
     def __init__(self, tools: Iterable[Tool] = (), initial_messages: list[LLMMessage] | None = None) -> None:
         super().__init__(initial_messages)
@@ -41,9 +39,4 @@ class ToolhaftContext(ChatCompletionContext):
     def _failure(self, call: FunctionCall, result: FunctionExecutionResult) -> ToolResult | None:
         if self._tools and result.content == f"Error: tool '{call.name}' not found in any workbench":
             return ToolResult.unknown_tool(call.name, list(self._tools))
-        if isinstance(tool := self._tools.get(call.name), ToolhaftTool) and result.content.startswith("Error: "):
-            try:
-                tool.spec.arguments.parse(call.arguments)
-            except InvalidArguments as error:
-                return ToolResult.failure("invalid_arguments", str(error))
         return None

@@ -20,6 +20,8 @@ from pydantic import BaseModel, ConfigDict
 
 from toolhaft import Executor, ToolError, ToolRegistry, ToolResult
 from toolhaft.execution import Bridge
+from toolhaft.integrations.autogen.replies import ExportedParameters, check_replies
+from toolhaft.integrations.autogen.runtime import carry_senders_context, unknown_caller_refusal
 from toolhaft.schema import inline_refs, tool_definition
 from toolhaft.tools import Place, ToolLike
 
@@ -70,14 +72,19 @@ class ToolhaftTool(BaseTool[UncheckedArguments, Any]):
     """Returns the text that the model should read, or raises `CallFailed`."""
 
     def __init__(self, spec: ToolLike, executor: Executor | None) -> None:
+        check_replies()
+        carry_senders_context()
         self.bridge = Bridge(TARGET, spec, executor)
         self.spec = self.bridge.spec
-        super().__init__(UncheckedArguments, str, self.spec.name, self.spec.description)
+        super().__init__(UncheckedArguments, str, self.spec.portable_name, self.spec.description)
 
     @cached_property
     def schema(self) -> ToolSchema:
         # Some of AutoGen's model clients send only `properties`, which would leave references dangling.
-        shown = tool_definition(self.name, self.description, inline_refs(self.spec.schema), "openai_chat", strict=False)
+        shown = tool_definition(
+            self.name, self.description, inline_refs(self.spec.portable_schema), "openai_chat", strict=False
+        )
+        shown["function"]["parameters"] = ExportedParameters(shown["function"]["parameters"])
         schema: ToolSchema = shown["function"]
         return schema
 
@@ -87,17 +94,17 @@ class ToolhaftTool(BaseTool[UncheckedArguments, Any]):
     async def run_json(
         self, args: Mapping[str, Any], cancellation_token: CancellationToken, call_id: str | None = None
     ) -> str:
-        with self._traced(cancellation_token, call_id) as call:
+        with self._calling(cancellation_token, call_id) as call:
             running = self.bridge.run(args, call)
             # A workbench links the call to the token. A direct caller's must not run on a late approval either.
-            result = await (_cancellable(running, cancellation_token) if self.spec.confirm else running)
+            result = await (_cancellable(running, cancellation_token) if self.bridge.may_ask else running)
             return self._text(args, result)
 
     async def run_json_stream(
         self, args: Mapping[str, Any], cancellation_token: CancellationToken, call_id: str | None = None
     ) -> AsyncGenerator[Any, None]:
         """Yields a `ThoughtEvent` for each progress report, and last the text."""
-        with self._traced(cancellation_token, call_id) as call:
+        with self._calling(cancellation_token, call_id) as call:
             steps = self.bridge.stream(args, call)
             while not isinstance(step := await _cancellable(anext(steps), cancellation_token), ToolResult):
                 details = {"call_id": call_id, "completed": step.completed, "total": step.total}
@@ -110,7 +117,9 @@ class ToolhaftTool(BaseTool[UncheckedArguments, Any]):
         yield text
 
     @contextmanager
-    def _traced(self, token: CancellationToken, call_id: str | None) -> Iterator[AutoGenCall]:
+    def _calling(self, token: CancellationToken, call_id: str | None) -> Iterator[AutoGenCall]:
+        if refusal := unknown_caller_refusal(self.bridge.executor):
+            raise CallFailed(refusal)
         run = _runs.get(token) or _runs.setdefault(token, _Run())
         if not run.running:
             run.turn_start = run.calls
