@@ -242,7 +242,7 @@ def test_wrong_settings_are_named():
         approval_filter(print, [])
     with pytest.raises(ConfigError, match="chat completion service"):
         kernel_compress_service("gpt", CompressionPolicy(max_tokens=500))
-    with pytest.raises(IntegrationError, match=r"semantic-kernel>=1\.45,<2"):
+    with pytest.raises(IntegrationError, match=r"semantic-kernel>=1\.45,<1\.46"):
         require_members(Kernel, "_gone")
 
 

@@ -8,8 +8,10 @@ from typing import TypeAlias
 from semantic_kernel.filters import AutoFunctionInvocationContext
 from toolhaft.approval import ApprovalPort
 from toolhaft.errors import ConfigError, ToolUsageError
+from toolhaft.execution import default_executor
 from toolhaft.integrations.semantic_kernel.calls import call_of
 from toolhaft.integrations.semantic_kernel.functions import DEFAULT_PLUGIN, ToolhaftFunction
+from toolhaft.integrations.semantic_kernel.runtime import unknown_caller_refusal
 from toolhaft.tools import ToolLike, ToolRegistry
 
 Next: TypeAlias = Callable[[AutoFunctionInvocationContext], Awaitable[None]]
@@ -27,22 +29,25 @@ def approval_filter(
     """
     if not callable(getattr(port, "request", None)):
         raise ConfigError("port must be an approval port, such as CallbackApproval(function)")
-    names = None if registry is None else {spec.name for spec in ToolRegistry(registry) if spec.confirm}
+    specs = None if registry is None else {spec.portable_name: spec for spec in ToolRegistry(registry)}
 
     async def ask_first(context: AutoFunctionInvocationContext, next: Next) -> None:
         function = context.function
         if plugin not in (None, function.plugin_name):
             return await next(context)
         if not isinstance(function, ToolhaftFunction):
-            if plugin and names and function.name in names:
+            if plugin and specs and function.name in specs and default_executor().may_ask(specs[function.name]):
                 name = function.fully_qualified_name
                 raise ToolUsageError(f"{name!r} would run unapproved: make it with kernel_function")
             return await next(context)
         call = call_of(function)
-        if not (call and function.spec.confirm and (names is None or function.spec.name in names)):
+        if not (call and function.bridge.may_ask and (specs is None or function.spec.portable_name in specs)):
             return await next(context)
 
         arguments, native = call.arguments(context.arguments), (call, context)
+        if refusal := unknown_caller_refusal(function.bridge.executor):
+            context.function_result = function.function_result(refusal)
+            return None
         verdict = await function.bridge.review(arguments, native, port)
         if not (verdict.request and verdict.result):
             return await next(context)

@@ -14,6 +14,7 @@ from semantic_kernel.functions import KernelParameterMetadata
 from toolhaft.tools import Place, ToolContext, ToolResult
 
 TARGET = "semantic_kernel"
+SUPPORTED = "semantic-kernel>=1.45,<1.46"
 _IDS = "toolhaft_ids"
 _ABSENT = object()
 
@@ -89,6 +90,15 @@ def _decoded(arguments: str | Mapping[str, Any] | None) -> Mapping[str, Any] | N
     return value if isinstance(value, (dict, Mapping)) else None
 
 
+def is_same_call(item: object, content: FunctionCallContent) -> bool:
+    """Whether an item of the history is this call. The Responses agent stores a copy, and only it has a `call_id`."""
+    return item is content or (
+        content.call_id is not None
+        and isinstance(item, FunctionCallContent)
+        and (item.id, item.call_id) == (content.id, content.call_id)
+    )
+
+
 def locate(content: FunctionCallContent, history: ChatHistory) -> tuple[str, Place | None]:
     """The run and the place of a call, which gets an id if it has none.
 
@@ -100,7 +110,7 @@ def locate(content: FunctionCallContent, history: ChatHistory) -> tuple[str, Pla
     earlier = reversed(history.messages)
     for message in earlier:
         for index, item in enumerate(message.items):
-            if item is content:
+            if is_same_call(item, content):
                 if (ids := message.metadata.get(_IDS)) is None:
                     minted = _mint()
                     ids = [_run_of(earlier) or minted, minted]

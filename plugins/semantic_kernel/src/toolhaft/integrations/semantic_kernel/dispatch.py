@@ -1,4 +1,4 @@
-"""The one place that changes Semantic Kernel: a wrapper around `Kernel.invoke_function_call`.
+"""A wrapper around `Kernel.invoke_function_call`.
 
 The kernel answers wrong arguments and invented names before any filter sees them, and tells a function neither its
 call nor its conversation.
@@ -20,7 +20,8 @@ from semantic_kernel.exceptions import KernelFunctionNotFoundError, KernelPlugin
 from semantic_kernel.filters import AutoFunctionInvocationContext
 from semantic_kernel.functions import KernelArguments, KernelFunction
 from toolhaft.errors import IntegrationError
-from toolhaft.integrations.semantic_kernel.calls import ModelCall, current_call, locate
+from toolhaft.integrations.semantic_kernel.calls import SUPPORTED, ModelCall, current_call, locate
+from toolhaft.integrations.semantic_kernel.replies import check_call, watch_responses_agent
 from toolhaft.tools import ToolResult
 
 
@@ -38,13 +39,14 @@ class _Admitted(FunctionCallContent):
 def require_members(owner: type, *names: str) -> None:
     """Fail clearly if private members that a subclass overrides are gone."""
     if missing := [name for name in names if not hasattr(owner, name)]:
-        raise IntegrationError(f"{owner.__name__} has no {missing[0]}; install semantic-kernel>=1.45,<2")
+        raise IntegrationError(f"{owner.__name__} has no {missing[0]}; install {SUPPORTED}")
 
 
 @cache
 def hand_calls_to(function_class: type[KernelFunction]) -> None:
     """Let every call of a function of this class reach it. A kernel that has no such function sees no change."""
     require_members(KernelFunction, "_invoke_internal", "_invoke_internal_stream")
+    watch_responses_agent(function_class)
     invoke: Any = Kernel.invoke_function_call
 
     @wraps(invoke)
@@ -63,6 +65,7 @@ def hand_calls_to(function_class: type[KernelFunction]) -> None:
         if type(function) is not function_class:
             return await invoke(kernel, function_call, chat_history, **options)
 
+        check_call(function_call, chat_history)
         call = ModelCall(function, function_call, chat_history, options.get("arguments"))
         if not call.passes_kernel:
             function_call = _Admitted.model_construct(**vars(function_call), shown=call.shown)
@@ -89,6 +92,7 @@ def hand_calls_to(function_class: type[KernelFunction]) -> None:
 
 
 def _refuse(kernel: Kernel, call: FunctionCallContent, history: ChatHistory, behavior: Any) -> None:
+    check_call(call, history)
     locate(call, history)
     offered = (
         behavior.get_config(kernel).available_functions if behavior else kernel.get_full_list_of_function_metadata()

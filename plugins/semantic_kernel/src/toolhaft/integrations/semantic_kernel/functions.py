@@ -21,6 +21,7 @@ from toolhaft.errors import ConfigError, ToolDefinitionError
 from toolhaft.execution import Bridge, Executor
 from toolhaft.integrations.semantic_kernel.calls import TARGET, ParameterNames, call_of, current_call
 from toolhaft.integrations.semantic_kernel.dispatch import hand_calls_to
+from toolhaft.integrations.semantic_kernel.runtime import carry_senders_context, unknown_caller_refusal
 from toolhaft.schema import inline_refs
 from toolhaft.tools import ToolLike, ToolRegistry, ToolResult, ToolSpec
 
@@ -38,6 +39,7 @@ class ToolhaftFunction(KernelFunctionFromMethod):
 
     def __init__(self, bridge: Bridge, name: str) -> None:
         hand_calls_to(ToolhaftFunction)
+        carry_senders_context()
 
         @mark_kernel_function(name=name, description=bridge.spec.description)
         async def method(**arguments: Any) -> str:
@@ -60,7 +62,7 @@ class ToolhaftFunction(KernelFunctionFromMethod):
         # Whatever the tool itself invokes is not the model's call.
         token = current_call.set(None)
         try:
-            result = await self.bridge.run(arguments, (call, context))
+            result = unknown_caller_refusal(self.bridge.executor) or await self.bridge.run(arguments, (call, context))
         except Exception as error:
             if call is None:
                 raise
@@ -93,7 +95,7 @@ class ToolhaftFunction(KernelFunctionFromMethod):
 
 def _parameters(spec: ToolSpec) -> list[KernelParameterMetadata]:
     # The kernel sends each parameter's schema alone, so a `$ref` would lead nowhere.
-    schema = inline_refs(spec.schema)
+    schema = inline_refs(spec.portable_schema)
     properties, required = schema.get("properties", {}), schema.get("required", ())
     if taken := [name for name in _INJECTED if name in properties]:
         raise ToolDefinitionError(
@@ -124,7 +126,7 @@ def kernel_function(spec: ToolLike, *, executor: Executor | None = None) -> Tool
         ToolDefinitionError: A parameter is named `kernel`, `service`, `execution_settings` or `arguments`.
     """
     bridge = Bridge(TARGET, spec, executor)
-    return ToolhaftFunction(bridge, bridge.spec.name)
+    return ToolhaftFunction(bridge, bridge.spec.portable_name)
 
 
 def kernel_plugin(
@@ -136,7 +138,7 @@ def kernel_plugin(
     room = _LONGEST_NAME - len(name) - 1
     specs = ToolRegistry(registry).for_target(TARGET)
     functions: list[Any] = [
-        ToolhaftFunction(Bridge(TARGET, spec, executor), _fitted(spec.name, room)) for spec in specs
+        ToolhaftFunction(Bridge(TARGET, spec, executor), _fitted(spec.portable_name, room)) for spec in specs
     ]
     return KernelPlugin(name=name, functions=functions)
 
