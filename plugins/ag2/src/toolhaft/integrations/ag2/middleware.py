@@ -7,11 +7,19 @@ from secrets import token_hex
 
 from ag2 import Middleware
 from ag2.context import ConversationContext
-from ag2.events import BaseEvent, ModelRequest, ModelResponse, TextInput, ToolNotFoundEvent, ToolResultsEvent
+from ag2.events import (
+    BaseEvent,
+    ModelRequest,
+    ModelResponse,
+    TextInput,
+    ToolCallEvent,
+    ToolNotFoundEvent,
+    ToolResultsEvent,
+)
 from ag2.middleware import BaseMiddleware, LLMCall
 from ag2.tools.final import FunctionTool
 from toolhaft import ToolResult
-from toolhaft.integrations.ag2.tools import MEDIA, make_sendable, result_event
+from toolhaft.integrations.ag2.results import MEDIA, result_event
 
 
 class ToolMedia(ModelRequest):
@@ -39,7 +47,7 @@ class _Mending(BaseMiddleware):
         for event in events:
             if isinstance(event, ModelResponse):
                 for call in event.tool_calls.calls:
-                    make_sendable(call)
+                    _make_sendable(call)
             if not isinstance(event, ToolResultsEvent):
                 yield event
                 continue
@@ -60,8 +68,16 @@ class _Mending(BaseMiddleware):
         )
 
 
+def _make_sendable(call: ToolCallEvent) -> None:
+    """AG2 parses each past call again for every request, so one that is not JSON would end the run."""
+    try:
+        call.serialized_arguments = call.serialized_arguments
+    except (ValueError, RecursionError):
+        call.serialized_arguments = {"not JSON": call.arguments}
+
+
 def ag2_middleware(tools: Iterable[FunctionTool]) -> Middleware:
-    """Agent middleware that shows the model images and files, and tells apart calls that share an id.
+    """Agent middleware that shows the model images and files, and tells apart any calls that share an id.
 
     It answers an invented name with `unknown_tool`, which lists `tools`.
     """

@@ -6,9 +6,20 @@ from typing import Any
 
 from ag2 import Agent, AgentReply, Middleware
 from ag2.context import ConversationContext, Stream
-from ag2.events import BaseEvent, ClientToolCallEvent, ModelResponse, ToolCallEvent, ToolResultEvent, ToolResultsEvent
+from ag2.events import (
+    BaseEvent,
+    ClientToolCallEvent,
+    ModelRequest,
+    ModelResponse,
+    ToolCallEvent,
+    ToolResultEvent,
+    ToolResultsEvent,
+)
 from ag2.middleware import BaseMiddleware, ToolExecution, ToolResultType
+from toolhaft import ToolResult
 from toolhaft.errors import ToolUsageError
+from toolhaft.execution import left_pending
+from toolhaft.integrations.ag2.results import result_event
 
 
 class ApprovalWait(ClientToolCallEvent):
@@ -54,6 +65,26 @@ async def resume_run(agent: Agent[Any], stream: Stream, **options: Any) -> Agent
     # The results and waits stay in the history, so that a resume that dies can be made again.
     events = [*before, *finished.values(), *waits.values()]
     return await agent.resume(*events, reply.tool_calls, stream=stream, middleware=middleware, **options)
+
+
+async def close_open_calls(stream: Stream) -> None:
+    """Answer each call of a paused turn, since a provider refuses a chat that goes on past an unanswered call."""
+    before, since = await _open_turn(stream)
+    if not (waits := _waits(since)):
+        return
+    reply: Any = before[-1]
+    results = {
+        wait.id: result_event(wait.id, wait.name, left_pending(wait.request_id))
+        for wait in since
+        if isinstance(wait, ApprovalWait) and wait.request_id in waits
+    }
+    results |= {event.parent_id: event for event in since if isinstance(event, ToolResultEvent)}
+    unanswered = ToolResult.failure("pending", "The chat went on before the client answered this call.")
+    answers = [results.get(call.id) or result_event(call.id, call.name, unanswered) for call in reply.tool_calls.calls]
+    # The response that ended the turn repeats the open calls. A remote history may hold the new message already.
+    kept = [event for event in since if not isinstance(event, (ModelResponse, ModelRequest))]
+    written = [event for event in since if isinstance(event, ModelRequest)]
+    await stream.history.replace([*before, *kept, ToolResultsEvent(answers), *written])
 
 
 def _waits(events: list[BaseEvent]) -> dict[str, ApprovalWait]:

@@ -4,24 +4,25 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterable
+from contextlib import AsyncExitStack, ExitStack
 from copy import copy
 from typing import Any, NamedTuple
 
-import ag2
 from ag2.context import ConversationContext
-from ag2.events import BaseEvent, BinaryInput, BinaryType, ModelResponse, ToolCallEvent, ToolErrorEvent, ToolResultEvent
+from ag2.events import BaseEvent, ModelResponse, ToolCallEvent
 from ag2.middleware import ToolMiddleware
 from ag2.tools.final import FunctionTool
-from toolhaft import ApprovalPort, Executor, File, Image, IntegrationError, ToolError, ToolRegistry, ToolResult
+from toolhaft import ApprovalPort, Executor, IntegrationError, ToolRegistry, ToolResult
 from toolhaft.errors import ToolUsageError
 from toolhaft.execution import Bridge
+from toolhaft.integrations.ag2.network import network_refusal
 from toolhaft.integrations.ag2.pause import ApprovalWait
+from toolhaft.integrations.ag2.results import result_event
+from toolhaft.integrations.ag2.turn import turn_of
 from toolhaft.schema import tool_definition
 from toolhaft.tools import Place, ToolLike
 
 TARGET = "ag2"
-MEDIA = "toolhaft_media"
-"""The key in a result's metadata that holds its images and files."""
 
 
 class AG2Call(NamedTuple):
@@ -46,12 +47,14 @@ class ToolProgress(BaseEvent):
 class ToolhaftTool(FunctionTool):
     def __init__(self, bridge: Bridge, approval: ApprovalPort | None, middleware: Iterable[ToolMiddleware]) -> None:
         spec, no_call_model = bridge.spec, None
-        shown = tool_definition(spec.name, spec.description, spec.schema, "openai_chat", strict=False)["function"]
+        shown = tool_definition(
+            spec.portable_name, spec.description, spec.portable_schema, "openai_chat", strict=False
+        )["function"]
         # AG2 closes a schema that does not say whether it is open.
         schema = {"additionalProperties": True, **shown["parameters"]}
         super().__init__(
             no_call_model,  # type: ignore[arg-type]
-            name=spec.name,
+            name=spec.portable_name,
             description=spec.description,
             schema=schema,
             middleware=middleware,
@@ -68,16 +71,19 @@ class ToolhaftTool(FunctionTool):
         clone.schema = copy(self.schema)
         return clone
 
+    def register(self, stack: ExitStack | AsyncExitStack, context: ConversationContext, **options: Any) -> None:
+        turn = turn_of(stack, context)
+        turn.tool_names.add(self.name)
+        turn.may_pause |= self.bridge.may_ask
+        super().register(stack, context, **options)
+
     async def __call__(self, event: ToolCallEvent, context: ConversationContext) -> Any:
         try:
             arguments: Any = event.serialized_arguments  # middleware edits a call by setting this
         except (ValueError, RecursionError):
             arguments = event.arguments
-        broken = arguments is event.arguments
         # The history may be remote, so it is read only where the call's place in it matters.
-        found = await _find(event, context) if self.bridge.spec.confirm or broken else None
-        if found and broken:
-            make_sendable(found[0].tool_calls.calls[found[1]])
+        found = await _find(event, context) if self.bridge.may_ask else None
         call = AG2Call(event, context, found and (repr(found[0].created_at), found[1]))
         try:
             result = await self._run(arguments, call, context)
@@ -90,7 +96,9 @@ class ToolhaftTool(FunctionTool):
 
     async def _run(self, arguments: Any, call: AG2Call, context: ConversationContext) -> ToolResult:
         bridge = self.bridge
-        if self.approval and bridge.spec.confirm:
+        if refusal := network_refusal(bridge.executor, context):
+            return refusal
+        if self.approval and bridge.may_ask:
             verdict = await bridge.review(arguments, call, self.approval)
             if verdict.result:
                 return verdict.result
@@ -132,32 +140,6 @@ def ag2_tools(
     """`ag2_tool` for each tool whose targets allow it."""
     specs, hooks = ToolRegistry(registry).for_target(TARGET), tuple(middleware)
     return [ag2_tool(spec, executor=executor, approval=approval, middleware=hooks) for spec in specs]
-
-
-def result_event(call_id: str, name: str | None, result: ToolResult) -> ToolResultEvent:
-    native = ag2.ToolResult(result.text, final=result.return_direct)
-    if result.artifact is not None:
-        native.metadata["artifact"] = result.artifact
-    # Not among the result's parts, on which the Chat Completions client would end the run.
-    if result.parts:
-        native.metadata[MEDIA] = [_media(part) for part in result.parts if part.widely_accepted]
-    if result.error:
-        return ToolErrorEvent(parent_id=call_id, name=name, result=native, error=ToolError(result.error.message))
-    return ToolResultEvent(parent_id=call_id, name=name, result=native)
-
-
-def make_sendable(call: ToolCallEvent) -> None:
-    """AG2 parses each past call again for every request, so one that is not JSON would end the run."""
-    try:
-        call.serialized_arguments = call.serialized_arguments
-    except (ValueError, RecursionError):
-        call.serialized_arguments = {"not JSON": call.arguments}
-
-
-def _media(part: File) -> BinaryInput:
-    kind = BinaryType.IMAGE if isinstance(part, Image) else BinaryType.DOCUMENT
-    named = {"filename": part.name} if part.name else {}
-    return BinaryInput(part.data, media_type=part.media_type, kind=kind, vendor_metadata=named)
 
 
 async def _find(event: ToolCallEvent, context: ConversationContext) -> tuple[ModelResponse, int] | None:
