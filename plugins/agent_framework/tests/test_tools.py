@@ -88,5 +88,5 @@ def test_run_agent_raises_for_a_pending_call_and_at_the_turn_limit(stream):
 
 def test_a_framework_with_another_dispatcher_is_refused(monkeypatch):
     monkeypatch.setattr(internals, "_DISPATCHER", None)
-    with pytest.raises(IntegrationError, match=r"agent-framework-core>=1\.26,<2"):
+    with pytest.raises(IntegrationError, match=r"agent-framework-core>=1\.26,<1\.27"):
         agent_framework_tool(shout)

@@ -50,7 +50,7 @@ async def resolve_approvals(
             "Agent Framework drops an approval that has no session: "
             "pass one session=agent.create_session() to both runs and to resolve_approvals"
         )
-    specs = {spec.name: spec for spec in ToolRegistry(registry).for_target(TARGET)}
+    specs = {spec.portable_name: spec for spec in ToolRegistry(registry).for_target(TARGET)}
     calls = [call for _, call in waiting]
     note(session, TWINS, _twins(calls))
     held = [

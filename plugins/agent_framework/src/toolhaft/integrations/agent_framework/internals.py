@@ -1,4 +1,4 @@
-"""All that this plugin uses of Agent Framework's private side."""
+"""The private members of Agent Framework's tools that this plugin relies on."""
 
 from __future__ import annotations
 
@@ -6,25 +6,29 @@ import inspect
 import sys
 from collections.abc import Mapping
 from types import FrameType
-from typing import Any
+from typing import Any, ClassVar
 
 from agent_framework import Content, FunctionInvocationContext, FunctionTool, _tools
 from toolhaft.errors import IntegrationError
+from toolhaft.execution import Bridge
 
 _DISPATCHER = getattr(getattr(_tools, "_auto_invoke_function", None), "__code__", None)
+SUPPORTED = "agent-framework-core>=1.26,<1.27"
 _CALL = "function_call_content"
+_HELPERS = ("_get_tool_map", "_extract_tools", "_is_actionable_function_call", "_collect_unanswered_approval_requests")
 
 
 def check_framework() -> None:
     if not (
         _DISPATCHER
         and _CALL in _DISPATCHER.co_varnames
+        and all(hasattr(_tools, name) for name in _HELPERS)
         and {"context", "tool_call_id"} <= inspect.signature(FunctionTool.invoke).parameters.keys()
         and all(hasattr(FunctionTool, name) for name in vars(UncheckedTool) if name.startswith(("_prepare", "_invoke")))
     ):
         raise IntegrationError(
             "this Agent Framework invokes tools in a way that toolhaft-agent-framework does not know; "
-            "it supports agent-framework-core>=1.26,<2"
+            f"it supports {SUPPORTED}"
         )
 
 
@@ -42,6 +46,9 @@ def dispatched_call(name: str, call_id: str | None) -> Content | None:
 
 class UncheckedTool(FunctionTool):
     """Validates nothing, and calls `func(arguments, context)`, so that an argument may have any name."""
+
+    DEFAULT_EXCLUDE: ClassVar[set[str]] = {*FunctionTool.DEFAULT_EXCLUDE, "bridge"}
+    bridge: Bridge
 
     def _discover_injected_parameters(self) -> None:
         self._context_parameter_name = "\0context"

@@ -16,6 +16,7 @@ from agent_framework import (
 )
 from toolhaft import ToolContext, ToolResult, current_context
 from toolhaft.integrations.agent_framework.context import REFUSALS, noted
+from toolhaft.integrations.agent_framework.loop import in_sub_agent
 from toolhaft.integrations.agent_framework.tools import RESULT
 from toolhaft.plugins import require
 
@@ -52,7 +53,8 @@ def message_format() -> Any:
 class _EndsTheRun(FunctionMiddleware):
     async def process(self, context: FunctionInvocationContext, call_next: Next) -> None:
         await call_next()
-        if (result := context.metadata.get(RESULT)) and (result.return_direct or result.pause):
+        # A sub-agent goes on, since only its answer can tell the agent above that a call is pending.
+        if (result := context.metadata.get(RESULT)) and (result.return_direct or (result.pause and not in_sub_agent())):
             raise MiddlewareTermination
 
 

@@ -10,6 +10,7 @@ from toolhaft import Executor, ToolRegistry
 from toolhaft.execution import Bridge
 from toolhaft.integrations.agent_framework.context import CALL_ID, OCCURRENCE_ID, TARGET, arguments_of
 from toolhaft.integrations.agent_framework.internals import UncheckedTool, check_framework, dispatched_call
+from toolhaft.integrations.agent_framework.loop import may_pause_now, watch_loop
 from toolhaft.schema import tool_definition
 from toolhaft.tools import ToolLike
 
@@ -18,6 +19,14 @@ _DISPATCHED = "toolhaft_call"
 
 
 class BridgedTool(UncheckedTool):
+    @property
+    def approval_mode(self) -> Any:
+        return vars(self)["approval_mode"] if may_pause_now(self.name) else "never_require"
+
+    @approval_mode.setter
+    def approval_mode(self, mode: Any) -> None:
+        vars(self)["approval_mode"] = mode
+
     def invoke(  # not async: it returns the coroutine, which saves one on every call
         self, *, context: FunctionInvocationContext | None = None, tool_call_id: str | None = None, **options: Any
     ) -> Any:
@@ -40,6 +49,7 @@ def agent_framework_tool(spec: ToolLike, *, executor: Executor | None = None, pa
         IntegrationError: The installed Agent Framework lacks what this plugin reads.
     """
     check_framework()
+    watch_loop()
     bridge = Bridge(TARGET, spec, executor)
     spec = bridge.spec
 
@@ -54,15 +64,19 @@ def agent_framework_tool(spec: ToolLike, *, executor: Executor | None = None, pa
                 contents.append(Content.from_data(part.data, part.media_type, additional_properties=named))
         return contents
 
-    return BridgedTool(
-        name=spec.name,
+    exported = BridgedTool(
+        name=spec.portable_name,
         description=spec.description,
         func=call,
         # Each client adapts a schema to its provider, starting from a plain object such as Anthropic takes.
-        input_model=tool_definition(spec.name, spec.description, spec.schema, "anthropic")["input_schema"],
-        approval_mode="always_require" if pause and spec.confirm else "never_require",
+        input_model=tool_definition(spec.portable_name, spec.description, spec.portable_schema, "anthropic")[
+            "input_schema"
+        ],
+        approval_mode="always_require" if pause and bridge.may_ask else "never_require",
         result_parser=lambda contents: contents,
     )
+    exported.bridge = bridge
+    return exported
 
 
 def agent_framework_tools(

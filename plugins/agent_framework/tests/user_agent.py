@@ -1,0 +1,63 @@
+"""An Agent Framework agent as a user builds it, from exported tools alone."""
+
+from contextlib import suppress
+
+import agent_framework
+from agent_framework import AgentResponse, AgentSession, Message
+from agent_framework.anthropic import AnthropicClient
+from agent_framework.openai import OpenAIChatClient, OpenAIChatCompletionClient
+from anthropic import AsyncAnthropic
+
+from toolhaft import ApprovalPending
+from toolhaft.integrations.agent_framework import resolve_approvals
+from toolhaft.testing import UserAgent
+
+
+class Agent(UserAgent):
+    target = "agent_framework"
+
+    def build(self, tools):
+        run = self.run
+        if self.wire == "anthropic":
+            client = AnthropicClient(
+                model=run.model, anthropic_client=AsyncAnthropic(base_url=self.root_url, api_key=run.api_key)
+            )
+        else:
+            make = OpenAIChatClient if self.wire == "openai_responses" else OpenAIChatCompletionClient
+            client = make(model=run.model, base_url=run.model_url, api_key=run.api_key)
+        self.agent = agent_framework.Agent(client, instructions=run.system, tools=tools)
+
+    async def _send(self, message, session):
+        running = self.agent.run(message, session=session, stream=self.run.stream)
+        return await (running.get_final_response() if self.run.stream else running)
+
+    async def _answers(self, response, session):
+        executor = self.run.executor
+        answers = await resolve_approvals(
+            response, executor.approval, self.run.registry, session=session, executor=executor
+        )
+        return Message("user", answers)
+
+    async def ask(self, prompt):
+        session = self.agent.create_session()
+        response = await self._send(prompt, session)
+        while response.user_input_requests:
+            # The flag only hands each call to the executor, whose port decides.
+            answers = [request.to_function_approval_response(True) for request in response.user_input_requests]
+            response = await self._send(Message("user", answers), session)
+        return response.messages[-1].text
+
+    async def start(self, prompt):
+        session = self.agent.create_session()
+        paused = await self._send(prompt, session)
+        with suppress(ApprovalPending):
+            await self._answers(paused, session)
+        return {"session": session.to_dict(), "response": paused.to_dict()}
+
+    async def resume(self, state):
+        requests = AgentResponse.from_dict(state["response"]).user_input_requests
+        answers = Message("user", [request.to_function_approval_response(True) for request in requests])
+        return (await self._send(answers, AgentSession.from_dict(state["session"]))).text
+
+    async def write_again(self, state, prompt):
+        return (await self._send(prompt, AgentSession.from_dict(state["session"]))).text
