@@ -70,6 +70,10 @@ class StandIn(Transport):
         meta = {"_meta": {"claudecode/toolUseId": use_id}} if use_id else {}
         return await self._mcp(server, "tools/call", {"name": tool, "arguments": arguments, **meta})
 
+    def report(self, blocks, stop_reason):
+        reply = {"role": "assistant", "model": "any", "content": blocks, "stop_reason": stop_reason}
+        self._to_sdk.put_nowait({"type": "assistant", "message": reply})
+
     async def fire(self, event):
         for matcher in self._hooks.get(event, ()):
             for callback in matcher["hookCallbackIds"]:

@@ -15,14 +15,14 @@ from claude_agent_sdk import (
     McpSdkServerConfig,
     PermissionResult,
     PermissionResultAllow,
-    PermissionResultDeny,
     ToolPermissionContext,
 )
 from claude_agent_sdk.types import HookEvent
 
 from toolhaft import ApprovalPort, Executor, IntegrationError, ToolContext
 from toolhaft.execution import Bridge, HeldCall
-from toolhaft.integrations.claude_agent.permissions import ask_once, permission_for
+from toolhaft.integrations.claude_agent.permissions import ask_once, for_sender, permission_for
+from toolhaft.integrations.claude_agent.replies import arguments_to_run
 from toolhaft.integrations.claude_agent.tools import (
     DEFAULT_SERVER,
     TARGET,
@@ -30,7 +30,6 @@ from toolhaft.integrations.claude_agent.tools import (
     claude_name,
     mint_id,
     server_config,
-    stale_context_refusal,
 )
 from toolhaft.tools import ToolLike
 
@@ -67,8 +66,6 @@ class _Run:
         return ToolContext(run_id=self._id, call_id=tool_use_id, place=(place, 0))
 
     async def gate(self, name: str, arguments: dict[str, Any], context: ToolPermissionContext) -> PermissionResult:
-        if refusal := stale_context_refusal():
-            return PermissionResultDeny(message=refusal.text)
         ctx = self._context(context.tool_use_id)
         ctx.extras = {TARGET: context}
         if (bridge := self._bridges.get(name)) is None:
@@ -78,7 +75,8 @@ class _Run:
         if not context.tool_use_id:
             # No call could claim this approval, so the question is left to the executor's port.
             return PermissionResultAllow()
-        permission = permission_for(await bridge.review(arguments, ctx, self._port))
+        checked = arguments_to_run(bridge.spec.portable_name, context.tool_use_id, arguments)
+        permission = permission_for(await bridge.review(checked, ctx, self._port))
         if permission.behavior == "allow" and permission.updated_input is not None:
             self._edits[context.tool_use_id] = permission.updated_input, arguments
         return permission
@@ -104,10 +102,10 @@ def claude_sdk_bridge(
     """
     _check_versions()
     bridges = bridges_of(registry, executor)
-    run = _Run({claude_name(name, bridge.spec.name): bridge for bridge in bridges}, port, executor)
+    run = _Run({claude_name(name, bridge.spec.portable_name): bridge for bridge in bridges}, port, executor)
     ends: tuple[HookEvent, ...] = ("Stop", "UserPromptSubmit")
     hooks = {event: [HookMatcher(hooks=[run.end_turn])] for event in ends}
-    return ClaudeSdkBridge(name, server_config(bridges, name, run.identify), run.gate, hooks)
+    return ClaudeSdkBridge(name, server_config(bridges, name, run.identify), for_sender(run.gate, executor), hooks)
 
 
 def _check_versions() -> None:

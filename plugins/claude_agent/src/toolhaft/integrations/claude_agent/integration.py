@@ -59,7 +59,7 @@ def agent_options(run: AgentRun) -> ClaudeAgentOptions:
         strict_mcp_config=True,
         mcp_servers={DEFAULT_SERVER: claude_sdk_server(run.registry, executor=run.executor)},
         # The executor asks, which works whether or not Claude Code sends call ids.
-        allowed_tools=[claude_name(DEFAULT_SERVER, name) for name in run.registry.for_target(TARGET).names],
+        allowed_tools=[claude_name(DEFAULT_SERVER, spec.portable_name) for spec in run.registry.for_target(TARGET)],
         include_partial_messages=run.stream,
         verbatim_prompts=True,
         env=env,

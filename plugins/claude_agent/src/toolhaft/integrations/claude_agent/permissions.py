@@ -13,15 +13,15 @@ from claude_agent_sdk import (
     ToolPermissionContext,
 )
 
-from toolhaft import ApprovalPending, ApprovalPort, ToolContext, ToolRegistry, ToolResult, default_executor
+from toolhaft import ApprovalPending, ApprovalPort, Executor, ToolContext, ToolRegistry, ToolResult, default_executor
 from toolhaft.execution import HeldCall, Verdict, resolve_calls
+from toolhaft.integrations.claude_agent.callers import senders_context, unknown_caller_refusal, watch_clients
 from toolhaft.integrations.claude_agent.tools import (
     DEFAULT_SERVER,
     TARGET,
     check_server_name,
     claude_name,
     mint_id,
-    stale_context_refusal,
 )
 from toolhaft.tools import ToolLike
 
@@ -44,24 +44,37 @@ async def ask_once(port: ApprovalPort, call: HeldCall) -> PermissionResult:
     return permission_for(verdict)
 
 
-def can_use_tool(port: ApprovalPort, registry: Iterable[ToolLike], *, server: str = DEFAULT_SERVER) -> CanUseTool:
+def for_sender(gate: CanUseTool, executor: Executor | None) -> CanUseTool:
+    """`gate`, asked in the context of the query's sender, and not at all if that cannot be told."""
+    watch_clients()
+
+    async def checked(name: str, arguments: dict[str, Any], context: ToolPermissionContext) -> PermissionResult:
+        if refusal := unknown_caller_refusal(executor or default_executor()):
+            return PermissionResultDeny(message=refusal.text)
+        with senders_context():
+            return await gate(name, arguments, context)
+
+    return checked
+
+
+def can_use_tool(
+    port: ApprovalPort, registry: Iterable[ToolLike], *, server: str = DEFAULT_SERVER, executor: Executor | None = None
+) -> CanUseTool:
     """A gate that only gives permission, so the executor's port is asked again when a confirm tool runs.
 
     `port` is asked about the registry's tools when their rule says so, and about every other tool.
     """
     check_server_name(server)
-    specs = {claude_name(server, spec.name): spec for spec in ToolRegistry(registry).for_target(TARGET)}
+    specs = {claude_name(server, spec.portable_name): spec for spec in ToolRegistry(registry).for_target(TARGET)}
     run_id = mint_id()
 
     async def gate(name: str, arguments: dict[str, Any], context: ToolPermissionContext) -> PermissionResult:
-        if refusal := stale_context_refusal():
-            return PermissionResultDeny(message=refusal.text)
         # With a place of its own, no executor's call can be mistaken for this one.
         ctx = ToolContext(run_id=run_id, call_id=context.tool_use_id, place=(mint_id(), 0), extras={TARGET: context})
         if spec := specs.get(name):
-            if (verdict := await default_executor().check(spec, arguments, ctx)).outcome != "ask":
+            if (verdict := await (executor or default_executor()).check(spec, arguments, ctx)).outcome != "ask":
                 return permission_for(verdict)
             name = spec.name
-        return await ask_once(port, HeldCall(name=name, arguments=arguments, ctx=ctx))
+        return await ask_once(port, HeldCall(name=name, arguments=arguments, ctx=ctx, executor=executor))
 
-    return gate
+    return for_sender(gate, executor)

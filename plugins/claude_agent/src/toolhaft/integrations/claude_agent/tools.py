@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import re
 from collections.abc import Callable, Iterable
@@ -13,8 +12,10 @@ from claude_agent_sdk import McpSdkServerConfig, SdkMcpTool
 
 from toolhaft import ConfigError, Executor, Image, ToolContext, ToolRegistry, ToolResult, ToolSpec
 from toolhaft.execution import Bridge
+from toolhaft.integrations.claude_agent.callers import senders_context, unknown_caller_refusal, watch_clients
+from toolhaft.integrations.claude_agent.replies import arguments_to_run, session_run_id, watch_replies
 from toolhaft.integrations.mcp import content_of, definition_of, server_of
-from toolhaft.tools import ToolLike, context_may_be_stale
+from toolhaft.tools import ToolLike
 
 if TYPE_CHECKING:
     from mcp.server import ServerRequestContext
@@ -42,15 +43,12 @@ def check_server_name(name: str) -> None:
         raise ConfigError(f"a server's name is ASCII letters, digits, underscores or hyphens, not {name!r}")
 
 
-def stale_context_refusal() -> ToolResult | None:
-    """The SDK's tasks keep the context in which the client connected, and nothing ties a call to its query."""
-    if not context_may_be_stale():
-        return None
-    logging.getLogger("toolhaft").error(
-        "A call was refused: use_context names a tenant or user that the client did not connect with. "
-        "Give each client a use_context block of its own, around the whole `async with ClaudeSDKClient(...)`."
-    )
-    return ToolResult.failure("blocked", "The host's use_context does not reach this call, so it was not run.")
+async def _run_for_sender(bridge: Bridge, arguments: dict[str, Any], ctx: ToolContext) -> ToolResult:
+    arguments = arguments_to_run(bridge.spec.portable_name, ctx.call_id, arguments)
+    if refusal := unknown_caller_refusal(bridge.executor):
+        return refusal
+    with senders_context():
+        return await bridge.run(arguments, ctx)
 
 
 def _content(result: ToolResult) -> list[dict[str, Any]]:
@@ -60,12 +58,14 @@ def _content(result: ToolResult) -> list[dict[str, Any]]:
 def claude_sdk_tool(spec: ToolLike, *, executor: Executor | None = None) -> SdkMcpTool[Any]:
     """A tool for `create_sdk_mcp_server`. The executor's own port decides on a confirm tool.
 
-    That server tells a handler nothing of its session, so each call is a run unless `use_context` names one.
+    Each connection to Claude Code is one run.
     """
+    watch_clients()
+    watch_replies()
     bridge = Bridge(TARGET, spec, executor)
 
     async def handler(arguments: dict[str, Any]) -> dict[str, Any]:
-        result = stale_context_refusal() or await bridge.run(arguments)
+        result = await _run_for_sender(bridge, arguments, ToolContext(run_id=session_run_id(), place=(mint_id(), 0)))
         return {"content": _content(result), "is_error": not result.ok}
 
     listed = definition_of(bridge.spec)
@@ -92,12 +92,14 @@ class _ServedTool:
         tool_use_id = sent if isinstance(sent, str) else None
         ctx, arguments = self.identify(request.lifespan_context, tool_use_id, params.arguments or {})
         ctx.extras = {TARGET: request}
-        result = stale_context_refusal() or await self.bridge.run(arguments, ctx)
+        result = await _run_for_sender(self.bridge, arguments, ctx)
         return {"content": _content(result), "isError": not result.ok, "resultType": "complete"}
 
 
 def server_config(bridges: Iterable[Bridge], name: str, identify: Identify) -> McpSdkServerConfig:
     check_server_name(name)
+    watch_clients()
+    watch_replies()
     server = server_of([_ServedTool(bridge.spec, bridge, identify) for bridge in bridges], name)
     return McpSdkServerConfig(type="sdk", name=name, instance=server)
 
