@@ -11,6 +11,7 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from functools import cache
 from typing import Any
+from weakref import WeakValueDictionary
 
 from agents import ModelBehaviorError
 from agents.models import openai_responses
@@ -79,6 +80,7 @@ class _Stream:
 
 
 class _ChatStream(_Stream):
+    fills: Any = None
     stop_reason: str | None = None
 
     def read(self, item: Any) -> Any:
@@ -88,12 +90,18 @@ class _ChatStream(_Stream):
         return item
 
 
+_chat_streams: WeakValueDictionary[int, _ChatStream] = WeakValueDictionary()
+"""By the id of the response that each will fill, since a model may wrap the stream on its way to the handler."""
+
+
 async def _chat_request(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     reply, ours = await original(*args, **kwargs), _our_names(args, kwargs)
     if not ours:
         return reply
     if isinstance(reply, tuple):
-        return reply[0], _ChatStream(reply[1], ours)
+        stream = _chat_streams[id(reply[0])] = _ChatStream(reply[1], ours)
+        stream.fills = reply[0]  # kept alive, so that no other response gets its id
+        return reply[0], stream
     for choice in reply.choices or ():
         calls = getattr(choice.message, "tool_calls", None) or ()
         _check([call.function for call in calls if getattr(call, "function", None)], ours, choice.finish_reason)
@@ -101,11 +109,12 @@ async def _chat_request(original: Callable[..., Any], *args: Any, **kwargs: Any)
 
 
 async def _chat_events(
-    original: Callable[..., Any], handler: Any, response: Any, stream: Any, *args: Any, **kwargs: Any
+    original: Callable[..., Any], handler: Any, response: Any, *args: Any, **kwargs: Any
 ) -> AsyncGenerator[Any, None]:
-    async with aclosing(original(handler, response, stream, *args, **kwargs)) as events:
+    stream = _chat_streams.get(id(response))
+    async with aclosing(original(handler, response, *args, **kwargs)) as events:
         async for event in events:
-            if event.type == "response.completed" and isinstance(stream, _ChatStream):
+            if event.type == "response.completed" and stream:
                 calls = _calls_in(event.response)
                 # A stream that broke off before any argument reads as a call with no arguments.
                 broke_off = calls and not calls[-1].arguments
@@ -134,6 +143,8 @@ async def _responses_request(original: Callable[..., Any], *args: Any, **kwargs:
         raise
     if hasattr(reply, "__aiter__"):
         return _ResponsesStream(reply, ours) if ours else reply
+    if any(call.status == "incomplete" for call in _calls_in(reply)):  # `AnyLLMModel` raises only later
+        _recover(reply, ours)
     _check(_calls_in(reply), ours, None)
     return reply
 
@@ -162,4 +173,5 @@ _REQUEST_METHODS: list[tuple[str, str, str, Callable[..., Any]]] = [
     ("agents.models.openai_responses", "OpenAIResponsesWSModel", "_fetch_response", _responses_request),
     ("agents.extensions.models.litellm_model", "LitellmModel", "_fetch_response", _chat_request),
     ("agents.extensions.models.any_llm_model", "AnyLLMModel", "_fetch_chat_response", _chat_request),
+    ("agents.extensions.models.any_llm_model", "AnyLLMModel", "_fetch_responses_response", _responses_request),
 ]
