@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from toolhaft import ApprovalRequest
 from toolhaft.errors import ApprovalAlreadyDecided, ToolUsageError, UnknownRequest
-from toolhaft.execution import alone, in_thread
+from toolhaft.execution import in_thread, one_at_a_time
 from toolhaft.flow import FlowResult
 from toolhaft.integrations.adk.answers import answers_in
 from toolhaft.integrations.adk.driver import FlowDriver, NodeFailed, given_states
@@ -64,7 +64,7 @@ async def run_workflow(
 async def _resume(runner: Runner, driver: FlowDriver, message: types.Content, user_id: str) -> FlowResult[Any]:
     request = await _answered(driver, message)
     session_id = request.thread_id or request.id
-    async with alone(("adk session", session_id)):
+    async with one_at_a_time(("adk session", session_id)):
         session = await runner.session_service.get_session(
             app_name=runner.app_name, user_id=user_id, session_id=session_id
         )
