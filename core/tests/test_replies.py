@@ -265,3 +265,10 @@ async def test_a_programmatic_call_is_answered_to_its_caller():
 async def test_a_prompt_that_gemini_blocked_has_no_calls_and_adds_nothing_to_the_history():
     reply = {"promptFeedback": {"blockReason": "SAFETY"}}
     assert await run(reply, "gemini") == assistant_messages(reply, "gemini") == []
+
+
+@pytest.mark.parametrize("arguments", [None, "", '{"a": "cu'])
+def test_the_history_gets_arguments_as_json_text(arguments):
+    reply = {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "add", "arguments": arguments}}]}
+    [message] = assistant_messages(reply, "openai_chat")
+    assert isinstance(json.loads(message["tool_calls"][0]["function"]["arguments"]), dict)

@@ -98,7 +98,7 @@ def assistant_messages(reply: Any, dialect: str) -> list[dict[str, Any]]:
     for call in said.calls:
         call.holder.pop("parsed_arguments", None)  # OpenAI's stream helper adds it
         if not call.group:
-            call.holder[call.key] = _arguments(call, said.stop_reason) or {}
+            call.holder[call.key] = _arguments(call, said.stop_reason)
     return said.messages
 
 
@@ -111,12 +111,13 @@ def _read(reply: Any, dialect: str) -> _Said:
 
 
 def _arguments(call: _Found, stop_reason: str | None) -> Any:
-    arguments = _get(call.holder, call.key)
+    as_text = call.key == "arguments"  # only OpenAI's wires carry them so
+    if (arguments := _get(call.holder, call.key)) is None:
+        arguments = "{}" if as_text else {}
     if _get(call.holder, "status") == "incomplete" or _get(call.holder, "will_continue"):
         arguments = checked_arguments(arguments, "length")
     checked = checked_arguments(arguments, stop_reason, last=call.last)
-    # Only OpenAI's wires carry arguments as text.
-    return json.loads(checked) if isinstance(checked, str) and call.key != "arguments" else checked
+    return json.loads(checked) if isinstance(checked, str) and not as_text else checked
 
 
 def _to_run(call: _Found, stop_reason: str | None, registry: ToolRegistry) -> Any:
