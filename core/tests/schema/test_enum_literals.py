@@ -45,6 +45,13 @@ class Keyed(TypedDict):
     kind: Literal[Kind.CAT]
 
 
+class WithInit(BaseModel):
+    kind: Literal[Kind.CAT] | None
+
+    def __init__(self, **data):
+        super().__init__(**data)
+
+
 Pet = Annotated[Cat | Dog, Field(discriminator="kind")]
 
 
@@ -55,7 +62,7 @@ def one(request):
     return lambda annotation: ModelArguments("t", create_model("Arguments", v=(annotation, ...)))
 
 
-@pytest.mark.parametrize("cls", [Cat, Plain, Checked, Keyed])
+@pytest.mark.parametrize("cls", [Cat, Plain, Checked, Keyed, WithInit])
 def test_a_class_takes_a_member_by_its_value(one, cls):
     parsed = one(cls).parse({"v": {"kind": "cat"}})
     assert parsed.values["v"] == parsed.view().v == cls(kind=Kind.CAT)

@@ -17,7 +17,7 @@ import pytest
 import sqlalchemy
 from pydantic import BaseModel, Field, SecretStr
 
-from toolhaft import Executor, File, Image, ToolResult, tool
+from toolhaft import Executor, File, Image, ToolResult, ToolSpec, tool
 from toolhaft.tools import json_form
 
 JOIN = "select 1 as id, 'Atlas' as title, 2 as id"
@@ -101,6 +101,12 @@ def test_the_model_and_the_record_get_the_data(make, expected):
     assert result.ok and json.loads(result.text) == expected
     assert ToolResult.from_record(json.loads(json.dumps(result.to_record()))).value == expected
     assert json_form(make()) == expected
+
+
+@pytest.mark.parametrize("name", ["sqlite cursor", "repeated columns", "sqlalchemy rows"])
+def test_parts_can_be_picked_from_any_table(name):
+    spec = ToolSpec.from_schema(name="rows", description="Rows.", schema={}, func=lambda arguments: VALUES[name][0]())
+    assert Executor().run_sync(spec.replace(project=["title"]), {}).value == [{"title": "Atlas"}]
 
 
 def test_the_host_keeps_the_object():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -27,20 +28,17 @@ MASK = "**********"
 """How a secret is shown, here as in pydantic."""
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Parsed:
-    """Arguments that passed validation.
+    """Arguments that passed validation."""
 
-    `values` is what the function gets, and `source` is the input as accepted, as JSON. `instance` is the
-    validated model for `ModelArguments`, and None otherwise.
-    """
-
-    __slots__ = ("_arguments", "instance", "source", "values")
-
-    def __init__(self, arguments: Arguments, source: bytes, values: dict[str, Any], instance: Any = None):
-        self._arguments = arguments
-        self.source = source
-        self.values = values
-        self.instance = instance
+    _arguments: Arguments
+    source: bytes
+    """The input as accepted, as JSON."""
+    values: dict[str, Any]
+    """What the function gets."""
+    instance: Any = None
+    """The validated model, for `ModelArguments`."""
 
     def view(self) -> Any:
         """A new instance of the arguments' model. Changing it changes nothing else."""

@@ -1,7 +1,5 @@
 """Checks a reviewer's edit where the tool is not at hand, from what its request has stored."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Finds what pydantic would accept, but read as something other than what was sent."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator

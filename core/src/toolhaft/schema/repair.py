@@ -1,7 +1,5 @@
 """Changes to arguments that the schema leaves no doubt about."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal

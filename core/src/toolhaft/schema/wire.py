@@ -1,7 +1,5 @@
 """Turn whatever a caller sent into one compact JSON object, within the limits."""
 
-from __future__ import annotations
-
 import marshal
 import math
 from codecs import BOM_UTF8

@@ -1,7 +1,5 @@
 """The phrases of validation problems, shared so that every kind of tool words them alike."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 from typing import Any

@@ -18,8 +18,8 @@ from toolhaft.tools.media import File
 UNFINISHED = "[truncated: more items follow]"
 # How Polars, Arrow, pandas and `array` give Python values.
 _TO_PYTHON = ("to_dicts", "to_pylist", "as_py", "to_list", "tolist")
-# Values whose text is the value itself: a pandas period or interval, and MongoDB's ObjectId.
-_SIGNS_OF_TEXT = ("freqstr", "closed_left", "generation_time")
+# Values whose text is the value itself: a pandas period or interval, MongoDB's ObjectId, an IP address or network.
+_SIGNS_OF_TEXT = ("freqstr", "closed_left", "generation_time", "is_loopback")
 
 
 class NoJsonForm(TypeError):

@@ -65,7 +65,7 @@ class File:
     @property
     def pixel_size(self) -> tuple[int, int] | None:
         """The width and height of a PNG, JPEG, GIF or WebP image, or None if its bytes do not give them."""
-        import imagesize
+        import imagesize  # type: ignore[import-untyped]
 
         if not (self.widely_accepted and self.media_type.startswith("image/")):
             return None

@@ -14,6 +14,9 @@ from toolhaft.tools.json_form import UNFINISHED, json_form
 
 Path: TypeAlias = tuple[str, ...]
 
+# How much of an iterator is read to pick parts from: far more than a result may hold, as most of it is dropped.
+_MAX_UNPROJECTED_CHARS = 2_000_000
+
 
 class _Narrowed(schemas.SchemaArguments):
     """Part of a typed tool's arguments, whose secrets are still shown as masks."""
@@ -86,8 +89,9 @@ def projection(
 def _pick(value: Any, paths: Sequence[Path]) -> Any:
     if () in paths:
         return value
-    if not isinstance(value, list | dict):
-        value = json_form(value, fallback=lambda item: item)  # an object with no data form may yet be dropped
+    if type(value) not in (list, dict):
+        # An object with no data form may yet be dropped.
+        value = json_form(value, max_chars=_MAX_UNPROJECTED_CHARS, fallback=lambda item: item)
     if isinstance(value, list):
         return [item if item is UNFINISHED else _pick(item, paths) for item in value]
     if not isinstance(value, dict):

@@ -4,8 +4,6 @@ A schema object is compiled when a value of some type first reaches it, so a hug
 the values touch. Within one run a reference judges each value once, so no union takes exponential time.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 

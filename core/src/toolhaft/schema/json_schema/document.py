@@ -1,7 +1,5 @@
 """A JSON Schema document: where its subschemas are, and what its references mean."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property

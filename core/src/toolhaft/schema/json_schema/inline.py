@@ -1,7 +1,5 @@
 """A schema with no references, for consumers that drop `$defs`."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Mapping
 from typing import Any

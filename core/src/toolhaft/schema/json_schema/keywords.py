@@ -1,11 +1,10 @@
 """The JSON Schema keywords that judge a value by itself, with no subschema."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable, Hashable, Iterator
 from fractions import Fraction
+from functools import partial
 from typing import Any, TypeGuard
 
 from toolhaft.schema import wording
@@ -15,6 +14,13 @@ from toolhaft.schema.json_schema.patterns import compile_pattern
 # A test that a valid value passes, and what to say when one does not.
 Rule = tuple[Callable[[Any], Any], str]
 
+# How each limit compares with a valid value.
+_BOUNDS = {
+    "minimum": (operator.le, "at least"),
+    "exclusiveMinimum": (operator.lt, "more than"),
+    "maximum": (operator.ge, "at most"),
+    "exclusiveMaximum": (operator.gt, "less than"),
+}
 _SIZES = {
     str: ("minLength", "maxLength", "characters"),
     list: ("minItems", "maxItems", "items"),
@@ -68,22 +74,21 @@ def _one_of(choices: list[Any]) -> Rule:
     return (lambda value: identity(value) in allowed), f"expected {wording.choices(choices)}"
 
 
+def modern_bounds(node: Schema) -> Schema:
+    """A copy of `node` without draft 4's exclusive keywords, which are switches on the plain ones."""
+    node = dict(node)
+    for plain, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
+        if isinstance(node.get(exclusive), bool) and node.pop(exclusive) and plain in node:
+            node[exclusive] = node.pop(plain)
+    return node
+
+
 def _number_rules(node: Schema) -> Iterator[Rule]:
-    for bound, exclusive, (weak, weak_text), (strong, strong_text) in (
-        ("minimum", "exclusiveMinimum", (operator.ge, "at least"), (operator.gt, "more than")),
-        ("maximum", "exclusiveMaximum", (operator.le, "at most"), (operator.lt, "less than")),
-    ):
-        if is_number(node.get(exclusive)):
-            yield _bound(strong, strong_text, node[exclusive])
-        if is_number(node.get(bound)):
-            # In draft 4 the exclusive keyword is a switch on the plain one.
-            compare, text = (strong, strong_text) if node.get(exclusive) is True else (weak, weak_text)
-            yield _bound(compare, text, node[bound])
+    for keyword, limit in modern_bounds(node).items():
+        if keyword in _BOUNDS and is_number(limit):
+            holds, text = _BOUNDS[keyword]
+            yield partial(holds, limit), f"expected {text} {limit}"
     if is_number(step := node.get("multipleOf")) and step:
         # By their decimal digits, as written: in binary, 19.99 is no multiple of 0.01.
         exact = Fraction(repr(step))
         yield (lambda value: Fraction(repr(value)) % exact == 0), f"expected a multiple of {step}"
-
-
-def _bound(compare: Callable[[Any, Any], bool], text: str, limit: float) -> Rule:
-    return (lambda value: compare(value, limit)), f"expected {text} {limit}"

@@ -1,7 +1,5 @@
 """Fold a schema's `$ref` and `allOf` into one schema object."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from toolhaft.schema.json_schema.document import Document, Node, Schema, mapping, sequence

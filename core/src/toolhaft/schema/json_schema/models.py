@@ -16,7 +16,7 @@ from pydantic_core import InitErrorDetails, PydanticCustomError, ValidationError
 
 from toolhaft.errors import InvalidArguments
 from toolhaft.schema.json_schema.checker import Checker
-from toolhaft.schema.json_schema.document import Schema, copied
+from toolhaft.schema.json_schema.document import Document, Schema, copied
 from toolhaft.schema.json_schema.inline import inline_refs
 from toolhaft.schema.json_schema.patterns import with_one_time_limit
 from toolhaft.schema.json_schema.shape import ALL_TYPES, Shape

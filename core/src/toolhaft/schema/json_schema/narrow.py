@@ -1,7 +1,5 @@
 """A schema that lets only some properties through."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -4,8 +4,6 @@ They run on pydantic's Rust engine, whose time is linear in the text. Only what 
 and backreferences, goes to the `regex` package, under a time limit.
 """
 
-from __future__ import annotations
-
 import math
 import re
 import time

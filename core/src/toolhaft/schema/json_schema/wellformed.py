@@ -1,7 +1,5 @@
 """Mistakes in a JSON Schema, found when the tool is defined."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any
 

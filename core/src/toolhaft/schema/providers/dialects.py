@@ -1,7 +1,5 @@
 """A tool's definition as each provider's API takes it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, Literal, get_args
 
@@ -10,7 +8,7 @@ from pydantic_core import to_json
 from toolhaft.errors import ConfigError
 from toolhaft.schema.json_schema.document import Document, Schema, item_schemas, mapping, sequence, walk
 from toolhaft.schema.json_schema.inline import inline_refs
-from toolhaft.schema.json_schema.keywords import distinct
+from toolhaft.schema.json_schema.keywords import distinct, modern_bounds
 from toolhaft.schema.json_schema.merge import merged
 from toolhaft.schema.json_schema.shape import Shape
 from toolhaft.schema.json_schema.wellformed import is_wellformed
@@ -92,15 +90,12 @@ def _modern(node: Schema) -> Schema:
     """One schema object without the spellings of OpenAPI 3.0 and older drafts, or what is malformed."""
     node = {
         keyword: distinct(value) if keyword in ("enum", "required", "type") and isinstance(value, list) else value
-        for keyword, value in node.items()
+        for keyword, value in modern_bounds(node).items()
         if is_wellformed(keyword, value)
     }
     if node.pop("nullable", None) is True:
         notes: Schema = {keyword: node.pop(keyword) for keyword in ("description", "default") if keyword in node}
         return {"anyOf": [node, {"type": "null"}], **notes}
-    for plain, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
-        if isinstance(node.get(exclusive), bool) and node.pop(exclusive) and plain in node:
-            node[exclusive] = node.pop(plain)
     if isinstance(node.get("items"), list):
         node["prefixItems"], rest = item_schemas(node)
         node["items"] = {} if rest is None else rest

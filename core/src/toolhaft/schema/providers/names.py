@@ -1,7 +1,5 @@
 """Names as every provider takes them."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import Counter

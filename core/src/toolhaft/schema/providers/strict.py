@@ -1,23 +1,12 @@
 """OpenAI's strict form of a schema, in which every property is required and null means "left out"."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 
 from pydantic_core import to_json
 
-from toolhaft.schema.json_schema.document import (
-    Document,
-    Node,
-    Schema,
-    copied,
-    definition_name,
-    item_schemas,
-    mapping,
-    sequence,
-)
-from toolhaft.schema.json_schema.keywords import distinct, is_number
+from toolhaft.schema.json_schema.document import Document, Node, Schema, definition_name, mapping, sequence
+from toolhaft.schema.json_schema.keywords import distinct, is_number, modern_bounds
 from toolhaft.schema.json_schema.merge import ANNOTATIONS, merged
 from toolhaft.schema.json_schema.shape import ALL_TYPES, Shape, declared_choices, declared_types, type_keyword, type_of
 from toolhaft.schema.providers import rules
@@ -112,24 +101,20 @@ class _Strict:
             _need(len(choices) <= rules.STRICT_LONG_ENUM or sum(map(len, texts)) <= rules.STRICT_LONG_ENUM_CHARACTERS)
             self.choices += len(choices)
             self.count(0, texts)
-            result["enum"] = copied(choices)
+            result["enum"] = choices
         elif types == ALL_TYPES:
             _need("properties" in node)
             types = frozenset(["object"])
         result = {**type_keyword(types), **result}
-        result.update({keyword: node[keyword] for keyword in _BOUNDS if is_number(node.get(keyword))})
-        for plain, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
-            if node.get(exclusive) is True and plain in result:
-                result[exclusive] = result.pop(plain)
+        result.update({key: bound for key, bound in modern_bounds(node).items() if key in _BOUNDS and is_number(bound)})
         if "string" in types:
             if node.get("format") in rules.STRICT_FORMATS:
                 result["format"] = node["format"]
             if isinstance(node.get("pattern"), str) and not rules.STRICT_REFUSED_IN_PATTERNS.search(node["pattern"]):
                 result["pattern"] = node["pattern"]
         if "array" in types:
-            first, rest = item_schemas(node)
-            _need(not first and depth < rules.STRICT_MAX_NESTING)
-            result["items"] = self.convert(rest, depth + 1)
+            _need(depth < rules.STRICT_MAX_NESTING)
+            result["items"] = self.convert(node.get("items"), depth + 1)
         if "object" in types:
             result.update(self.members(node, depth))
         return result

@@ -4,16 +4,15 @@
 time limit. With `fail_fast`, a collection stops at its first wrong item.
 """
 
-from __future__ import annotations
-
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import Enum
-from typing import Any
+from typing import Any, get_args
 
 from pydantic_core import PydanticKnownError, core_schema, to_jsonable_python
 
 from toolhaft.schema.json_schema.patterns import limited_search
+from toolhaft.schema.python.fields import shown_name
 
 # The keys whose values only look like schemas.
 _NOT_VALIDATORS = ("default", "metadata", "serialization")
@@ -57,7 +56,7 @@ def _rewrite(core: Any, fail_fast: bool, config: dict[str, Any]) -> Any:
         return {key: _rewrite(item, fail_fast, config) for key, item in core.items()}
     config = core.get("config") or config
     if kind == "literal" and any(map(_is_member, core["expected"])):
-        return _literal(core)
+        return _before(lambda sent: _member_for(sent, core["expected"]), core)
     if kind == "str" and "pattern" in core and _backtracks(core, config):
         return _limited_pattern(core)
     node = {key: item if key in _NOT_VALIDATORS else _rewrite(item, fail_fast, config) for key, item in core.items()}
@@ -65,19 +64,35 @@ def _rewrite(core: Any, fail_fast: bool, config: dict[str, Any]) -> Any:
         node["fail_fast"] = True
     elif kind == "tagged-union":
         node["choices"] |= {tag.value: choice for tag, choice in node["choices"].items() if _is_member(tag)}
-    elif kind in ("model", "dataclass") and not node.get("custom_init"):
+    elif node.get("custom_init"):
+        return _for_own_init(core)
+    elif kind in ("model", "dataclass"):
         node["cls"] = _stand_in(node["cls"])
     return node
 
 
-def _literal(core: dict[str, Any]) -> Any:
-    members = [(to_jsonable_python(each), each) for each in core["expected"] if _is_member(each)]
+def _member_for(sent: Any, choices: list[Any]) -> Any:
+    return next((each for each in choices if _is_member(each) and to_jsonable_python(each) == sent), sent)
 
-    def member_for(sent: Any) -> Any:
-        return next((member for value, member in members if value == sent), sent)
 
-    literal = core_schema.literal_schema(core["expected"])
-    return core_schema.no_info_before_validator_function(member_for, literal, ref=core.get("ref"))
+def _before(convert: Callable[[Any], Any], core: dict[str, Any]) -> Any:
+    inner = {key: item for key, item in core.items() if key != "ref"}
+    return core_schema.no_info_before_validator_function(convert, inner, ref=core.get("ref"))
+
+
+def _for_own_init(core: dict[str, Any]) -> Any:
+    """A model with its own `__init__` validates itself, so its fields' members are looked up ahead of it."""
+    choices = {
+        shown_name(name, field): [each for kind in get_args(field.annotation) for each in get_args(kind) or [kind]]
+        for name, field in core["cls"].model_fields.items()
+    }
+
+    def with_members(sent: Any) -> Any:
+        if not isinstance(sent, dict):
+            return sent
+        return {name: _member_for(item, choices.get(name, [])) for name, item in sent.items()}
+
+    return _before(with_members, core)
 
 
 def _limited_pattern(core: dict[str, Any]) -> Any:

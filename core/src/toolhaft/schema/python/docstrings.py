@@ -1,7 +1,5 @@
 """Take the sections about parameters, results and errors out of a docstring."""
 
-from __future__ import annotations
-
 import inspect
 import re
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Pydantic fields for arguments of any name."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar

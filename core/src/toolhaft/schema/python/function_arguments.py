@@ -3,8 +3,6 @@
 Most tools repeat a few types, so each type's validator and JSON Schema are made once and shared.
 """
 
-from __future__ import annotations
-
 import collections.abc
 import copy
 from collections.abc import Iterable

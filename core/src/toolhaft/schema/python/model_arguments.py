@@ -1,7 +1,5 @@
 """Arguments declared by a pydantic model."""
 
-from __future__ import annotations
-
 import copy
 from typing import Any
 

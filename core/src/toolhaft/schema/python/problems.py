@@ -1,7 +1,5 @@
 """Pydantic's errors as problems that a model can act on, with none of its input repeated."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

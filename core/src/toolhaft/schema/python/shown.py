@@ -1,7 +1,5 @@
 """The JSON Schema of Python types."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 
@@ -39,6 +37,11 @@ class QuietJsonSchema(GenerateJsonSchema):
 
     def _target(self, shown: dict[str, Any]) -> dict[str, Any]:
         return self.definitions.get(self.json_to_defs_refs[shown["$ref"]], {}) if "$ref" in shown else shown
+
+    def decimal_schema(self, schema: Any) -> dict[str, Any]:
+        shown = super().decimal_schema(schema)
+        shown["anyOf"][-1].pop("pattern", None)  # some releases add one, which refuses decimals such as 1E+3
+        return shown
 
     def is_subclass_schema(self, schema: Any) -> dict[str, Any]:
         raise TypeError("JSON cannot hold a class")

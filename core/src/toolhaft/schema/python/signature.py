@@ -1,7 +1,5 @@
 """Read a callable's parameters, their types and their descriptions."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 import re

@@ -1,7 +1,5 @@
 """What arguments declared with Python types share."""
 
-from __future__ import annotations
-
 import re
 from abc import abstractmethod
 from collections.abc import Iterator

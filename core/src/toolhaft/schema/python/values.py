@@ -4,8 +4,6 @@ Pydantic's own dump writes serialization aliases and omits excluded fields. That
 host's input, and hide from a reviewer part of what runs.
 """
 
-from __future__ import annotations
-
 import dataclasses
 from collections import deque
 from collections.abc import Iterator, Mapping
