@@ -85,7 +85,7 @@ async def test_a_method_is_cached_and_batched_for_each_instance(ran):
 
 
 async def test_a_value_that_refuses_to_be_copied_is_given_but_not_cached():
-    class Handle:
+    class Handle(dict):
         def __deepcopy__(self, memo):
             raise RuntimeError("one of a kind")
 

@@ -115,8 +115,8 @@ class Arguments(ABC):
         return to_json({originals.get(name, name): value for name, value in sent.items()})
 
     def _parse(self, raw: Raw, source: bytes, nulls_absent: bool) -> Parsed:
-        is_text = isinstance(raw, str | bytes | bytearray)
-        if self._takes_decimals and is_text and (problems := list(rounded_decimals(raw, self._shape))):
+        may_round = self._takes_decimals and isinstance(raw, str | bytes | bytearray)
+        if may_round and (problems := list(rounded_decimals(raw, self._shape))):
             raise Misfit(problems)
         if nulls_absent and b"null" in source and self._can_be_strict:
             source = to_json(without_nulls(from_json(source), self._shape))

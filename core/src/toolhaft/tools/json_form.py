@@ -16,6 +16,7 @@ from pydantic_core import from_json, to_json
 from toolhaft.tools.media import File
 
 UNFINISHED = "[truncated: more items follow]"
+_SCALARS = frozenset([str, int, float, bool, type(None)])
 # How Polars, Arrow, pandas and `array` give Python values.
 _TO_PYTHON = ("to_dicts", "to_pylist", "as_py", "to_list", "tolist")
 # Values whose text is the value itself: a pandas period or interval, MongoDB's ObjectId, an IP address or network.
@@ -56,10 +57,8 @@ class Reader:
 
     def read(self, value: Any) -> Any:
         kind = type(value)
-        if kind is str:
-            return sendable(value)
-        if value is None or kind in (int, float, bool):
-            return value
+        if kind in _SCALARS:
+            return sendable(value) if kind is str else value
         if kind is list or kind is tuple:
             return [self.read(item) for item in value]
         if kind is dict or isinstance(value, Mapping):
@@ -114,7 +113,7 @@ class Reader:
         result: dict[str, Any] = {}
         repeats: dict[str, int] = {}
         for key, item in pairs:
-            name = first = sendable(key) if type(key) is str else _as_key(self.read(key))
+            name = first = key if type(key) is str and key.isascii() else _as_key(self.read(key))
             while name in result:
                 repeats[first] = repeats.get(first, 1) + 1
                 name = f"{first} ({repeats[first]})"

@@ -54,7 +54,8 @@ def compile_pattern(pattern: str) -> Callable[[str], bool] | None:
 
     # `regex` writes out each counted repeat as it compiles, and those of groups may multiply.
     counts = [(bool(group), int(count) or 1) for group, count in re.findall(r"(\))?\{(\d{1,20})", pattern)]
-    if math.prod(n for group, n in counts if group) * (1 + sum(n for group, n in counts if not group)) > _MAX_REPEATS:
+    inner = 1 + sum(count for of_group, count in counts if not of_group)
+    if inner * math.prod(count for of_group, count in counts if of_group) > _MAX_REPEATS:
         return None
     try:
         return limited_search(_translate(pattern, rust=False), 0)
