@@ -9,6 +9,7 @@ __path__ = extend_path(__path__, __name__)
 
 __all__ = [
     "AgentRun",
+    "Allow",
     "ApprovalAlreadyDecided",
     "ApprovalDecision",
     "ApprovalExpired",
@@ -36,8 +37,11 @@ __all__ = [
     "IntegrationBase",
     "IntegrationError",
     "InvalidArguments",
+    "LimitReached",
     "MissingDependency",
+    "NotStarted",
     "PluginError",
+    "Policy",
     "Retry",
     "RunLimits",
     "SelfApproval",
@@ -55,6 +59,7 @@ __all__ = [
     "ToolhaftError",
     "UnknownRequest",
     "UnknownTool",
+    "ValidCall",
     "bind_approval",
     "bind_context",
     "compile_flow",
@@ -87,7 +92,9 @@ if TYPE_CHECKING:
         FlowLoopExceeded,
         IntegrationError,
         InvalidArguments,
+        LimitReached,
         MissingDependency,
+        NotStarted,
         PluginError,
         SelfApproval,
         StoreError,
@@ -99,10 +106,13 @@ if TYPE_CHECKING:
         UnknownTool,
     )
     from toolhaft.execution import (
+        Allow,
         AuditTrail,
         Event,
         Executor,
+        Policy,
         RunLimits,
+        ValidCall,
         default_executor,
         set_default_executor,
     )

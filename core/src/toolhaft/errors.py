@@ -2,7 +2,9 @@
 
 ToolhaftError
 ├── ToolError                  raised by a tool; the model reads its message
-│   ├── Blocked                raised by a guard
+│   ├── Blocked                raised by a guard or a policy
+│   │   └── LimitReached
+│   ├── NotStarted
 │   └── InvalidArguments
 ├── ToolUsageError             the host program made a mistake
 │   ├── ToolDefinitionError
@@ -42,7 +44,19 @@ class ToolError(ToolhaftError):
 
 
 class Blocked(ToolError):
-    """A guard's refusal, with the reason for the model."""
+    """A guard's or a policy's refusal, with the reason for the model. `rule` names the rule behind it."""
+
+    def __init__(self, *args: object, rule: str | None = None) -> None:
+        super().__init__(*args)
+        self.rule = rule
+
+
+class LimitReached(Blocked):
+    """A refusal because a limit or a budget is used up. The result's kind is `limit`."""
+
+
+class NotStarted(ToolError):
+    """A tool's failure before it did anything, such as a missing credential. Its approval stays usable."""
 
 
 class InvalidArguments(ToolError):

@@ -1,7 +1,7 @@
 """The ways to ask a person whether a call may run."""
 
 from toolhaft.approval.console import ConsoleApproval, printable
-from toolhaft.approval.ports import ApprovalPort, CallbackApproval, DeferredApproval, StoreApproval
+from toolhaft.approval.ports import ApprovalPort, CallbackApproval, DeferredApproval, PortSettings, StoreApproval
 from toolhaft.approval.questions import question_of, request_id_in
 from toolhaft.store import ApprovalDecision, ApprovalRequest
 
@@ -12,6 +12,7 @@ __all__ = [
     "CallbackApproval",
     "ConsoleApproval",
     "DeferredApproval",
+    "PortSettings",
     "StoreApproval",
     "printable",
     "question_of",

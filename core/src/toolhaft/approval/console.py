@@ -8,11 +8,12 @@ import threading
 from typing import TextIO
 
 from toolhaft.approval.ports import call_patiently
+from toolhaft.concurrency import ForkSafeLock
 from toolhaft.errors import InvalidArguments
 from toolhaft.store import ApprovalDecision, ApprovalRequest
 
 # Parallel calls share one terminal, and an answer must meet the question that it was typed for.
-_terminal = threading.Lock()
+_terminal = ForkSafeLock()
 
 
 def printable(text: str) -> str:
@@ -46,6 +47,8 @@ class ConsoleApproval:
     def _converse(self, request: ApprovalRequest) -> ApprovalDecision:
         who = " for " + "/".join(filter(None, (request.tenant, request.user))) if request.tenant or request.user else ""
         lines = [f"Approval needed: {request.tool}{who}", *filter(None, [request.summary])]
+        lines += [f"Asked by the rule: {request.rule}"] * (request.rule != "confirm")
+        lines += [f"The last edit could not run: {request.returned}"] * bool(request.returned)
         lines += json.dumps(request.arguments, indent=2, ensure_ascii=False).split("\n")
         self._say("\n" + "\n".join(map(printable, lines)) + "\n")
         while (answer := self._ask("Run it? [y]es, [n]o, [e]dit: ")) is not None:

@@ -5,30 +5,46 @@ from __future__ import annotations
 import asyncio
 import os
 from collections.abc import Awaitable, Callable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from toolhaft.concurrency import ASYNC, detach, in_thread
+from toolhaft.concurrency import detach, settle
 from toolhaft.errors import ApprovalPending, ConfigError
 from toolhaft.store import ApprovalDecision, ApprovalRequest, Store, open_store
 from toolhaft.tools import is_async
-from toolhaft.tools.policies import require_numbers
+from toolhaft.tools.options import require_numbers
 
 
 class ApprovalPort(Protocol):
     """Gets the decision on a request, or raises `ApprovalPending` if there is none yet.
 
-    A port may also have `store` (its requests are recorded there before it is asked), `expires_in` (seconds) and
-    `allow_self_approval`.
+    Any object with this method is a port. It may also have any of the attributes of `PortSettings`.
     """
 
-    async def request(self, request: ApprovalRequest, /) -> ApprovalDecision: ...
+    async def request(self, request: ApprovalRequest, /) -> ApprovalDecision:
+        """The decision on `request`."""
+
+
+class PortSettings(NamedTuple):
+    """The attributes that a port may have, with their defaults."""
+
+    store: Store | None = None
+    """Requests are recorded there before the port is asked."""
+    expires_in: float | None = None
+    """Seconds that a request stays open, unless its rule says otherwise."""
+    allow_self_approval: bool = False
+    """The user who made a call may approve it."""
+
+    @classmethod
+    def of(cls, port: ApprovalPort | None) -> PortSettings:
+        """The settings of `port`."""
+        return cls._make(getattr(port, name, default) for name, default in cls._field_defaults.items())
 
 
 async def call_patiently(function: Callable[[ApprovalRequest], Any], request: ApprovalRequest) -> Any:
     """Call a function that may wait for a person, without blocking the loop or the process's exit."""
     if is_async(function):
         return await function(request)
-    return await ASYNC.settle(await asyncio.wrap_future(detach(lambda: function(request))))
+    return await settle(await asyncio.wrap_future(detach(lambda: function(request))))
 
 
 class CallbackApproval:
@@ -80,7 +96,7 @@ class StoreApproval:
         require_numbers(self, "expires_in")
 
     async def request(self, request: ApprovalRequest) -> ApprovalDecision:
-        request = await in_thread(self.store.ledger.mirror, request)
+        request = await self.store.database.offload(self.store.ledger.mirror, request)
         if request.status == "pending" and self.wait:
             request = await self.store.decided(request.id, self.wait)
         if request.status == "expired":

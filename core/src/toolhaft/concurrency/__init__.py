@@ -1,8 +1,8 @@
 """Lets one coroutine serve async and blocking callers, on threads and loops that survive a fork."""
 
-from toolhaft.concurrency.forks import PerProcess
+from toolhaft.concurrency.forks import ForkSafeLock, PerProcess
 from toolhaft.concurrency.loops import LoopJob, block_on
-from toolhaft.concurrency.threads import Workers, detach, started_future, without_stop_iteration
+from toolhaft.concurrency.threads import Workers, detach, fulfil, started_future
 from toolhaft.concurrency.waiting import (
     in_thread,
     is_blocking,
@@ -15,11 +15,13 @@ from toolhaft.concurrency.waiting import (
 )
 
 __all__ = [
+    "ForkSafeLock",
     "LoopJob",
     "PerProcess",
     "Workers",
     "block_on",
     "detach",
+    "fulfil",
     "in_thread",
     "is_blocking",
     "one_at_a_time",
@@ -29,7 +31,6 @@ __all__ = [
     "started_future",
     "threaded",
     "wait_for",
-    "without_stop_iteration",
 ]
 
 

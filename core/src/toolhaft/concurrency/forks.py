@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 from weakref import WeakSet
@@ -34,6 +35,19 @@ class PerProcess(Generic[T]):
     def take(self) -> T | None:
         """Remove this process's value so that the caller can close it. The next `get` builds another."""
         return self._made.pop(os.getpid(), None)
+
+
+class ForkSafeLock:
+    """A lock for `with`, which a forked child finds free even if one of its parent's threads held it."""
+
+    def __init__(self) -> None:
+        self._locks = PerProcess(threading.Lock)
+
+    def __enter__(self) -> None:
+        self._locks.get().acquire()
+
+    def __exit__(self, *raised: object) -> None:
+        self._locks.get().release()
 
 
 _holders: WeakSet[PerProcess[Any]] = WeakSet()

@@ -15,7 +15,7 @@ from concurrent import futures
 from contextvars import ContextVar
 from typing import Generic, TypeVar
 
-from toolhaft.concurrency.forks import PerProcess
+from toolhaft.concurrency.forks import ForkSafeLock, PerProcess
 
 T = TypeVar("T")
 
@@ -41,7 +41,7 @@ class _Loop:
 
 
 _loops: PerProcess[dict[int, _Loop]] = PerProcess(dict)
-_adding = PerProcess(threading.Lock)
+_adding = ForkSafeLock()
 
 
 class LoopJob(Generic[T]):
@@ -69,7 +69,7 @@ class LoopJob(Generic[T]):
             task.get_loop().call_soon_threadsafe(task.cancel)
 
     def _offer(self, index: int) -> None:
-        with _adding.get():
+        with _adding:
             loops = _loops.get()
             while (loop := loops.get(index) or loops.setdefault(index, _Loop())).holder and loop.is_stuck():
                 index += 1

@@ -66,7 +66,7 @@ class Workers:
             if self._room:
                 _threads.get().start(self._drain)
                 self._room -= 1
-            self._queue.append(partial(context.run, _fulfil, future, function))
+            self._queue.append(partial(context.run, fulfil, future, function))
         return future
 
     def _drain(self) -> None:
@@ -82,7 +82,7 @@ class Workers:
 def detach(function: Callable[[], T]) -> Future[T]:
     """Start a function that may never return, on a thread that does not keep the process alive."""
     future: Future[T] = Future()
-    _threads.get().start(partial(copy_context().run, _fulfil, future, function))
+    _threads.get().start(partial(copy_context().run, fulfil, future, function))
     return future
 
 
@@ -93,17 +93,13 @@ def started_future() -> Future[Any]:
     return future
 
 
-def without_stop_iteration(function: Callable[[], T]) -> T:
-    """Call `function`. An asyncio future cannot carry StopIteration, and its waiter would hang."""
-    try:
-        return function()
-    except StopIteration as error:
-        raise RuntimeError("StopIteration was raised") from error
-
-
-def _fulfil(future: Future[T], function: Callable[[], T]) -> None:
+def fulfil(future: Future[T], function: Callable[[], T]) -> None:
+    """Give `future` the outcome of `function`, unless it was cancelled first."""
     if future.set_running_or_notify_cancel():
         try:
-            future.set_result(without_stop_iteration(function))
+            future.set_result(function())
+        except StopIteration as error:  # an asyncio future cannot carry it, and its waiter would hang
+            (wrapped := RuntimeError("StopIteration was raised")).__cause__ = error
+            future.set_exception(wrapped)
         except BaseException as error:
             future.set_exception(error)

@@ -4,6 +4,7 @@ from toolhaft.concurrency import (
     ASYNC,
     BLOCKING,
     Driver,
+    ForkSafeLock,
     PerProcess,
     alone,
     block_on,
@@ -17,34 +18,43 @@ from toolhaft.concurrency import (
     started_future,
     wait_for,
 )
+from toolhaft.execution.asking import Verdict
 from toolhaft.execution.bridge import Bridge
 from toolhaft.execution.cut_off import checked_arguments, void_arguments, void_reason
-from toolhaft.execution.events import AuditTrail, Event
+from toolhaft.execution.events import AuditTrail, Event, Listener
 from toolhaft.execution.executor import Executor, default_executor, set_default_executor
-from toolhaft.execution.failures import PauseSignal, is_pause_signal, register_pause_signal, switches
-from toolhaft.execution.gate import Verdict
+from toolhaft.execution.failures import PauseSignal, is_pause_signal, let_signals_pass, register_pause_signal, switches
+from toolhaft.execution.identity import mint_id
 from toolhaft.execution.journal import Journal
 from toolhaft.execution.limits import RunLimits
 from toolhaft.execution.open_calls import left_pending
+from toolhaft.execution.policy import Allow, Policy, Proceed
 from toolhaft.execution.replies import assistant_messages
 from toolhaft.execution.resolve import HeldCall, resolve_calls
 from toolhaft.execution.stop_reasons import arguments_in, stop_reason_of
 from toolhaft.execution.unknown_caller import refuse_unless_bound
+from toolhaft.execution.validation import ValidCall
 from toolhaft.execution.wrapping import wrap_member
 
 __all__ = [
     "ASYNC",
     "BLOCKING",
+    "Allow",
     "AuditTrail",
     "Bridge",
     "Driver",
     "Event",
     "Executor",
+    "ForkSafeLock",
     "HeldCall",
     "Journal",
+    "Listener",
     "PauseSignal",
     "PerProcess",
+    "Policy",
+    "Proceed",
     "RunLimits",
+    "ValidCall",
     "Verdict",
     "alone",
     "arguments_in",
@@ -57,6 +67,8 @@ __all__ = [
     "is_blocking",
     "is_pause_signal",
     "left_pending",
+    "let_signals_pass",
+    "mint_id",
     "one_at_a_time",
     "refuse_unless_bound",
     "register_pause_signal",

@@ -4,32 +4,56 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from typing import NamedTuple
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, replace
+from itertools import takewhile
+from typing import Any, Literal, NamedTuple
 
-from toolhaft.approval import ApprovalPort
+from cachetools import LRUCache
+
+from toolhaft.approval import ApprovalPort, PortSettings
 from toolhaft.approval.ports import call_patiently
-from toolhaft.concurrency import Driver
+from toolhaft.concurrency import ForkSafeLock, settle
 from toolhaft.errors import (
     ApprovalAlreadyDecided,
     ApprovalPending,
+    InvalidArguments,
     SelfApproval,
     StoreError,
     ToolUsageError,
     UnknownRequest,
 )
-from toolhaft.execution.call import Call, mint_id
-from toolhaft.execution.failures import hide, is_pause_signal
+from toolhaft.execution.failures import Refused, is_pause_signal, unexpected
+from toolhaft.execution.identity import mint_id
+from toolhaft.execution.invocation import Invocation
+from toolhaft.execution.judging import Question
+from toolhaft.execution.validation import ValidCall
 from toolhaft.store import ApprovalDecision, ApprovalRequest, Store, open_store
-from toolhaft.tools import Ask
+from toolhaft.tools import ErrorKind, ToolResult
 from toolhaft.tools.json_form import sendable
 
 DEFAULT_EXPIRY_SECONDS = 72 * 3600
+# A port that keeps giving edits that cannot run is a program, and asking it again would never end.
+MAX_EDITS_IN_A_ROW = 5
 
-# Decisions taken ahead of a call, in a store that the call's own executor may not know. Oldest first.
-_handed_over: dict[bytes, Store] = {}
-_HANDOVERS_KEPT = 10_000
+# Decisions taken ahead of a call, in a store that the call's own executor may not know.
+_handed_over: LRUCache[bytes, Store] = LRUCache(10_000)
+_handover_lock = ForkSafeLock()
+
+
+class Verdict(NamedTuple):
+    """What the gate says of a call that has not been run."""
+
+    outcome: Literal["run", "ask", "blocked"]
+    """Whether the call may run, waits for a person, or is refused."""
+    result: ToolResult | None = None
+    """What the model should read in place of running the call: a refusal, or `pending`."""
+    request: ApprovalRequest | None = None
+    """The call's request for approval, if one has been opened."""
+    summary: str | None = None
+    """The line that the reviewer reads."""
+    rule: str | None = None
+    """The name of the rule that asks or refuses."""
 
 
 class Ticket(NamedTuple):
@@ -38,111 +62,149 @@ class Ticket(NamedTuple):
     store: Store
     request: ApprovalRequest
     pause: bool = False
+    """The port wants the framework to stop while the request is pending."""
+
+    @property
+    def verdict(self) -> Verdict:
+        request = self.request
+        kind: ErrorKind = "pending" if request.status == "pending" else "denied"
+        if request.status == "pending":
+            message = (
+                f"The call has not run. It is waiting for a person's approval as request {request.id}; "
+                "do not make it again."
+            )
+        elif request.status == "expired":
+            message = "The approval request expired, so the call did not run."
+        elif request.status == "denied":
+            reason = request.decision.reason if request.decision else None
+            message = f"The call was denied: {reason}" if reason else "The call was denied."
+        else:
+            return Verdict("run", None, request, request.summary, request.rule)
+        result = ToolResult.failure(kind, message, rule=request.rule)
+        result.request, result.pause = request, self.pause and kind == "pending"
+        return Verdict("ask" if kind == "pending" else "blocked", result, request, request.summary, request.rule)
 
 
-async def find(call: Call) -> Ticket | None:
-    keys, executor = call.keys, call.executor
-    for store in dict.fromkeys(
-        (_handed_over.pop(keys.call, None), executor.memory.store, executor.store_for(call.port))
-    ):
-        if store and store.database.exists() and (request := await call.driver.offload(store.ledger.find, keys)):
+async def find(invocation: Invocation) -> Ticket | None:
+    """The request that an earlier passage of this call, or a parked call that it repeats, has opened."""
+    keys = invocation.keys
+    with _handover_lock:
+        handed_over = _handed_over.pop(keys.call, None)
+    for store in dict.fromkeys((handed_over, invocation.executor.memory.store, invocation.store)):
+        if store and store.database.exists() and (request := await store.database.offload(store.ledger.find, keys)):
             return Ticket(store, request)
     return None
 
 
-def hand_over(call: Call, ticket: Ticket) -> None:
-    _handed_over[call.keys.call] = ticket.store
-    if len(_handed_over) > _HANDOVERS_KEPT:
-        _handed_over.pop(next(iter(_handed_over)), None)
+def hand_over(invocation: Invocation, ticket: Ticket) -> None:
+    with _handover_lock:
+        _handed_over[invocation.keys.call] = ticket.store
 
 
-async def open_request(call: Call, ask: Ask, ahead: bool) -> Ticket:
+async def open_request(call: ValidCall, question: Question, ahead: bool) -> Ticket:
     """Record the question. An answer that is used at once needs no file, so its request stays in memory."""
-    waits_in_store = hasattr(call.port, "store")
-    lasting = ahead or waits_in_store or call.executor.has_own_store
-    store = call.executor.store_for(call.port) if lasting else call.executor.memory.open()
-    draft = _draft(call, ask)
-    request = await call.driver.offload(store.ledger.open, draft, call.keys, waits_in_store)
+    invocation = call.invocation
+    waits_in_store = PortSettings.of(invocation.port).store is not None
+    is_lasting = ahead or waits_in_store or invocation.executor.has_own_store
+    store = invocation.store if is_lasting else invocation.executor.memory.open()
+    draft = _draft(call, question)
+    request = await store.database.offload(store.ledger.open, draft, invocation.keys, waits_in_store)
     if request.id == draft.id:
-        call.emit("approval.requested", request_id=request.id, arguments=request.arguments, summary=request.summary)
+        shown = {"arguments": request.arguments, "summary": request.summary, "rule": question.rule}
+        invocation.emit("approval.requested", request_id=request.id, **shown)
     return Ticket(store, request)
 
 
-async def ask_for_call(call: Call, ticket: Ticket) -> Ticket:
+async def ask_if_pending(invocation: Invocation, ticket: Ticket) -> Ticket:
     """Ask the port about a pending request, and park the request if there is no answer yet."""
-    if call.port is None:
+    if invocation.port is None or ticket.request.status != "pending":
         return ticket
+    callers = [ancestor.execution for ancestor in invocation.ancestors() if ancestor.execution]
     try:
-        with _clocks_stopped(call):
-            request = await ask(call.port, ticket.store, ticket.request, call.driver)
+        with ExitStack() as clocks:
+            for caller in callers:
+                if caller.stopwatch:
+                    clocks.enter_context(caller.stopwatch.stopped())
+            return Ticket(ticket.store, await ask(invocation.port, ticket.store, ticket.request))
     except ApprovalPending as pending:
-        return (await _park(call, ticket))._replace(pause=pending.pause)
+        return (await _park(invocation, ticket))._replace(pause=pending.pause)
     except BaseException as error:
         if not is_pause_signal(error):
             raise
-        ticket = await _park(call, ticket)
+        ticket = await _park(invocation, ticket)
         # A resume would start an approved caller again, so its nested call is left pending.
-        if any(ancestor.claimed for ancestor in call.ancestors()):
+        if any(caller.call.request for caller in callers):
             return ticket
         raise
-    return Ticket(ticket.store, request)
 
 
-async def ask(port: ApprovalPort, store: Store, request: ApprovalRequest, driver: Driver) -> ApprovalRequest:
-    """Get the port's decision into the store. Whatever is no decision is recorded as a denial."""
+async def ask(port: ApprovalPort, store: Store, request: ApprovalRequest) -> ApprovalRequest:
+    """Get the port's decision into the store. Whatever is no decision is recorded as a denial.
+
+    An edit that does not fit the schema is not recorded. The port is asked again, with the reason as
+    `request.returned`, and `Refused` is raised if that does not help.
+    """
+    reasons: list[str] = []
+    while True:
+        decision = await _decision_of(port, request.with_returned(*reasons))
+        try:
+            return await store.database.offload(_record, store, request.id, decision, port)
+        except InvalidArguments as error:
+            if str(error) in reasons or len(reasons) == MAX_EDITS_IN_A_ROW:
+                result = ToolResult.failure("invalid_arguments", f"The reviewer's edit does not fit: {error}", error)
+                raise Refused(replace(result, request=request)) from None
+            reasons.append(str(error))
+
+
+async def _decision_of(port: ApprovalPort, request: ApprovalRequest) -> ApprovalDecision:
     try:
-        decision = await driver.settle(call_patiently(port.request, request))
+        decision = await settle(call_patiently(port.request, request))
         if not isinstance(decision, ApprovalDecision):
             raise TypeError(f"the approval port gave a {type(decision).__name__}, not an ApprovalDecision")
     except (ApprovalPending, ApprovalAlreadyDecided, StoreError, ToolUsageError):
         raise
     except BaseException as error:
-        hide(error, request.tool, "denied", "The approval port failed.")
-        decision = ApprovalDecision.deny("The reviewer could not be asked.")
-    return await driver.offload(_record, store, request.id, decision, getattr(port, "allow_self_approval", False))
+        unexpected(error, request.tool, "denied", "The approval port failed.")
+        return ApprovalDecision.deny("The reviewer could not be asked.")
+    return decision
 
 
 def collect(port: ApprovalPort | None, store: Store, request: ApprovalRequest) -> ApprovalRequest:
     """A pending request, with any decision that was left for it in the port's own store. Nobody is asked."""
-    if (other := getattr(port, "store", None)) is not None:
+    if (other := PortSettings.of(port).store) is not None:
         with suppress(UnknownRequest):
-            if decision := open_store(other).get(request.id).decision:
-                return _record(store, request.id, decision, getattr(port, "allow_self_approval", False))
+            if decision := open_store(other).ledger.mirror(request).decision:
+                return _record(store, request.id, decision, port)
     return request
 
 
-def _record(store: Store, request_id: str, decision: ApprovalDecision, allow_self: bool) -> ApprovalRequest:
+def _record(store: Store, request_id: str, decision: ApprovalDecision, port: ApprovalPort | None) -> ApprovalRequest:
     if (request := store.get(request_id)).status != "pending":
         return request
     try:
-        return store.decide(request_id, decision, allow_self_approval=allow_self)
+        return store.decide(request_id, decision, allow_self_approval=PortSettings.of(port).allow_self_approval)
     except ApprovalAlreadyDecided:
         return store.get(request_id)
     except SelfApproval:
-        return _record(store, request_id, ApprovalDecision.deny("Nobody may approve their own call."), allow_self)
+        return _record(store, request_id, ApprovalDecision.deny("Nobody may approve their own call."), port)
 
 
-async def _park(call: Call, ticket: Ticket) -> Ticket:
-    if ticket.store is not call.executor.memory.store:
-        await call.driver.offload(ticket.store.ledger.park, ticket.request.id)
+async def _park(invocation: Invocation, ticket: Ticket) -> Ticket:
+    store, request = ticket.store, ticket.request
+    invocation.executor.decisions.expect(invocation, request)
+    if store is not invocation.executor.memory.store:
+        await store.database.offload(store.ledger.park, request.id)
         return ticket
-    lasting = call.executor.store_for(call.port)
-    request = await call.driver.offload(lasting.ledger.open, ticket.request, call.keys, True)
-    ticket.store.ledger.forget(ticket.request.id)
-    return Ticket(lasting, request)
+    lasting = invocation.store
+    moved = await lasting.database.offload(lasting.ledger.open, request, invocation.keys, True)
+    store.ledger.forget(request.id)
+    return Ticket(lasting, moved)
 
 
-@contextmanager
-def _clocks_stopped(call: Call) -> Iterator[None]:
-    with ExitStack() as stack:
-        for ancestor in call.ancestors():
-            if ancestor.stopwatch:
-                stack.enter_context(ancestor.stopwatch.stopped())
-        yield
-
-
-def _draft(call: Call, ask: Ask) -> ApprovalRequest:
-    ctx, now = call.ctx, time.time()
+def _draft(call: ValidCall, question: Question) -> ApprovalRequest:
+    invocation, ctx, now = call.invocation, call.ctx, time.time()
+    settings = PortSettings.of(invocation.port)
+    dispatchers = list(takewhile(lambda each: each.spec.dispatcher, invocation.ancestors()))
     details = {
         "description": call.spec.description,
         "schema": call.spec.schema,
@@ -152,16 +214,21 @@ def _draft(call: Call, ask: Ask) -> ApprovalRequest:
         "place": ctx.place,
         # The request's own columns hold text, and a host may number its users.
         "requester": [ctx.tenant, ctx.user],
-        "idempotency_key": call.idempotency_key,
-        "allow_self_approval": getattr(call.port, "allow_self_approval", False),
+        "roles": list(ctx.roles),
+        "idempotency_key": invocation.idempotency_key,
+        "allow_self_approval": settings.allow_self_approval,
+        "asks": [asdict(each) for each in question.asks],
+        "router": invocation.router and _to_repeat(invocation),
+        "dispatcher": _to_repeat(dispatchers[-1]) if dispatchers else None,
     }
-    labels = (ctx.tenant, ctx.user, ctx.run_id, ctx.thread_id, ctx.call_id, ask.summary)
+    labels = (ctx.tenant, ctx.user, ctx.run_id, ctx.thread_id, ctx.call_id, question.summary)
     tenant, user, run_id, thread_id, call_id, summary = (
         None if each is None else sendable(str(each)) for each in labels
     )
+    lifetimes = [each.expires_in for each in question.asks if each.expires_in]
     return ApprovalRequest(
         id=f"req_{mint_id()}",
-        tool=call.name,
+        tool=call.spec.name,
         summary=summary,
         tenant=tenant,
         user=user,
@@ -169,7 +236,13 @@ def _draft(call: Call, ask: Ask) -> ApprovalRequest:
         thread_id=thread_id,
         call_id=call_id,
         created_at=now,
-        expires_at=now + (ask.expires_in or getattr(call.port, "expires_in", None) or DEFAULT_EXPIRY_SECONDS),
+        expires_at=now + min(lifetimes, default=settings.expires_in or DEFAULT_EXPIRY_SECONDS),
         arguments_json=json.dumps(call.parsed.dump(), ensure_ascii=False),
         details_json=json.dumps(details, default=str),
     )
+
+
+def _to_repeat(invocation: Invocation) -> dict[str, Any]:
+    """What it takes to make a call again with the same identity, through any router that the model named."""
+    named, ctx = invocation.router or invocation, invocation.ctx
+    return {"tool": named.name, "source": named.sent.source.decode(), "call_id": ctx.call_id, "place": ctx.place}

@@ -7,12 +7,12 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from toolhaft.approval import ApprovalPort
-from toolhaft.concurrency import ASYNC, BLOCKING, Driver, drive
+from toolhaft.concurrency import run_blocking
 from toolhaft.errors import ToolUsageError
 from toolhaft.execution import gate
-from toolhaft.execution.call import Call
+from toolhaft.execution.asking import Verdict
 from toolhaft.execution.executor import Executor, default_executor
-from toolhaft.execution.gate import Verdict
+from toolhaft.execution.invocation import Invocation
 from toolhaft.plugins import bind_context
 from toolhaft.tools import Progress, ToolContext, ToolLike, ToolResult, as_spec
 from toolhaft.tools.context import NO_CONTEXT
@@ -45,11 +45,12 @@ class Bridge:
         self.strict = strict
         self._executor = executor
         self._port = port
-        self.can_report = bool(self.spec.wiring.injected.context or self.spec.wiring.injected.dependencies)
+        self.can_report = self.spec.reaches_context or self.spec.router
         """Whether the tool can reach `ctx.progress`."""
 
     @property
     def executor(self) -> Executor:
+        """The executor that a call made now would pass through."""
         return self._executor or default_executor()
 
     @property
@@ -63,29 +64,29 @@ class Bridge:
         return ctx if host is NO_CONTEXT else host.over(ctx)
 
     async def run(self, arguments: Any, native: Any = None) -> ToolResult:
-        call = self._call(arguments, native, ASYNC)
-        return await call.executor.execute(call)
+        """Run one call of the tool. See `Executor.run`."""
+        return await gate.handle(self._invocation(native), arguments, self.strict)
 
     def run_sync(self, arguments: Any, native: Any = None) -> ToolResult:
-        call = self._call(arguments, native, BLOCKING)
-        return call.executor.execute_sync(call)
+        """`run`, for blocking code."""
+        return run_blocking(self.run(arguments, native))
 
     async def stream(self, arguments: Any, native: Any = None) -> AsyncIterator[Progress | ToolResult]:
         """`run`, giving each `ctx.progress` as it is reported, and last the result."""
-        call = self._call(arguments, native, ASYNC)
         if not self.can_report:  # so it needs no task
-            yield await call.executor.execute(call)
+            yield await self.run(arguments, native)
             return
+        invocation = self._invocation(native)
         loop, reports = asyncio.get_running_loop(), asyncio.Queue[Progress | None]()
-        listener = call.ctx.on_progress
+        listener = invocation.given.on_progress
 
         def report(progress: Progress) -> None:
             loop.call_soon_threadsafe(reports.put_nowait, progress)
             if listener:
                 listener(progress)
 
-        call.ctx.on_progress = report
-        task = loop.create_task(call.executor.execute(call))
+        invocation.given = invocation.given.replace(on_progress=report)
+        task = loop.create_task(gate.handle(invocation, arguments, self.strict))
         task.add_done_callback(lambda _: reports.put_nowait(None))
         try:
             while progress := await reports.get():
@@ -96,15 +97,15 @@ class Bridge:
 
     async def review(self, arguments: Any, native: Any = None, port: ApprovalPort | None = None) -> Verdict:
         """Ask ahead of the call, for a framework's own gate. See `Executor.review`."""
-        return await gate.review(self._call(arguments, native, ASYNC, port))
+        return await gate.review(self._invocation(native, port), arguments, self.strict)
 
     def review_sync(self, arguments: Any, native: Any = None, port: ApprovalPort | None = None) -> Verdict:
-        return drive(gate.review(self._call(arguments, native, BLOCKING, port)))
+        """`review`, for blocking code."""
+        return run_blocking(self.review(arguments, native, port))
 
-    def _call(self, arguments: Any, native: Any, driver: Driver, port: ApprovalPort | None = None) -> Call:
-        call = Call(self.executor, self.spec, arguments, self.context(native), driver, self.strict, self._port)
-        call.port = port or call.port
-        return call
+    def _invocation(self, native: Any, port: ApprovalPort | None = None) -> Invocation:
+        executor = self.executor
+        return Invocation(executor, self.spec, self.context(native), port or executor.approval or self._port)
 
     def __deepcopy__(self, memo: object) -> Bridge:
         # Frameworks copy their tools, and the copies must share the executor.

@@ -82,5 +82,10 @@ class AuditTrail:
 
     def _append(self, data: bytes) -> None:
         # One unbuffered append a line, so that the lines of several processes do not mix.
-        with open(self.path, "ab", buffering=0, opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            file.write(data)
+        with open(self.path, "a+b", buffering=0, opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            if data and file.seekable() and file.seek(0, os.SEEK_END):
+                file.seek(-1, os.SEEK_END)
+                if file.read(1) != b"\n":  # a full disk cut the last line short
+                    data = b"\n" + data
+            if file.write(data) != len(data):
+                raise OSError(f"an event could not be written whole to {self.path}")

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Coroutine, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from copy import copy
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from toolhaft.approval import ApprovalPort
-from toolhaft.concurrency import ASYNC, BLOCKING, block_on, drive
-from toolhaft.errors import ConfigError, UnknownTool
-from toolhaft.execution import gate, pipeline
-from toolhaft.execution.call import Call, Proceed
+from toolhaft.approval import ApprovalPort, PortSettings
+from toolhaft.concurrency import run_blocking
+from toolhaft.errors import ConfigError
+from toolhaft.execution import gate
+from toolhaft.execution.asking import Verdict
 from toolhaft.execution.events import Event, Listener
 from toolhaft.execution.failures import logger
-from toolhaft.execution.gate import Verdict
-from toolhaft.execution.limits import CallCounts, RunLimits
+from toolhaft.execution.invocation import Invocation
+from toolhaft.execution.limits import RunLimits
 from toolhaft.execution.memory import MemoryStore
+from toolhaft.execution.policy import Policy
+from toolhaft.execution.reporting import DecisionReports, report_unknown
 from toolhaft.execution.resume import resume
-from toolhaft.execution.steps.dependencies import needs_loop
+from toolhaft.execution.rulebook import Rulebook
 from toolhaft.store import Store, open_store
 from toolhaft.tools import (
     BoundedCache,
@@ -32,22 +34,30 @@ from toolhaft.tools import (
     ToolSpec,
     as_spec,
     is_async,
-    with_context,
 )
 from toolhaft.tools.ambient import ambient
 from toolhaft.tools.context import NO_CONTEXT
-from toolhaft.tools.policies import require_numbers
+from toolhaft.tools.options import require_numbers
+
+
+class _FixedSetting(ConfigError, AttributeError):
+    pass
 
 
 class Executor:
     """Validates, guards, limits, approves, runs and reports calls. Share one between threads and loops.
 
+    Its settings are fixed once it is made; `replace` and `bind` give a twin with others.
+
     Args:
         approval: The port that is asked about confirm tools. With none, they do not run.
         store: Records every approval there. By default the port's store is used, or else the default store, and
             then only for approvals that outlive the moment.
+        policies: Rules over all its tools; see `Policy`.
+        context: Rebuilds a requester's roles, tokens and hidden values for `resume`. It takes `(tenant, user)`, or a
+            context that has them, and gives a `ToolContext`. It may be async.
         guards: Run before each tool's own.
-        after: Run on each result, after the tool's own.
+        after: Run on each value, after the tool's own, and on the message of each failure of a tool.
         listeners: Sync functions that get each `Event`. Their exceptions are logged.
         limits: Calls allowed in one run.
         max_result_chars: Longer text is cut, and says so.
@@ -60,6 +70,8 @@ class Executor:
         approval: ApprovalPort | None = None,
         *,
         store: Store | str | os.PathLike[str] | None = None,
+        policies: Iterable[Policy] = (),
+        context: Callable[..., Any] | None = None,
         guards: Iterable[Callable[..., Any]] = (),
         after: Iterable[Callable[..., Any]] = (),
         listeners: Iterable[Listener] = (),
@@ -68,26 +80,38 @@ class Executor:
         max_media_bytes: int = 20_000_000,
         dependency_overrides: Mapping[Callable[..., Any], Callable[..., Any]] | None = None,
     ) -> None:
-        if approval is not None and not callable(getattr(approval, "request", None)):
-            raise ConfigError("approval must be a port, such as CallbackApproval(function) or StoreApproval()")
+        if context is not None and not callable(context):
+            raise ConfigError("context takes a function of the tenant and user; to give a fixed context, use bind")
         self.approval = approval
         self._store = None if store is None else open_store(store)
-        self.guards = tuple(map(with_context, guards))
-        self.after = tuple(map(with_context, after))
+        self.context = context
         self.listeners = tuple(listeners)
-        if not all(callable(listener) and not is_async(listener) for listener in self.listeners):
-            raise ConfigError("a listener is a sync function of the event; hand slow work to a queue")
         self.max_result_chars = max_result_chars
         self.max_media_bytes = max_media_bytes
-        require_numbers(self, "max_result_chars", "max_media_bytes", optional=False)
         self.overrides = {old: Depends(new) for old, new in (dependency_overrides or {}).items()}
-        self.counts = CallCounts(limits)
-        self.memory = MemoryStore()
         self.bound_context: ToolContext | None = None
+        self.rules = Rulebook.of(policies, guards, after, limits)
+        self.memory = MemoryStore()
         self.caches: WeakKeyDictionary[ToolSpec, BoundedCache] = WeakKeyDictionary()
-        used = {"guards": self.guards, "after": self.after, "listeners": self.listeners, "max_calls": limits}
-        self.features = frozenset(name for name, value in used.items() if value)
-        self._pipelines: dict[frozenset[str], Proceed] = {}
+        self.decisions = DecisionReports(self.emit)
+        self._check_and_fix()
+
+    def _check_and_fix(self) -> None:
+        if self.approval is not None and not callable(getattr(self.approval, "request", None)):
+            raise ConfigError("approval must be a port, such as CallbackApproval(function) or StoreApproval()")
+        if not all(callable(listener) and not is_async(listener) for listener in self.listeners):
+            raise ConfigError("a listener is a sync function of the event; hand slow work to a queue")
+        require_numbers(self, "max_result_chars", "max_media_bytes", optional=False)
+        self._is_fixed = True
+
+    if not TYPE_CHECKING:  # a type checker would take it to mean that any attribute can be set
+
+        def __setattr__(self, name, value):
+            if "_is_fixed" in vars(self) and (
+                name in vars(self) or name in ("policies", "guards", "after", "limits", "store")
+            ):
+                raise _FixedSetting(f"an executor's {name} cannot be changed; make a new one, or use executor.replace")
+            super().__setattr__(name, value)
 
     async def run(
         self, spec: ToolLike, arguments: Any = None, ctx: ToolContext | None = None, *, strict: bool = False
@@ -98,23 +122,28 @@ class Executor:
             arguments: A mapping or JSON text.
             strict: The model was shown the strict form of the schema, so null means "left out".
         """
-        return await self.execute(Call(self, as_spec(spec), arguments, ctx, ASYNC, strict))
+        return await gate.handle(Invocation(self, as_spec(spec), ctx), arguments, strict)
 
     def run_sync(
         self, spec: ToolLike, arguments: Any = None, ctx: ToolContext | None = None, *, strict: bool = False
     ) -> ToolResult:
         """`run`, for blocking code. It also works under a running event loop, which it blocks."""
-        return self.execute_sync(Call(self, as_spec(spec), arguments, ctx, BLOCKING, strict))
+        return run_blocking(gate.handle(Invocation(self, as_spec(spec), ctx), arguments, strict))
 
     async def run_call(
         self, registry: ToolRegistry, call: ToolCall, ctx: ToolContext | None = None, *, strict: bool = False
     ) -> ToolResult:
         """Run the tool that the model named, or give `unknown_tool`."""
-        try:
-            spec = registry[call.name]
-        except UnknownTool as error:
-            return ToolResult.failure("unknown_tool", str(error))
-        return await self.run(spec, call.args, (ctx or ToolContext()).replace(call_id=call.id), strict=strict)
+        ctx = (ctx or NO_CONTEXT).replace(call_id=call.id)
+        if (spec := registry.get(call.name)) is None:
+            return self.unknown_tool(call.name, [each.portable_name for each in self.offered(registry, ctx)], ctx)
+        return await self.run(spec, call.args, ctx, strict=strict)
+
+    def unknown_tool(self, name: str, offered: Sequence[str], ctx: ToolContext | None = None) -> ToolResult:
+        """The failure for a name that the model invented. The listeners hear of it as of any other call."""
+        result = ToolResult.unknown_tool(name, offered)
+        report_unknown(self, name, (ctx or NO_CONTEXT).over(self.host_context()), result)
+        return result
 
     async def run_calls(
         self, registry: ToolRegistry, reply: Any, dialect: str, ctx: ToolContext | None = None
@@ -125,21 +154,29 @@ class Executor:
         return await run_calls(self, registry, reply, dialect, ctx)
 
     async def resume(self, registry: Iterable[ToolLike], request_id: str, ctx: ToolContext | None = None) -> ToolResult:
-        """Run a parked call if it has been approved: once, as its requester, with the guards run again.
+        """Run a parked call if it has been approved: once, as its requester, and if no rule refuses it now.
 
-        `ctx` supplies hidden arguments and whatever dependencies need. If it names a tenant, it must be the request's.
+        `ctx` supplies hidden arguments and whatever dependencies need, unless the executor's `context` does. If it
+        names a tenant, it must be the request's.
         """
         return await resume(self, ToolRegistry(registry), request_id, ctx)
 
     def resume_sync(self, registry: Iterable[ToolLike], request_id: str, ctx: ToolContext | None = None) -> ToolResult:
-        return block_on(self.resume(registry, request_id, ctx))
+        """`resume`, for blocking code."""
+        return run_blocking(self.resume(registry, request_id, ctx))
 
     async def check(self, spec: ToolLike, arguments: Any = None, ctx: ToolContext | None = None) -> Verdict:
         """Whether a call would `run`, `ask` or be `blocked`. Nothing is run, asked, counted or stored."""
-        return await gate.check(Call(self, as_spec(spec), arguments, ctx, ASYNC))
+        return await gate.check(Invocation(self, as_spec(spec), ctx), arguments)
 
     def check_sync(self, spec: ToolLike, arguments: Any = None, ctx: ToolContext | None = None) -> Verdict:
-        return drive(gate.check(Call(self, as_spec(spec), arguments, ctx, BLOCKING)))
+        """`check`, for blocking code."""
+        return run_blocking(self.check(spec, arguments, ctx))
+
+    def offered(self, registry: Iterable[ToolLike], ctx: ToolContext | None = None) -> ToolRegistry:
+        """The tools to show this caller: all but those that a policy denies them whatever the arguments."""
+        caller = (ctx or NO_CONTEXT).over(self.host_context())
+        return ToolRegistry(registry).filter(lambda spec: self.rules.offers(spec, caller))
 
     async def review(
         self,
@@ -154,23 +191,25 @@ class Executor:
 
         The call that follows, with the same ids and arguments, finds the decision there and is not asked again.
         """
-        call = Call(self, as_spec(spec), arguments, ctx, ASYNC, strict)
-        call.port = port or call.port
-        return await gate.review(call)
+        return await gate.review(Invocation(self, as_spec(spec), ctx, port), arguments, strict)
 
     def replace(
         self,
         *,
         approval: ApprovalPort | None = None,
-        store: Store | None = None,
+        store: Store | str | os.PathLike[str] | None = None,
         listeners: Iterable[Listener] | None = None,
+        policies: Iterable[Policy] = (),
     ) -> Executor:
-        """A twin with whichever of these are given. It shares this executor's limits and caches."""
-        twin = copy(self)
-        twin.approval, twin._store = approval or self.approval, store or self._store
-        twin.listeners = self.listeners if listeners is None else tuple(listeners)
-        if twin.listeners and not self.listeners:
-            twin.features, twin._pipelines = self.features | {"listeners"}, {}
+        """A twin with whichever of these are given, and `policies` added. It shares this one's limits and caches."""
+        twin = self._twin()
+        twin.approval = approval or self.approval
+        twin._store = self._store if store is None else open_store(store)
+        if added := tuple(policies):
+            twin.rules = self.rules.with_policies(added)
+        if listeners is not None and (hearing := tuple(listeners)) != self.listeners:
+            twin.listeners, twin.decisions = hearing, DecisionReports(twin.emit)
+        twin._check_and_fix()
         return twin
 
     def bind(self, ctx: ToolContext | None = None, /, **fields: Any) -> Executor:
@@ -178,8 +217,14 @@ class Executor:
 
         It shares this executor's limits and caches. Export the tools with it, once for each tenant and user.
         """
-        twin = copy(self)
+        twin = self._twin()
         twin.bound_context = ToolContext(**fields).over((ctx or NO_CONTEXT).over(self.bound_context or NO_CONTEXT))
+        twin._check_and_fix()
+        return twin
+
+    def _twin(self) -> Executor:
+        twin = copy(self)
+        del twin._is_fixed
         return twin
 
     def host_context(self) -> ToolContext:
@@ -193,7 +238,12 @@ class Executor:
 
     def may_ask(self, spec: ToolLike) -> bool:
         """Whether some call of this tool may need a person's approval."""
-        return as_spec(spec).confirm is not False
+        return self.rules.may_ask(as_spec(spec))
+
+    @property
+    def policies(self) -> Sequence[Policy]:
+        """The policies that it was given."""
+        return self.rules.given
 
     @property
     def store(self) -> Store:
@@ -202,11 +252,12 @@ class Executor:
 
     @property
     def has_own_store(self) -> bool:
+        """Whether it was given a store, in which it then records every approval."""
         return self._store is not None
 
     def store_for(self, port: ApprovalPort | None) -> Store:
         """Where lasting approvals are recorded when `port` is the one asked."""
-        return self._store or open_store(getattr(self.approval, "store", None) or getattr(port, "store", None))
+        return self._store or open_store(PortSettings.of(self.approval).store or PortSettings.of(port).store)
 
     def emit(self, event: Event) -> None:
         """Give `event` to each listener."""
@@ -216,17 +267,12 @@ class Executor:
             except Exception:
                 logger.exception("a listener failed on %s", event.type)
 
-    def execute(self, call: Call) -> Coroutine[Any, Any, ToolResult]:
-        features = call.spec.features
-        if (steps := self._pipelines.get(features)) is None:
-            steps = self._pipelines[features] = pipeline.whole(features | self.features)
-        return steps(call)
+    async def report_decisions(self, *, tenant: str | None = None) -> None:
+        """Until cancelled, tell the listeners of each decision that any process records in the store from now on."""
+        await self.decisions.follow(self.store, tenant)
 
-    def execute_sync(self, call: Call) -> ToolResult:
-        if needs_loop(call):
-            call.driver = ASYNC
-            return block_on(self.execute(call))
-        return drive(self.execute(call))
+    def handle(self, invocation: Invocation, arguments: Any) -> Awaitable[ToolResult]:
+        return gate.handle(invocation, arguments)
 
     def __deepcopy__(self, memo: object) -> Executor:
         # Frameworks copy their tools, and the copies must share limits and approvals.

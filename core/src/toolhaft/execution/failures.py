@@ -6,7 +6,7 @@ import asyncio
 import logging
 from dataclasses import dataclass
 
-from toolhaft.errors import Blocked, InvalidArguments, ToolError
+from toolhaft.errors import Blocked, InvalidArguments, LimitReached, StoreError, ToolError
 from toolhaft.tools import ErrorKind, ToolResult
 
 logger = logging.getLogger("toolhaft")
@@ -22,6 +22,14 @@ class Switches:
 
 
 switches = Switches()
+"""The settings that pytest fixtures change: `instant_retries` and `reraise`."""
+
+
+class Refused(Exception):
+    """Leaves the stage that has decided that a call will not run. `result` is what the model reads."""
+
+    def __init__(self, result: ToolResult) -> None:
+        self.result = result
 
 
 class PauseSignal(BaseException):
@@ -37,6 +45,7 @@ def register_pause_signal(signal: type[BaseException]) -> None:
 
 
 def is_pause_signal(error: BaseException) -> bool:
+    """Whether `error` pauses a run, so that handlers must let it pass."""
     return isinstance(error, tuple(_pause_signals))
 
 
@@ -54,19 +63,34 @@ def let_signals_pass(error: BaseException) -> None:
         raise error
 
 
-def hide(error: BaseException, tool: str, kind: ErrorKind, message: str) -> ToolResult:
+def unexpected(error: BaseException, tool: str, kind: ErrorKind, message: str, rule: str | None = None) -> ToolResult:
     """Log an unexpected exception, and give the model only `message`."""
     let_signals_pass(error)
     if switches.reraise:
         raise error
     logger.error("%s: %s", tool, message, exc_info=error)
-    return ToolResult.failure(kind, message, error)
+    return ToolResult.failure(kind, message, error, rule=rule)
 
 
-def failure_of(error: BaseException, tool: str) -> ToolResult:
-    """The result for an exception from the tool's own code."""
+def failure_of(error: BaseException, tool: str, rule: str | None = None) -> ToolResult:
+    """The result for an exception from the tool's own code, or from the rule of that name."""
+    if isinstance(error, Blocked):
+        kind: ErrorKind = "limit" if isinstance(error, LimitReached) else "blocked"
+        return ToolResult.failure(kind, str(error), error, rule=error.rule or rule or tool)
     if isinstance(error, ToolError):
-        special = isinstance(error, Blocked | InvalidArguments)
-        kind: ErrorKind = "blocked" if isinstance(error, Blocked) else "invalid_arguments"
-        return ToolResult.failure(kind if special else "tool_error", str(error), error)
-    return hide(error, tool, "tool_error", "The tool failed with an unexpected error.")
+        kind = "invalid_arguments" if isinstance(error, InvalidArguments) else "tool_error"
+        return ToolResult.failure(kind, str(error), error, rule=rule)
+    return unexpected(error, tool, "tool_error", "The tool failed with an unexpected error.")
+
+
+def refusal_by(rule: str, error: BaseException, tool: str) -> Refused:
+    """The refusal for an exception from a rule that was consulted before the tool ran."""
+    if isinstance(error, Blocked):
+        return Refused(failure_of(error, tool, rule))
+    if isinstance(error, ToolError):
+        return Refused(ToolResult.failure("blocked", str(error), error, rule=rule))
+    return Refused(unexpected(error, tool, "blocked", "A policy or a guard failed, so the tool was not run.", rule))
+
+
+def store_failure(error: StoreError, tool: str) -> ToolResult:
+    return unexpected(error, tool, "blocked", "The approval store is unavailable, so the tool was not run.", "store")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,11 @@ from pydantic_core import to_jsonable_python
 from toolhaft.errors import ToolUsageError
 from toolhaft.store import RequestKeys
 from toolhaft.tools import ToolContext
+
+
+def mint_id() -> str:
+    """A new random id, for a run or a call that its framework has not named."""
+    return os.urandom(12).hex()
 
 
 def _number(text: str) -> float:
@@ -27,10 +33,11 @@ def canonical(source: bytes) -> str:
     return _encode(_decode(source.decode()))
 
 
-def hidden_text(tool: str, hidden: Mapping[Any, Any]) -> str:
-    """Hidden arguments as text that differs whenever they do."""
+def hidden_text(tool: str, hidden: Mapping[Any, Any], *, ordered: bool = False) -> str:
+    """Hidden arguments as text that differs whenever they do, and with `ordered` when the order of their keys does."""
+    encode = json.dumps if ordered else _encode
     try:
-        return _encode([[name, revealed(value)] for name, value in hidden.items()]) if hidden else ""
+        return encode([[name, revealed(value)] for name, value in hidden.items()]) if hidden else ""
     except (TypeError, ValueError):
         raise ToolUsageError(f"tool {tool!r}: a hidden argument has no JSON form; pass objects with Depends") from None
 

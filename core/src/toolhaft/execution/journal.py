@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from concurrent.futures import Future
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any, Self
 
-from toolhaft.concurrency import in_thread, started_future
-from toolhaft.errors import StoreError
-from toolhaft.execution.failures import hide, is_pause_signal
+from toolhaft.concurrency import one_at_a_time, run_blocking
+from toolhaft.execution.failures import is_pause_signal
 from toolhaft.store import Store
-from toolhaft.tools import ToolResult, ToolSpec
+from toolhaft.tools import Place, ToolResult, ToolSpec
 
 if TYPE_CHECKING:
-    from toolhaft.execution.call import Call, Proceed
+    from toolhaft.execution.invocation import Invocation
+    from toolhaft.execution.validation import ValidCall
 
 
 class Journal:
@@ -28,15 +28,17 @@ class Journal:
     Args:
         key: Names the piece of work: the same after a resume, and different for any other.
         fresh: The work has not been started before, so the store need not be read.
+        place: Is given to the calls that it numbers. Equal calls with one place never join each other's request.
     """
 
-    def __init__(self, key: str, *, fresh: bool = False) -> None:
+    def __init__(self, key: str, *, fresh: bool = False, place: Place | None = None) -> None:
         self.key = key
         self._fresh = fresh
+        self._place = place
         self._space = f"journal:{key}"
         self._occurrences: Counter[tuple[str, str]] = Counter()
-        self._earlier: dict[Store, Future[dict[str, str]]] = {}
-        self._unsaved: list[tuple[Call, ToolResult]] = []
+        self._earlier: dict[Store, dict[str, str]] = {}
+        self._unsaved: list[tuple[Invocation, ToolResult]] = []
         self._paused = False
 
     def restart(self) -> None:
@@ -45,17 +47,18 @@ class Journal:
 
     def save(self) -> None:
         """Write the finished calls to the store, and from now on each one as it finishes."""
-        self._paused = True
-        unsaved, self._unsaved = self._unsaved, []
-        by_store: dict[Store, dict[str, str]] = {}
-        for call, result in unsaved:
-            store = call.executor.store_for(call.port)
-            by_store.setdefault(store, {})[store.sign(call.keys.call)] = json.dumps(result.to_record())
-        for store, records in by_store.items():
-            store.records.put(self._space, records)
+        run_blocking(self.asave())
 
     async def asave(self) -> None:
-        await in_thread(self.save)
+        """`save`, for async code."""
+        self._paused = True
+        unsaved, self._unsaved = self._unsaved, []
+        for store in dict.fromkeys(invocation.store for invocation, _ in unsaved):
+            await store.database.offload(self._write, store, [each for each in unsaved if each[0].store is store])
+
+    def _write(self, store: Store, finished: list[tuple[Invocation, ToolResult]]) -> None:
+        records = {store.sign(invocation.keys.call): json.dumps(result.to_record()) for invocation, result in finished}
+        store.records.put(self._space, records)
 
     def __enter__(self) -> Self:
         return self
@@ -71,60 +74,57 @@ class Journal:
         if error and is_pause_signal(error):
             await self.asave()
 
-    async def step(self, proceed: Proceed, call: Call) -> ToolResult:
-        if from_code := not call.has_own_id:
-            what = (call.name, call.arguments_text)
+    async def once(self, call: ValidCall, run: Callable[[ValidCall], Awaitable[ToolResult]]) -> ToolResult:
+        invocation = call.invocation
+        if from_code := not invocation.has_own_id:
+            what = (invocation.name, invocation.sent.canonical)
             self._occurrences[what] += 1
-            call.rename(sha256(repr((self.key, what, self._occurrences[what])).encode()).hexdigest()[:24])
+            call.ctx.call_id = sha256(repr((self.key, what, self._occurrences[what])).encode()).hexdigest()[:24]
+            call.ctx.place = self._place or call.ctx.place
         # Most work never pauses, so a first start leaves a call's identity until it is saved. Hidden arguments
         # are the host's own objects, and may have changed by then.
-        if (not self._fresh or call.hidden) and (replay := await self._replay(call)):
+        if (not self._fresh or invocation.sent.hidden) and (replay := await self._replay(call)):
             return replay
         try:
-            result = await proceed(call)
+            result = await run(call)
         except BaseException as error:
             if is_pause_signal(error):
-                await call.driver.offload(self.save)
+                await self.asave()
             raise
-        if not (result.error and result.error.kind in ("pending", "outcome_unknown")):
+        if not (result.error and result.error.kind in ("pending", "outcome_unknown")) and not _is_unspent(result):
             # Code that holds the value may change it before the pause.
-            self._unsaved.append((call, ToolResult.from_record(result.to_record()) if from_code else result))
+            self._unsaved.append((invocation, ToolResult.from_record(result.to_record()) if from_code else result))
             if self._paused:
-                await call.driver.offload(self.save)
+                await self.asave()
         return result
 
-    async def _replay(self, call: Call) -> ToolResult | None:
-        store, key = call.executor.store_for(call.port), call.keys.call
-        try:
-            earlier = await self._load(store, call)
-        except StoreError as error:
-            return hide(error, call.name, "blocked", "The store is unavailable, so the tool was not run.")
+    async def _replay(self, call: ValidCall) -> ToolResult | None:
+        store, key = call.store, call.invocation.keys.call
+        earlier = await self._load(store)
         record = earlier and earlier.get(store.sign(key))
         return retyped(ToolResult.from_record(json.loads(record)), call.spec) if record else None
 
-    async def _load(self, store: Store, call: Call) -> dict[str, str]:
+    async def _load(self, store: Store) -> dict[str, str]:
         """What an earlier start saved. Parallel calls share one read."""
-        if store not in self._earlier and self._earlier.setdefault(store, loading := started_future()) is loading:
+        if self._fresh or not store.database.exists():
+            return {}
+        async with one_at_a_time((self, store)):
+            if store not in self._earlier:
+                self._earlier[store] = await store.records.aitems(self._space)
+        return self._earlier[store]
 
-            def read() -> None:
-                try:
-                    loading.set_result(store.records.items(self._space))
-                except Exception as error:
-                    loading.set_exception(error)
 
-            if not self._fresh and store.database.exists():
-                await call.driver.offload(read)
-            else:
-                loading.set_result({})
-        await call.driver.wait(self._earlier[store])
-        return self._earlier[store].result()
+def _is_unspent(result: ToolResult) -> bool:
+    """Whether the call has an approval that it did not use, so that the next start should try it again."""
+    return not result.ok and result.request is not None and result.request.status == "approved"
 
 
 def retyped(result: ToolResult, spec: ToolSpec) -> ToolResult:
     """Give a recorded value the type that the function declares, if it still fits that type."""
-    if result.ok and spec.wiring.returns is not Any and not spec.callbacks["after"]:
+    returns = spec.parameters.returns
+    if result.ok and returns is not Any and not spec.callbacks.after:
         from pydantic import TypeAdapter
 
         with suppress(Exception):
-            result.value = TypeAdapter(spec.wiring.returns).validate_json(json.dumps(result.value), strict=True)
+            result.value = TypeAdapter(returns).validate_json(json.dumps(result.value), strict=True)
     return result

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-import threading
 from collections import Counter
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from cachetools import LRUCache
 
-from toolhaft.tools import ToolResult
-from toolhaft.tools.policies import require_numbers
+from toolhaft.concurrency import ForkSafeLock
+from toolhaft.errors import LimitReached
+from toolhaft.execution.policy import Policy
+from toolhaft.tools import ToolSpec
+from toolhaft.tools.options import require_numbers
 
 if TYPE_CHECKING:
-    from toolhaft.execution.call import Call
+    from toolhaft.execution.validation import ValidCall
 
 _RUNS_REMEMBERED = 100_000
 
@@ -29,24 +31,39 @@ class RunLimits:
         require_numbers(self, "max_calls", "max_calls_per_tool")
 
 
-class CallCounts:
-    """Counts the calls of the most recently active runs."""
+class CallCounts(Policy):
+    """Counts the calls of the most recently active runs, against `RunLimits` and each tool's `max_calls`.
+
+    A call that needs approval counts when it is asked about, so that a run cannot flood its reviewers.
+    """
 
     def __init__(self, limits: RunLimits | None) -> None:
         self._limits = limits or RunLimits()
+        self.has_limits = self._limits != RunLimits()
         self._runs: LRUCache[tuple[str | None, ...], Counter[str]] = LRUCache(_RUNS_REMEMBERED)
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
 
-    def take(self, call: Call, *, dry: bool = False) -> ToolResult | None:
-        """Count the call, or give the failure if it is one too many."""
-        in_all, of_tool = self._limits.max_calls, call.spec.max_calls or self._limits.max_calls_per_tool
-        if not (in_all or of_tool):
-            return None
+    def may_ask(self, spec: ToolSpec) -> bool:
+        return False
+
+    def review(self, call: ValidCall) -> None:
+        self._count(call, 0)
+
+    def spend(self, call: ValidCall) -> None:
+        self._count(call, 1)
+
+    before_asking = spend
+
+    def _count(self, call: ValidCall, more: int) -> None:
+        if call.request:
+            return
+        ctx, name = call.ctx, call.spec.name
+        of_tool = min(filter(None, (call.spec.max_calls, self._limits.max_calls_per_tool)), default=None)
         with self._lock:
-            counts = self._runs.setdefault((call.ctx.tenant, call.ctx.user, call.ctx.run_id), Counter())
-            if in_all and counts.total() >= in_all:
-                return ToolResult.failure("limit", f"This run has made all of its {in_all} tool calls.")
-            if of_tool and counts[call.name] >= of_tool:
-                return ToolResult.failure("limit", f"This run has made all of its {of_tool} calls of {call.name}.")
-            counts[call.name] += not dry
-        return None
+            counts = self._runs.setdefault((ctx.tenant, ctx.user, ctx.run_id), Counter())
+            if (in_all := self._limits.max_calls) and counts.total() >= in_all:
+                raise LimitReached(f"This run has made all of its {in_all} tool calls.", rule="max_calls")
+            if of_tool and counts[name] >= of_tool:
+                rule = "max_calls" if of_tool == call.spec.max_calls else "max_calls_per_tool"
+                raise LimitReached(f"This run has made all of its {of_tool} calls of {name}.", rule=rule)
+            counts[name] += more

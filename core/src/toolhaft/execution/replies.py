@@ -13,8 +13,8 @@ from pydantic import BaseModel
 from pydantic.alias_generators import to_camel
 
 from toolhaft.errors import ToolUsageError
-from toolhaft.execution.call import mint_id
 from toolhaft.execution.cut_off import checked_arguments, void_arguments
+from toolhaft.execution.identity import mint_id
 from toolhaft.execution.stop_reasons import stop_reason_of
 from toolhaft.tools import File, ToolCall, ToolContext, ToolRegistry, ToolResult, current_context
 

@@ -7,13 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from toolhaft.approval import ApprovalPort
-from toolhaft.concurrency import ASYNC
+from toolhaft.approval import ApprovalPort, PortSettings
 from toolhaft.errors import ApprovalPending, ToolUsageError, UnknownRequest
 from toolhaft.execution import asking
-from toolhaft.execution.asking import Ticket
+from toolhaft.execution.asking import Ticket, Verdict
 from toolhaft.execution.executor import Executor, default_executor
-from toolhaft.execution.gate import Verdict, verdict_on
+from toolhaft.execution.failures import Refused
 from toolhaft.store import open_store, open_stores
 from toolhaft.tools import ToolContext, ToolResult, ToolSpec
 
@@ -23,7 +22,7 @@ class HeldCall:
     """A call on which a framework has paused.
 
     Give `request_id` if the pause carries it, or else `spec`. With neither, the tool is the framework's own.
-    So is one whose `spec` has no confirm rule: somebody else wanted that pause, and it is not passed unasked.
+    So is one about which the executor never asks: somebody else wanted that pause, and it is not passed unasked.
     `ctx` is the framework's context, which `use_context` overrides here as it does when the call runs.
     """
 
@@ -38,7 +37,7 @@ class HeldCall:
     @property
     def is_foreign(self) -> bool:
         """No executor will check this call's approval, or apply an edit to it."""
-        return not (self.request_id or (self.spec and self.spec.confirm))
+        return not (self.request_id or (self.spec and (self.executor or default_executor()).may_ask(self.spec)))
 
 
 async def resolve_calls(port: ApprovalPort, calls: Sequence[HeldCall], *, foreign_edits: bool = False) -> list[Verdict]:
@@ -64,9 +63,11 @@ async def resolve_calls(port: ApprovalPort, calls: Sequence[HeldCall], *, foreig
         if request.decision and request.decision.edited_args is not None and not foreign_edits:
             raise ToolUsageError(f"{request.tool!r} is not a Toolhaft tool, so an edit cannot reach it")
     for index, request in foreign:
-        ledger = (await _locate(request.id, port, calls[index].executor)).store.ledger
-        if await ASYNC.offload(ledger.claim, request.id):
-            await ASYNC.offload(ledger.finish, request, ToolResult(text="Handed to the framework to run."))
+        store = (await _locate(request.id, port, calls[index].executor)).store
+        if await store.database.offload(store.ledger.claim, request.id):
+            await store.database.offload(
+                store.ledger.finish, request, ToolResult(text="Handed to the framework to run.")
+            )
         else:
             used = ToolResult.failure("denied", "The approval of this call was already used.")
             verdicts[index] = Verdict("blocked", used, request)
@@ -77,13 +78,16 @@ async def _verdict(port: ApprovalPort, call: HeldCall) -> Verdict:
     if call.request_id:
         store, request, _ = await _locate(call.request_id, port, call.executor)
         if request.status == "pending":
-            with suppress(ApprovalPending):
-                request = await asking.ask(port, store, request, ASYNC)
-        return verdict_on(Ticket(store, request, pause=True))
+            try:
+                with suppress(ApprovalPending):
+                    request = await asking.ask(port, store, request)
+            except Refused as refused:
+                return Verdict("blocked", refused.result, request)
+        return Ticket(store, request, pause=True).verdict
     spec = call.spec if call.spec and not call.is_foreign else _stand_in(call.name)
     executor = call.executor or default_executor()
     ctx = executor.host_context().over(call.ctx or ToolContext())
-    if call.is_foreign and ctx.call_id and not ctx.run_id and hasattr(port, "store"):
+    if call.is_foreign and ctx.call_id and not ctx.run_id and PortSettings.of(port).store:
         # A run id minted on each pass would open a new request each time, and none would ever be answered.
         ctx = ctx.replace(run_id=f"run of {ctx.call_id}")
     return await executor.review(spec, call.arguments, ctx, port=port, strict=call.strict)
@@ -93,7 +97,7 @@ async def _locate(request_id: str, port: ApprovalPort, executor: Executor | None
     """The store in which a request's call will look for it; the port's may hold only a mirror."""
     likely = [(executor or default_executor()).store_for(port), open_store()]
     for store in dict.fromkeys([*likely, *open_stores()]):
-        if store.database.exists() and await ASYNC.offload(store.ledger.hidden_digest, request_id) is not None:
+        if store.database.exists() and await store.database.offload(store.ledger.hidden_digest, request_id) is not None:
             return Ticket(store, await store.aget(request_id))
     raise UnknownRequest(f"request {request_id!r} is from another store; use the store that the run paused with")
 

@@ -8,8 +8,8 @@ from copy import copy
 from inspect import isasyncgenfunction, isgeneratorfunction
 from typing import TYPE_CHECKING, Any
 
-from toolhaft.concurrency import BLOCKING, in_thread
 from toolhaft.errors import ToolUsageError
+from toolhaft.execution import in_thread, is_blocking, settle
 from toolhaft.flow.frozen import thaw
 from toolhaft.flow.merge import MergeRule
 from toolhaft.flow.scope import Denied, Failed, Scope
@@ -94,13 +94,13 @@ class Function(Action):
         return self.function(value, scope.context()) if self.takes_context else self.function(value)
 
     async def perform(self, scope: Scope, value: Any) -> Any:
-        if self._is_async or scope.driver is BLOCKING:
+        if self._is_async or is_blocking():
             result = self.call(scope, value)
         else:
             # The worker thread lets go of the state before it reports back: see StateType.merge.
             held = [(scope, value)]
             result = await in_thread(lambda: self.call(*held.pop()))
-        return result if type(result) is dict else await scope.driver.settle(result)
+        return result if type(result) is dict else await settle(result)
 
     def writes(self, result: Any) -> Any:
         return result
@@ -148,10 +148,10 @@ class Call(Action):
         # Arguments that were put to a reviewer stay as they were, even if `args` would now give others.
         if (arguments := (await scope.recall()).get("arguments")) is None:
             if self._args:
-                arguments = await scope.driver.settle(self._args.call(scope, value))
+                arguments = await settle(self._args.call(scope, value))
             elif value is not scope.state:
                 arguments = value
-        result = await scope.run_tool(self.spec, thaw(arguments), scope.driver, keep_as="arguments")
+        result = await scope.run_tool(self.spec, thaw(arguments), keep_as="arguments")
         if result.error is None:
             return result.value
         if result.error.kind == "denied":

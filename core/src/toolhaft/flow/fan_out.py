@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from toolhaft.concurrency import ASYNC
 from toolhaft.errors import FlowError
+from toolhaft.execution import settle
 from toolhaft.flow.actions import Action, Call, Function, as_action, is_count, is_tool
 from toolhaft.flow.scope import Denied, Failed, Paused, Scope, describe, together
 from toolhaft.tools import ToolLike
@@ -63,7 +63,7 @@ class Map(Action):
             yield f"over names the unknown field {self.over!r}"
 
     async def perform(self, scope: Scope, value: Any) -> list[Any]:
-        items = await scope.driver.settle(self._items.call(scope, value))
+        items = await settle(self._items.call(scope, value))
         if not isinstance(items, Iterable) or isinstance(items, str | bytes | Mapping | Set):
             raise Failed(f"a Map runs over a list, not a {type(items).__name__}")
         items = list(items)
@@ -77,7 +77,7 @@ class Map(Action):
             for index, result in zip(finished, earlier, strict=True):
                 results[index] = result
         try:
-            await scope.driver.settle(self._fill(scope, items, results))
+            await settle(self._fill(scope, items, results))
         except Paused:
             memo |= _progress(field, results)
             raise
@@ -94,7 +94,7 @@ class Map(Action):
         async def work() -> None:
             for index in waiting:
                 try:
-                    results[index] = await scope.child(index, ASYNC).perform(self.body, items[index])
+                    results[index] = await scope.child(index).perform(self.body, items[index])
                 except (Paused, Denied) as stop:
                     stopped[index] = stop
                 except Exception as error:

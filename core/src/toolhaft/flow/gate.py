@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from copy import copy
 from typing import TYPE_CHECKING, Any
 
-from toolhaft.concurrency import ASYNC
 from toolhaft.errors import FlowError, InvalidArguments
+from toolhaft.execution import settle
 from toolhaft.flow.actions import Action, Call
 from toolhaft.flow.frozen import freeze
 from toolhaft.flow.scope import Denied, Failed, Scope
@@ -32,10 +32,15 @@ def gated(plan: Plan[Any], node: str, action: Action, summary: str | None) -> Ac
     spec, call = action.spec, copy(action)
 
     async def always(args: Any, ctx: ToolContext) -> Ask:
-        answers = [await ASYNC.settle(rule(args, ctx)) for rule in spec.callbacks["confirm"]]
+        answers = [await settle(rule(args, ctx)) for rule in spec.callbacks.confirm]
         return next((answer for answer in answers if isinstance(answer, Ask)), question)
 
-    call.tool = spec.replace(confirm=always if callable(spec.confirm) else lambda _: question, cache=None, batch=None)
+    call.tool = spec.replace(
+        drop=["confirm"],
+        confirm=always if any(map(callable, spec.confirm_rules)) else lambda _: question,
+        cache=None,
+        batch=None,
+    )
     return call
 
 
@@ -74,7 +79,7 @@ class Gate(Action):
         # A set is listed in another order by each process, and that must not make a new question of the same state.
         if earlier := (await scope.recall()).get("gate"):
             shown = earlier if self._state.load(json.loads(earlier)) == self._state.load(shown) else shown
-        result = await scope.run_tool(self._spec, shown, scope.driver, keep_as="gate", executor=scope.runtime.gates)
+        result = await scope.run_tool(self._spec, shown, keep_as="gate", executor=scope.runtime.gates)
         if result.error and result.error.kind == "denied":
             raise Denied(result.error.message)
         # Passing a gate does nothing by itself, so an approval counts whatever became of the call that claimed it.

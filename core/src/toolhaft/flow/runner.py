@@ -10,10 +10,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias, overload
 
-from toolhaft.concurrency import ASYNC, BLOCKING, Driver, block_on, drive
 from toolhaft.errors import FlowError, ToolhaftError, ToolUsageError
-from toolhaft.execution import Event, Executor
-from toolhaft.execution.events import Listener
+from toolhaft.execution import (
+    Event,
+    Executor,
+    Listener,
+    block_on,
+    in_thread,
+    is_blocking,
+    run_blocking,
+)
 from toolhaft.flow.definition import Flow, defined_flows
 from toolhaft.flow.log import RunLog, replay
 from toolhaft.flow.model import LLMPort
@@ -25,7 +31,7 @@ from toolhaft.store import Store, open_store
 from toolhaft.tools import ToolContext
 
 Checkpoint: TypeAlias = str | bytes | Mapping[str, Any]
-_Work: TypeAlias = Callable[[Driver, Sequence[Listener]], Coroutine[Any, Any, FlowResult[S]]]
+_Work: TypeAlias = Callable[[Sequence[Listener]], Coroutine[Any, Any, FlowResult[S]]]
 
 
 class FlowRunner:
@@ -63,7 +69,7 @@ class FlowRunner:
         run_id: str | None = None,
     ) -> FlowResult[S]:
         """Run from `state` until the flow is done, paused or denied. A node's failure is a `FlowError`."""
-        return await self._run(flow, state, ctx, run_id, ASYNC, ())
+        return await self._run(flow, state, ctx, run_id, ())
 
     async def resume(
         self,
@@ -81,7 +87,7 @@ class FlowRunner:
                 answered in the store.
             ctx: Supplies settings, hidden arguments and dependencies. The run keeps its own tenant and user.
         """
-        return await self._resume(flow, checkpoint, decision, ctx, ASYNC, ())
+        return await self._resume(flow, checkpoint, decision, ctx, ())
 
     @overload
     async def recover(self, flow: Flow[S], run_id: str, /, *, ctx: ToolContext | None = None) -> FlowResult[S]: ...
@@ -92,7 +98,7 @@ class FlowRunner:
 
         The flow may be left out if this process has defined just one of that name and shape.
         """
-        return await self._recover(which, ctx, ASYNC, ())
+        return await self._recover(which, ctx, ())
 
     def stream(
         self,
@@ -135,7 +141,7 @@ class FlowRunner:
         return _blocking(flow, partial(self._resume, flow, checkpoint, decision, ctx))
 
     def recover_sync(self, *which: Flow[Any] | str, ctx: ToolContext | None = None) -> FlowResult[Any]:
-        return block_on(self._recover(which, ctx, ASYNC, ()))
+        return block_on(self._recover(which, ctx, ()))
 
     def stream_sync(
         self,
@@ -162,7 +168,6 @@ class FlowRunner:
         state: S | Mapping[str, Any] | None,
         ctx: ToolContext | None,
         run_id: str | None,
-        driver: Driver,
         listeners: Sequence[Listener],
     ) -> FlowResult[S]:
         runtime = self._runtime(flow, durable=self.store is not None, listeners=listeners)
@@ -171,8 +176,8 @@ class FlowRunner:
         log = None
         if self.store:
             log = RunLog.recorded(self.store, run.origin.run_id)
-            await driver.offload(log.append, "started", run=run.to_json())
-        return await _carry_on("flow.started", runtime, run, log, runtime.context(run, ctx), driver, bool(listeners))
+            await in_thread(log.append, "started", run=run.to_json())
+        return await _carry_on("flow.started", runtime, run, log, runtime.context(run, ctx), bool(listeners))
 
     async def _resume(
         self,
@@ -180,26 +185,25 @@ class FlowRunner:
         checkpoint: Checkpoint | None,
         decision: Decisions | None,
         ctx: ToolContext | None,
-        driver: Driver,
         listeners: Sequence[Listener],
     ) -> FlowResult[S]:
         runtime = self._runtime(flow, listeners=listeners)
-        log, run = await driver.offload(RunLog.reopen, self.store or runtime.store, runtime.plan, checkpoint)
+        log, run = await in_thread(RunLog.reopen, self.store or runtime.store, runtime.plan, checkpoint)
         ctx = runtime.context(run, ctx)
         if decision is not None:
-            await driver.offload(runtime.decide, run.pending, decision, repeat=True)
-        await driver.offload(log.append, "resumed")
-        return await _carry_on("flow.resumed", runtime, run, log, ctx, driver, bool(listeners))
+            await in_thread(runtime.decide, run.pending, decision, repeat=True)
+        await in_thread(log.append, "resumed")
+        return await _carry_on("flow.resumed", runtime, run, log, ctx, bool(listeners))
 
     async def _recover(
-        self, which: Sequence[Any], ctx: ToolContext | None, driver: Driver, listeners: Sequence[Listener]
+        self, which: Sequence[Any], ctx: ToolContext | None, listeners: Sequence[Listener]
     ) -> FlowResult[Any]:
         if self.store is None:
             raise ToolUsageError("only a runner with a store can recover a run: FlowRunner(store=...)")
         if len(which) not in (1, 2) or not isinstance(run_id := which[-1], str):
             raise ToolUsageError("recover takes (flow, run_id) or (run_id)")
         log = RunLog.recorded(self.store, run_id)
-        if not (entries := await driver.offload(log.read)):
+        if not (entries := await in_thread(log.read)):
             raise FlowError(f"no run {run_id!r} is recorded in the store at {self.store.database.name}")
         started = entries[0]["run"]
         runtime = self._runtime(which[0] if len(which) == 2 else _flow_of(started), listeners=listeners)
@@ -208,16 +212,16 @@ class FlowRunner:
         replay(run, entries[1:])
         if not run.position.ready:
             return run.result()
-        await driver.offload(log.append, "resumed")
-        return await _carry_on("flow.resumed", runtime, run, log, ctx, driver, False)
+        await in_thread(log.append, "resumed")
+        return await _carry_on("flow.resumed", runtime, run, log, ctx, False)
 
 
 async def _carry_on(
-    opening: str, runtime: Runtime[S], run: Run[S], log: RunLog | None, ctx: ToolContext, driver: Driver, streams: bool
+    opening: str, runtime: Runtime[S], run: Run[S], log: RunLog | None, ctx: ToolContext, streams: bool
 ) -> FlowResult[S]:
     """Drive a run that this process now holds, and let go of it."""
     before = (run.position.step, run.pending)
-    write = Scribe().write if log and driver is ASYNC else driver.offload
+    write = Scribe().write if log and not is_blocking() else in_thread
 
     async def record(visits: Sequence[Visit]) -> None:
         if log and log.records_steps:
@@ -240,8 +244,8 @@ async def _carry_on(
 
     runtime.emit(opening, run, ctx)
     try:
-        await runtime.drive(run, driver, ctx, record if streams or (log and log.records_steps) else None)
-        result = await driver.offload(pause) if run.pending else run.result()
+        await runtime.drive(run, ctx, record if streams or (log and log.records_steps) else None)
+        result = await in_thread(pause) if run.pending else run.result()
     except BaseException as error:
         runtime.emit("flow.failed", run, ctx, error=type(error).__name__, node=getattr(error, "node", None))
         if log:
@@ -264,13 +268,13 @@ def _flow_of(saved: Mapping[str, Any]) -> Flow[Any]:
 
 def _blocking(flow: Flow[S], work: _Work[S]) -> FlowResult[S]:
     if isinstance(flow, Flow) and not flow.validate().needs_loop:
-        return drive(work(BLOCKING, ()))
-    return block_on(work(ASYNC, ()))
+        return run_blocking(work(()))
+    return block_on(work(()))
 
 
 async def _events(work: _Work[S]) -> AsyncGenerator[Event, None]:
     loop, queue = asyncio.get_running_loop(), asyncio.Queue[Event | None]()
-    task = asyncio.create_task(work(ASYNC, [lambda event: loop.call_soon_threadsafe(queue.put_nowait, event)]))
+    task = asyncio.create_task(work([lambda event: loop.call_soon_threadsafe(queue.put_nowait, event)]))
     task.add_done_callback(lambda _: loop.call_soon(queue.put_nowait, None))
     try:
         while event := await queue.get():

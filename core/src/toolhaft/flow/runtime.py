@@ -9,24 +9,27 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Generic, TypeAlias
 
-from toolhaft.approval import ApprovalPort, DeferredApproval
-from toolhaft.concurrency import ASYNC, Driver
+from toolhaft.approval import ApprovalPort, DeferredApproval, PortSettings
 from toolhaft.errors import ApprovalAlreadyDecided, FlowError, FlowLoopExceeded, ToolUsageError
-from toolhaft.execution import Event, Executor, default_executor
-from toolhaft.execution.call import mint_id
-from toolhaft.execution.events import Listener
-from toolhaft.execution.failures import let_signals_pass
+from toolhaft.execution import (
+    Event,
+    Executor,
+    Listener,
+    default_executor,
+    is_blocking,
+    let_signals_pass,
+    mint_id,
+    settle,
+)
 from toolhaft.flow.actions import is_count
 from toolhaft.flow.definition import Flow
 from toolhaft.flow.model import MODEL_KEY, LLMPort
 from toolhaft.flow.plan import START, Node, Plan
 from toolhaft.flow.run import Origin, Run, Visit
-from toolhaft.flow.scope import Denied, Failed, Paused, Scope, describe, together
+from toolhaft.flow.scope import ApprovalNotice, Denied, Failed, Paused, Scope, describe, together
 from toolhaft.flow.state import S, Values
 from toolhaft.store import ApprovalDecision, Store, open_store
-from toolhaft.tools import ToolContext
-from toolhaft.tools.ambient import ambient
-from toolhaft.tools.context import NO_CONTEXT
+from toolhaft.tools import ToolContext, use_context
 
 Decisions: TypeAlias = ApprovalDecision | Mapping[str, ApprovalDecision]
 """The answer to the first pending request, or answers by request id."""
@@ -66,13 +69,14 @@ class Runtime(Generic[S]):
         check_settings(executor, max_steps)
         self.plan: Plan[S] = flow.validate()
         executor = executor or default_executor()
-        if executor.has_own_store or hasattr(executor.approval, "store") or store is None:
+        if executor.has_own_store or PortSettings.of(executor.approval).store or store is None:
             store = executor.store if durable else None
         port = port or executor.approval or DeferredApproval()
         self.executor = executor.replace(
             approval=port,
             store=None if store is None else open_store(store),
             listeners=(*executor.listeners, *listeners),
+            policies=[ApprovalNotice()],
         )
         self.is_durable = durable
         self.max_steps = max_steps
@@ -92,20 +96,20 @@ class Runtime(Generic[S]):
                 self.executor.emit(event)
 
         store = self.store if self.executor.has_own_store else None
-        return Executor(self.executor.approval, store=store, listeners=[forward])
+        return Executor(self.executor.approval, store=store, listeners=[forward], policies=[ApprovalNotice()])
 
     def begin(
         self, state: S | Mapping[str, Any] | None, ctx: ToolContext | None = None, run_id: str | None = None
     ) -> Run[S]:
         """A new run, whose first node to visit is START. It belongs to the tenant and user of `ctx`."""
-        host = host_context(ctx)
+        host = host_context(self.executor, ctx)
         names = (None if each is None else str(each) for each in (host.tenant, host.user, host.thread_id))
         origin = Origin(str(run_id or host.run_id or mint_id()), mint_id(), *names)
         return Run(self.plan, origin, self.plan.state.initial(state))
 
     def context(self, run: Run[Any], ctx: ToolContext | None = None) -> ToolContext:
         """The context of a run's nodes: the ids that it began with, and the host's settings as they are now."""
-        host, origin = host_context(ctx), run.origin
+        host, origin = host_context(self.executor, ctx), run.origin
         if host.tenant is not None and str(host.tenant) != origin.tenant:
             raise FlowError(f"run {origin.run_id!r} does not belong to tenant {host.tenant!r}")
         host.run_id, host.thread_id = origin.run_id, origin.thread_id
@@ -113,12 +117,17 @@ class Runtime(Generic[S]):
         host.call_id = host.place = host.journal = None
         # An agent or a flow that a node starts has the run's tenant and settings, but is a run of its own.
         around = ToolContext(
-            tenant=host.tenant, user=host.user, tags=host.tags, metadata=host.metadata, configurable=host.configurable
+            tenant=host.tenant,
+            user=host.user,
+            roles=host.roles,
+            tags=host.tags,
+            metadata=host.metadata,
+            configurable=host.configurable,
         )
         host.extras = {**host.extras, **self._extras, origin.space: around}
         return host
 
-    async def visit(self, run: Run[Any], node: str, ctx: ToolContext | None = None, driver: Driver = ASYNC) -> Visit:
+    async def visit(self, run: Run[Any], node: str, ctx: ToolContext | None = None) -> Visit:
         """Start one node of `run.todo`: its gate, its work and its route. `run` is left as it is.
 
         Starting a node again, on any host that shares the store, repeats no call that was approved or that finished
@@ -127,38 +136,31 @@ class Runtime(Generic[S]):
         space = run.origin.space
         if ctx is None or space not in ctx.extras:  # one that came from `context` is ready
             ctx = self.context(run, ctx)
-        token = ambient.set(ctx.extras[space])
-        try:
-            return await self._visit(run, node, driver, ctx, False)
-        finally:
-            ambient.reset(token)
+        with use_context(ctx.extras[space], inherit=False):
+            return await self._visit(run, node, ctx, False)
 
     async def drive(
         self,
         run: Run[Any],
-        driver: Driver,
         ctx: ToolContext,
         after_step: Callable[[Sequence[Visit]], Awaitable[None]] | None = None,
     ) -> None:
         """Move `run` on, in this process, until it is over or paused. `ctx` comes from `context`."""
-        token = ambient.set(ctx.extras[run.origin.space])
-        try:
+        with use_context(ctx.extras[run.origin.space], inherit=False):
             while run.position.ready:
                 step = run.position.step
                 run.require_room(self.max_steps)
                 if len(run.position.ready) == 1 and not run.finished:
-                    visits = [await self._visit(run, run.position.ready[0], driver, ctx, True)]
+                    visits = [await self._visit(run, run.position.ready[0], ctx, True)]
                 else:
-                    visits = await driver.settle(self._visit_all(run, ctx))
+                    visits = await settle(self._visit_all(run, ctx))
                 run.advance(visits)
                 if run.pending:
                     return
                 if after_step:
                     await after_step(visits)
-                elif driver is ASYNC and step % _STEPS_BETWEEN_YIELDS == _STEPS_BETWEEN_YIELDS - 1:
+                elif not is_blocking() and step % _STEPS_BETWEEN_YIELDS == _STEPS_BETWEEN_YIELDS - 1:
                     await asyncio.sleep(0)
-        finally:
-            ambient.reset(token)
 
     def decide(self, pending: Sequence[str], decisions: Decisions, *, repeat: bool = False) -> None:
         """Record answers to a paused run's requests. With `repeat`, an answer that is there already is no error."""
@@ -198,17 +200,17 @@ class Runtime(Generic[S]):
         earlier = list(run.finished.values())
 
         async def one(node: str) -> Visit:
-            visit = await self._visit(run, node, ASYNC, ctx, False)
+            visit = await self._visit(run, node, ctx, False)
             if not visit.pending:
                 run.finished[node] = visit
             return visit
 
         return earlier + await together([one(node) for node in run.todo])
 
-    async def _visit(self, run: Run[Any], name: str, driver: Driver, ctx: ToolContext, is_alone: bool) -> Visit:
+    async def _visit(self, run: Run[Any], name: str, ctx: ToolContext, is_alone: bool) -> Visit:
         """With `is_alone` the visit merges its own writes, which spares its route a copy of the state."""
         node, state = run.plan.node(name), run.plan.state
-        scope = Scope(self, run, name, state.view(run.values), driver, ctx)
+        scope = Scope(self, run, name, state.view(run.values), ctx)
         if heard := bool(self.executor.listeners):
             self.emit_node("node.started", scope)
             started = time.perf_counter()
@@ -259,10 +261,10 @@ def check_settings(executor: object, max_steps: object) -> None:
         raise ToolUsageError(f"max_steps must be a whole number, 1 or more, not {max_steps!r}")
 
 
-def host_context(ctx: ToolContext | None) -> ToolContext:
+def host_context(executor: Executor, ctx: ToolContext | None) -> ToolContext:
     if not isinstance(ctx, ToolContext | None):
         raise ToolUsageError(f"ctx must be a ToolContext, not a {type(ctx).__name__}")
-    return (ctx or NO_CONTEXT).over(ambient.get())
+    return (ctx or ToolContext()).over(executor.host_context())
 
 
 def _writes(scope: Scope, result: Any) -> Values:
@@ -289,7 +291,7 @@ async def _choose(scope: Scope, node: Node, visit: Visit) -> list[str]:
         run.merge([visit], check=False)
     scope.state = run.plan.state.view(run.values)
     try:
-        choice = await scope.driver.settle(node.route.choose.call(scope, scope.state))
+        choice = await settle(node.route.choose.call(scope, scope.state))
     except Exception as error:
         raise Failed(f"its route raised {describe(error)}") from error
     chosen = list(choice) if isinstance(choice, list | tuple | set | frozenset) else [choice]

@@ -9,12 +9,20 @@ from concurrent.futures import Future
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from toolhaft.concurrency import ASYNC, BLOCKING, Driver, drive, started_future
 from toolhaft.errors import FlowError, StoreError, ToolUsageError
-from toolhaft.execution import Executor, Journal, PauseSignal
-from toolhaft.execution.call import Call
-from toolhaft.tools import Progress, ToolContext, ToolLike, ToolResult, as_spec
-from toolhaft.tools.context import NO_CONTEXT
+from toolhaft.execution import (
+    Executor,
+    Journal,
+    PauseSignal,
+    Policy,
+    ValidCall,
+    in_thread,
+    is_blocking,
+    run_blocking,
+    started_future,
+    wait_for,
+)
+from toolhaft.tools import Progress, ToolContext, ToolLike, ToolResult, ToolSpec, as_spec
 
 if TYPE_CHECKING:
     from toolhaft.flow.actions import Action
@@ -23,6 +31,9 @@ if TYPE_CHECKING:
     from toolhaft.flow.state import Values
 
 T = TypeVar("T")
+
+_UNSET = ToolContext()
+_APPROVED = "toolhaft.flow.approved"
 
 
 class Paused(PauseSignal):
@@ -72,14 +83,11 @@ class Scope:
     _memo: dict[str, Any] | None = None
     _journal: Journal | None = None
 
-    def __init__(
-        self, runtime: Runtime[Any], run: Run[Any], node: str, state: Any, driver: Driver, ctx: ToolContext
-    ) -> None:
+    def __init__(self, runtime: Runtime[Any], run: Run[Any], node: str, state: Any, ctx: ToolContext) -> None:
         self.runtime = runtime
         self.run = run
         self.node = node
         self.state = state
-        self.driver = driver
         self.ctx = ctx
         self._step = run.position.step
         self._item = ""
@@ -99,13 +107,13 @@ class Scope:
     def idempotency_key(self) -> str:
         return sha256(self.path.encode()).hexdigest()[:32]
 
-    def child(self, index: int, driver: Driver) -> Scope:
-        child = Scope(self.runtime, self.run, self.node, self.state, driver, self.ctx)
+    def child(self, index: int) -> Scope:
+        child = Scope(self.runtime, self.run, self.node, self.state, self.ctx)
         child._item = f"[{index}]"
         return child
 
     def context(self) -> ToolContext:
-        ctx = self.ctx.over(NO_CONTEXT)
+        ctx = self.ctx.over(_UNSET)
         ctx.state, ctx.caller = self.state, self
         return ctx
 
@@ -125,9 +133,9 @@ class Scope:
                 raise
         finally:
             self.is_over = True
-        await self._calls_settled(self.driver)
+        await self._calls_settled()
         if self._journal:
-            await self.driver.offload(self._journal.save)
+            await self._journal.asave()
         await self._save_memo()
         raise Paused(list(dict.fromkeys(self._pending)))
 
@@ -137,7 +145,7 @@ class Scope:
             store = self.runtime.store
             saved = None
             if not self.run.is_fresh and store.database.exists():
-                saved = await self.driver.offload(store.records.get, self.run.origin.space, self.idempotency_key)
+                saved = await in_thread(store.records.get, self.run.origin.space, self.idempotency_key)
             self._memo = json.loads(saved) if saved else {}
         return self._memo
 
@@ -146,10 +154,10 @@ class Scope:
         self._memo = {"attempt": (self._memo or {}).get("attempt", 0) + 1}
 
     async def call(self, spec: ToolLike, arguments: Any) -> ToolResult:
-        return await self.run_tool(spec, arguments, ASYNC)
+        return await self.run_tool(spec, arguments)
 
     def call_sync(self, spec: ToolLike, arguments: Any) -> ToolResult:
-        return drive(self.run_tool(spec, arguments, BLOCKING))
+        return run_blocking(self.run_tool(spec, arguments))
 
     def progress(self, progress: Progress) -> None:
         self.runtime.emit_node("node.progress", self, **progress._asdict())
@@ -160,7 +168,6 @@ class Scope:
         self,
         spec: ToolLike,
         arguments: Any,
-        driver: Driver,
         *,
         keep_as: str | None = None,
         executor: Executor | None = None,
@@ -169,51 +176,58 @@ class Scope:
         if self.is_over:
             raise ToolUsageError(f"node {self.node!r} has ended or was cancelled, so it can call no more tools")
         attempt = (self._memo or {}).get("attempt", 0)
-        self._journal = self._journal or Journal(f"{self.idempotency_key}:{attempt}", fresh=self.run.is_fresh)
-        given = self.ctx.replace(journal=self._journal, state=self.state)
-        call = Call(executor or self.runtime.executor, as_spec(spec), arguments, given, driver)
-        call.around = NO_CONTEXT
         # Like the calls of one message, equal calls in one run are separate calls and never join each other.
-        call.ctx.place = (self.run.origin.key, 0)
+        self._journal = self._journal or Journal(
+            f"{self.idempotency_key}:{attempt}", fresh=self.run.is_fresh, place=(self.run.origin.key, 0)
+        )
+        given = self.ctx.replace(journal=self._journal, state=self.state)
         self._in_flight.add(settled := started_future())
         try:
-            result = call.executor.execute_sync(call) if driver is BLOCKING else await _execute(call)
+            result = await _execute(executor or self.runtime.executor, as_spec(spec), arguments, given)
             if result.error and result.error.kind == "blocked" and isinstance(result.error.exception, StoreError):
                 # The call may be approved, or done already, so the node must not carry on as if it had been refused.
                 raise result.error.exception
             if keep_as and result.request and self._memo is not None:
-                self._memo[keep_as] = call.raw if isinstance(call.raw, str) else result.request.details["source"]
+                self._memo[keep_as] = arguments if isinstance(arguments, str) else result.request.details["source"]
             if not (result.error and result.error.kind == "pending" and result.request):
                 return result
             self._pending.append(result.request.id)
         finally:
-            # A call refers to itself, and would hold the state until the next collection: see StateType.merge.
-            given.state = call.ctx.state = None
             self._in_flight.remove(settled)
             settled.set_result(None)
         # The signal may cancel the node's other calls, which must first finish or open their own requests.
-        await self._calls_settled(driver)
+        await self._calls_settled()
         raise Paused([result.request.id])
 
-    async def _calls_settled(self, driver: Driver) -> None:
+    async def _calls_settled(self) -> None:
         while calls := list(self._in_flight):
-            await driver.wait(calls[0])
+            await wait_for(calls[0])
 
     async def _save_memo(self) -> None:
         if self._memo:
             records = {self.idempotency_key: json.dumps(self._memo)}
-            await self.driver.offload(self.runtime.store.records.put, self.run.origin.space, records)
+            await in_thread(self.runtime.store.records.put, self.run.origin.space, records)
 
 
-async def _execute(call: Call) -> ToolResult:
+class ApprovalNotice(Policy):
+    """Tells `_execute` that its call is about to use an approval."""
+
+    def spend(self, call: ValidCall) -> None:
+        if call.request and _APPROVED in call.ctx.extras:
+            call.ctx.extras[_APPROVED].append(call.request.id)
+
+
+async def _execute(executor: Executor, spec: ToolSpec, arguments: Any, ctx: ToolContext) -> ToolResult:
     """Run a call. Once approved it is not cancelled, as that would leave its outcome unknown."""
-    if not call.spec.confirm:
-        return await call.executor.execute(call)
-    task = asyncio.create_task(call.executor.execute(call))
+    if is_blocking() or not executor.may_ask(spec):
+        return await executor.run(spec, arguments, ctx)
+    approvals: list[str] = []
+    ctx.extras = {**ctx.extras, _APPROVED: approvals}
+    task = asyncio.create_task(executor.run(spec, arguments, ctx))
     try:
         return await asyncio.shield(task)
     except asyncio.CancelledError:
-        if call.request is None:
+        if not approvals:
             task.cancel()
         await asyncio.gather(task, return_exceptions=True)
         raise

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel
 
 from toolhaft.errors import FlowDefinitionError
+from toolhaft.execution import settle
 from toolhaft.flow.actions import Action, Function
 from toolhaft.flow.definition import Flow
 from toolhaft.flow.frozen import thaw
@@ -96,7 +97,7 @@ class SubFlow(Action):
             run = Run(plan, scope.run.origin, await self._starting_values(scope, value))
             run.writes = {name: [] for name in self._handed_up or ()}
         run.path, run.is_fresh = scope.path, scope.run.is_fresh
-        await scope.runtime.drive(run, scope.driver, scope.ctx)
+        await scope.runtime.drive(run, scope.ctx)
         if run.status == "paused":
             memo["run"] = run.to_json()
             raise Paused(run.pending)
@@ -106,12 +107,12 @@ class SubFlow(Action):
             return run.net_writes()
         final = plan.state.result(run.values)
         if self._result:
-            return await scope.driver.settle(self._result.call(scope, final))
+            return await settle(self._result.call(scope, final))
         return dict(final) if self._as_dict else final
 
     async def _starting_values(self, scope: Scope, value: Any) -> Values:
         if self._args:
-            value = await scope.driver.settle(self._args.call(scope, value))
+            value = await settle(self._args.call(scope, value))
         elif isinstance(value, BaseModel):
             return self.plan.state.inherited(value)
         return self.plan.state.initial(thaw(dict(value)) if isinstance(value, Mapping) else value)

@@ -72,7 +72,9 @@ class Ledger:
     def mirror(self, request: ApprovalRequest) -> ApprovalRequest:
         """The stored state of `request`. One that another store holds is listed here to be decided, not run."""
         if listed := self._tables.query(f"{rows.SELECT} WHERE id = ?", (request.id,)):
-            return rows.to_request(listed[0])
+            mirrored = rows.to_request(listed[0])
+            is_stale = len(mirrored.details.get("returned", ())) < len(request.details.get("returned", ()))
+            return self.reopen(mirrored, str(request.returned)) if is_stale else mirrored
         with self._tables.transaction() as execute:
             if not execute("SELECT 1 FROM toolhaft_requests WHERE id = ?", (request.id,)):
                 rows.insert(execute, request, parked=0)
@@ -89,14 +91,26 @@ class Ledger:
             execute("DELETE FROM toolhaft_requests WHERE id = ?", (request_id,))
             execute("DELETE FROM toolhaft_calls WHERE request_id = ?", (request_id,))
 
-    def claim(self, request_id: str) -> bool:
-        """Take an approval. Of all who try, in any process, one gets True."""
+    def reopen(self, request: ApprovalRequest, reason: str) -> ApprovalRequest:
+        """Take back an approval whose edit cannot run, and ask again. Gives the request as it then stands."""
+        with self._tables.transaction() as execute:
+            if execute(
+                "UPDATE toolhaft_requests SET status = 'pending', decision = NULL, decided_at = NULL, details = ? "
+                "WHERE id = ? AND status || '' = 'approved' AND decided_at = ? RETURNING 1",
+                (request.with_returned(reason).details_json, request.id, request.decided_at),
+            ):
+                rows.announce(execute, "requested", request.id)
+            return rows.read(execute, request.id, self._tables.database.name)
+
+    def claim(self, request_id: str, decided_at: float | None = None) -> bool:
+        """Take an approval, if it is still the one given at `decided_at`. Of all who try, one gets True."""
         with self._tables.transaction() as execute:
             # The || keeps PostgreSQL off the index by status, where it would read every approval to find this one.
             claimed = execute(
                 "UPDATE toolhaft_requests SET status = 'running', parked = 0 "
-                "WHERE id = ? AND status || '' = 'approved' RETURNING expires_at",
-                (request_id,),
+                "WHERE id = ? AND status || '' = 'approved' AND decided_at = COALESCE(?, decided_at) "
+                "RETURNING expires_at",
+                (request_id, decided_at),
             )
             # The clock is read last, since the statement may have waited for other writers.
             if claimed and claimed[0][0] <= time.time():
@@ -105,10 +119,10 @@ class Ledger:
             return bool(claimed)
 
     def release(self, request_id: str) -> None:
-        """Give back the claim of a tool that paused its own run, and will be started again."""
+        """Give back the claim of a tool that did not start, or that paused its own run and will start again."""
         with self._tables.transaction() as execute:
             execute(
-                "UPDATE toolhaft_requests SET status = 'approved' WHERE id = ? AND status = 'running'",
+                "UPDATE toolhaft_requests SET status = 'approved', parked = 1 WHERE id = ? AND status = 'running'",
                 (request_id,),
             )
 

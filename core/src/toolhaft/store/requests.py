@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from toolhaft import schema as schemas
 from toolhaft.errors import ToolUsageError
-from toolhaft.tools import Place, ToolResult
+from toolhaft.tools import Ask, Place, ToolResult
 
 Status: TypeAlias = Literal["pending", "approved", "denied", "expired", "running", "done"]
 """`running` is claimed with no result yet: the call is under way, or its process died."""
@@ -101,6 +101,32 @@ class ApprovalRequest:
         return (place[0], place[1]) if place else None
 
     @property
+    def asks(self) -> list[Ask]:
+        """What each rule that asked about the call said."""
+        return [Ask(**each) for each in self.details.get("asks", [{"summary": self.summary, "rule": "confirm"}])]
+
+    @property
+    def rule(self) -> str:
+        """The names of the rules that asked, with commas between them."""
+        return ", ".join(dict.fromkeys(str(ask.rule) for ask in self.asks))
+
+    @property
+    def roles(self) -> list[str]:
+        """The roles that the requester had."""
+        return list(self.details.get("roles", ()))
+
+    @property
+    def returned(self) -> str | None:
+        """Why the last edit could not run, if the request came back to its reviewer."""
+        reasons = self.details.get("returned")
+        return str(reasons[-1]) if reasons else None
+
+    def with_returned(self, *reasons: str) -> ApprovalRequest:
+        details = self.details
+        details["returned"] = [*details.get("returned", ()), *reasons]
+        return replace(self, details_json=json.dumps(details)) if reasons else self
+
+    @property
     def result(self) -> ToolResult | None:
         """The recorded outcome, once the status is `done`."""
         return ToolResult.from_record(json.loads(self.result_json)) if self.result_json else None
@@ -116,6 +142,8 @@ class ApprovalRequest:
         return plain | {
             "arguments": self.arguments,
             "description": self.description,
+            "rule": self.rule,
+            "returned": self.returned,
             "decision": self.decision and self.decision.to_dict(),
             "result": result and {"ok": result.ok, "kind": result.error and result.error.kind, "text": result.text},
         }

@@ -1,4 +1,4 @@
-"""What a tool is: its definition, its policies, its context and its results."""
+"""What a tool is: its definition, its options, its context and its results."""
 
 from toolhaft.tools.ambient import (
     context_may_be_stale,
@@ -15,9 +15,10 @@ from toolhaft.tools.guards import reject_text, require_permission
 from toolhaft.tools.injection import Depends, Hidden
 from toolhaft.tools.json_form import json_form
 from toolhaft.tools.media import File, Image
-from toolhaft.tools.policies import Ask, Batch, BoundedCache, Cache, Retry, ToolOptions
+from toolhaft.tools.options import Batch, BoundedCache, Cache, Retry, ToolOptions
 from toolhaft.tools.registry import ToolRegistry
 from toolhaft.tools.results import ErrorKind, Failure, ToolCall, ToolOutput, ToolResult
+from toolhaft.tools.rules import Ask, DefaultConfirm
 from toolhaft.tools.spec import ToolLike, ToolSpec, as_spec
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "BoundedCache",
     "Cache",
     "Caller",
+    "DefaultConfirm",
     "Depends",
     "ErrorKind",
     "Failure",

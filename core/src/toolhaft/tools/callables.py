@@ -6,10 +6,11 @@ import inspect
 from collections.abc import Callable
 from functools import wraps
 from types import FunctionType, MethodType
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 from weakref import WeakKeyDictionary
 
 T = TypeVar("T")
+Callback: TypeAlias = Callable[[Any, Any], Any]
 
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
@@ -17,6 +18,11 @@ _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_O
 def is_async(function: Callable[..., Any]) -> bool:
     """Whether calling `function` gives a coroutine."""
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+
+
+def name_of(function: Callable[..., Any]) -> str:
+    """What to call a function in a message or an event."""
+    return str(getattr(getattr(function, "func", function), "__name__", type(function).__name__))
 
 
 def once_per_method(read: Callable[[Callable[..., Any]], T]) -> Callable[[Callable[..., Any]], T]:
@@ -41,7 +47,7 @@ def is_generator(function: Callable[..., Any]) -> bool:
     return inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
 
 
-def with_context(function: Callable[..., Any]) -> Callable[[Any, Any], Any]:
+def with_context(function: Callable[..., Any]) -> Callback:
     """A function of `(value)` or `(value, ctx)`, as one of `(value, ctx)`. TypeError if it is neither."""
     return function if _takes_context(function) else lambda value, ctx: function(value)
 

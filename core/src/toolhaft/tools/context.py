@@ -41,6 +41,13 @@ class Caller(Protocol):
     def progress(self, progress: Progress) -> None: ...
 
 
+class _Unset(tuple[str, ...]):
+    """Empty, yet not the `()` by which a host says that a user has no roles."""
+
+
+NO_ROLES = _Unset()
+
+
 @dataclass(slots=True, kw_only=True)
 class ToolContext:
     """Who is calling, in which run, with which settings. The model can neither see nor set it."""
@@ -51,6 +58,10 @@ class ToolContext:
     place: Place | None = None
     tenant: str | None = None
     user: str | None = None
+    roles: Sequence[str] = NO_ROLES
+    """What the user may do, for policies to read. Only the host sets them."""
+    prompt: str | None = field(default=None, repr=False)
+    """The user's own words in this turn, for policies to read. Only the host sets it."""
     run_name: str | None = None
     recursion_limit: int | None = None
     """How deep `call` may nest; 25 if not set."""
@@ -70,7 +81,11 @@ class ToolContext:
         return replace(self, **changes)
 
     def over(self, base: ToolContext) -> ToolContext:
-        """A copy that takes from `base` whatever this context leaves unset."""
+        """A copy that takes from `base` whatever this context leaves unset, but not another user's roles."""
+        is_same_user = (self.tenant is None or base.tenant in (None, self.tenant)) and (
+            self.user is None or base.user in (None, self.user)
+        )
+        roles = base.roles if is_same_user and type(self.roles) is _Unset else self.roles
         return ToolContext(
             run_id=self.run_id or base.run_id,
             call_id=self.call_id or base.call_id,
@@ -78,6 +93,8 @@ class ToolContext:
             place=self.place or base.place,
             tenant=base.tenant if self.tenant is None else self.tenant,
             user=base.user if self.user is None else self.user,
+            roles=(roles,) if isinstance(roles, str) else roles,
+            prompt=base.prompt if is_same_user and self.prompt is None else self.prompt,
             run_name=self.run_name or base.run_name,
             recursion_limit=base.recursion_limit if self.recursion_limit is None else self.recursion_limit,
             tags=tuple(dict.fromkeys((*base.tags, *self.tags))) if base.tags else self.tags,
@@ -88,6 +105,11 @@ class ToolContext:
             on_progress=self.on_progress or base.on_progress,
             journal=self.journal or base.journal,
         )
+
+    @property
+    def has_roles(self) -> bool:
+        """Whether the host has said what the user's roles are, even if there are none."""
+        return type(self.roles) is not _Unset
 
     @property
     def tool_name(self) -> str:

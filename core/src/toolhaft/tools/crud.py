@@ -11,10 +11,10 @@ import pydantic
 from toolhaft.errors import ToolDefinitionError, ToolError
 from toolhaft.schema import FunctionArguments, ModelArguments, Parameter
 from toolhaft.tools.injection import annotated_parameters, find_injected
-from toolhaft.tools.policies import ToolOptions
+from toolhaft.tools.options import ToolOptions
+from toolhaft.tools.parameters import Parameters
 from toolhaft.tools.registry import ToolRegistry
-from toolhaft.tools.spec import ToolSpec
-from toolhaft.tools.wiring import Wiring
+from toolhaft.tools.spec import ToolSpec, new_spec
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -39,9 +39,9 @@ def crud_tools(
         func = getattr(api, method)
         injected = find_injected(annotated_parameters(func))
         if takes is None:
-            wiring = Wiring(ModelArguments(name, model), injected, ("item", "instance"), ("item",))
+            parameters = Parameters(ModelArguments(name, model), injected, ("item", "instance"), ("item",))
         else:
-            parameters = tuple(
+            fields = tuple(
                 Parameter(
                     name=key,
                     annotation=kind,
@@ -51,10 +51,10 @@ def crud_tools(
                 )
                 for key, kind in takes.items()
             )
-            wiring = Wiring(FunctionArguments(name, parameters), injected, None, tuple(takes))
+            parameters = Parameters(FunctionArguments(name, fields), injected, None, tuple(takes))
         project: Callable[[Any], Any] | None = own.pop("project", None)
         settings: Any = {"confirm": True, **options, **own}
-        return ToolSpec.create(name, description, func, wiring, settings).replace(project=project)
+        return new_spec(name, description, func, parameters, settings).replace(project=project)
 
     by_id = {"id": id_type}
     makers: dict[str, Callable[[], ToolSpec]] = {

@@ -9,9 +9,10 @@ from functools import wraps
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, Unpack, overload
 
 from toolhaft.errors import ToolDefinitionError, ToolUsageError
-from toolhaft.tools.policies import ToolOptions
-from toolhaft.tools.spec import ToolSpec, bound_to
-from toolhaft.tools.wiring import wire_model, wire_signature
+from toolhaft.tools.callables import name_of
+from toolhaft.tools.options import ToolOptions
+from toolhaft.tools.parameters import parameters_of_model, parameters_of_signature
+from toolhaft.tools.spec import ToolSpec, bound_to, new_spec
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -72,7 +73,7 @@ def tool(
         name: The function's name by default.
         description: The docstring by default.
         schema: A pydantic model to use in place of the signature. The function takes an instance, or its fields.
-        **options: The policies that `ToolSpec` describes.
+        **options: The options that `ToolSpec` describes.
     """
     if func is None:
         return lambda func: _define(func, name, description, schema, options, sys._getframe(1).f_locals)
@@ -93,14 +94,14 @@ def _define(
     if not callable(func):
         raise ToolDefinitionError(f"@tool takes a function, not {func!r}; give a name as @tool(name=...)")
     if name is None:
-        name = getattr(getattr(func, "func", func), "__name__", type(func).__name__)
+        name = name_of(func)
     is_method = not isinstance(decorated, staticmethod) and _takes_instance(func)
     if model is None:
-        wiring, documented = wire_signature(name, func, localns, is_method)
+        parameters, documented = parameters_of_signature(name, func, localns, is_method)
     else:
-        wiring = wire_model(name, func, model, localns, is_method)
+        parameters = parameters_of_model(name, func, model, localns, is_method)
         documented = inspect.cleandoc(func.__doc__ or model.__doc__ or "")
-    spec = ToolSpec.create(name, description or documented, func, wiring, options, unbound=is_method)
+    spec = new_spec(name, description or documented, func, parameters, options, unbound=is_method)
     if is_method:
         return _ToolMethod(spec, of_class=isinstance(decorated, classmethod))
     return staticmethod(_carrying(spec)) if isinstance(decorated, staticmethod) else _carrying(spec)

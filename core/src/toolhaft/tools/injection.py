@@ -11,6 +11,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 from toolhaft.errors import ToolDefinitionError, ToolUsageError
 from toolhaft.tools.callables import is_async
 from toolhaft.tools.context import ToolContext
+from toolhaft.tools.foreign import INJECTED_NAMES, framework_marker
 
 _EMPTY: Any = inspect.Parameter.empty
 
@@ -97,6 +98,18 @@ def find_injected(parameters: Iterable[Any]) -> Injected:
     return Injected(tuple(context), hidden, dependencies)
 
 
+def refuse_framework_parameters(tool: str, parameters: Iterable[Any]) -> None:
+    """Raise if one of these parameters, which the model would set, was written for a framework to fill."""
+    for parameter in parameters:
+        marker = framework_marker([parameter.default, *_members(parameter.annotation)])
+        if marker or (parameter.name in INJECTED_NAMES and parameter.annotation in (_EMPTY, Any, object)):
+            raise ToolDefinitionError(
+                f"tool {tool!r}: the parameter {parameter.name!r} is one that a framework fills"
+                f"{f' ({marker})' if marker else ''}, and here the model could set it. Mark a value from the host as "
+                "Annotated[T, Hidden()], or take Toolhaft's ToolContext, whose extras hold the framework's own objects"
+            )
+
+
 def annotated_parameters(
     function: Callable[..., Any], localns: Mapping[str, Any] | None = None
 ) -> list[inspect.Parameter]:
@@ -130,10 +143,11 @@ def is_required(parameter: inspect.Parameter) -> bool:
     )
 
 
-def _members(annotation: Any) -> list[Any]:
+def _members(annotation: Any, aliases: tuple[Any, ...] = ()) -> list[Any]:
     """The types and markers in an annotation, through Annotated, unions and aliases."""
-    if type(annotation).__name__ == "TypeAliasType" and get_origin(annotation.__value__) is Annotated:
-        return _members(annotation.__value__)
-    if get_origin(annotation) in (Annotated, Union, UnionType):
-        return [member for argument in get_args(annotation) for member in _members(argument)]
+    origin = get_origin(annotation)
+    if type(alias := origin or annotation).__name__ == "TypeAliasType" and alias not in aliases:
+        return _members(alias.__value__, (*aliases, alias))
+    if origin in (Annotated, Union, UnionType):
+        return [member for argument in get_args(annotation) for member in _members(argument, aliases)]
     return [annotation]

@@ -52,6 +52,8 @@ class Failure:
     message: str
     exception: BaseException | None = field(default=None, repr=False, compare=False)
     """What was raised, for the host. It is neither shown nor stored."""
+    rule: str | None = None
+    """The name of the rule that refused the call, or that asked about it."""
 
 
 @dataclass(slots=True)
@@ -77,14 +79,22 @@ class ToolResult:
 
     @property
     def ok(self) -> bool:
+        """Whether the call gave a value."""
         return self.error is None
 
+    @property
+    def rule(self) -> str | None:
+        """The name of the rule that refused the call, or else of those that asked about it."""
+        return (self.error.rule if self.error else None) or (self.request.rule if self.request else None)
+
     @classmethod
-    def failure(cls, kind: ErrorKind, message: str, exception: BaseException | None = None) -> ToolResult:
+    def failure(
+        cls, kind: ErrorKind, message: str, exception: BaseException | None = None, *, rule: str | None = None
+    ) -> ToolResult:
         """A failed result, with the text that every framework shows for it."""
         message = sendable(message)
         text = json.dumps({"error": {"kind": kind, "message": message}}, ensure_ascii=False)
-        return cls(text=text, error=Failure(kind, message, exception))
+        return cls(text=text, error=Failure(kind, message, exception, rule))
 
     @classmethod
     def unknown_tool(cls, name: str, offered: Sequence[str]) -> ToolResult:
@@ -95,7 +105,12 @@ class ToolResult:
         """A copy that also tells the model `note`."""
         if self.error is None:
             return replace(self, text=f"{self.text}\n\n[{note}]", notes=(*self.notes, note))
-        failed = self.failure(self.error.kind, f"{self.error.message} [{note}]", self.error.exception)
+        return self.reworded(f"{self.error.message} [{note}]")
+
+    def reworded(self, message: str) -> ToolResult:
+        """A copy of a failed result with another message."""
+        assert self.error, "only a failure has a message"
+        failed = self.failure(self.error.kind, message, self.error.exception, rule=self.error.rule)
         return replace(self, text=failed.text, error=failed.error)
 
     def to_record(self) -> dict[str, Any]:
@@ -103,7 +118,7 @@ class ToolResult:
         return {
             "value": _storable(self.value),
             "text": self.text,
-            "error": self.error and {"kind": self.error.kind, "message": self.error.message},
+            "error": self.error and {"kind": self.error.kind, "message": self.error.message, "rule": self.error.rule},
             "artifact": _storable(self.artifact),
             "parts": [[isinstance(part, Image), part.base64, part.media_type, part.name] for part in self.parts],
             "return_direct": self.return_direct,

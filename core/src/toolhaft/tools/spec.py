@@ -5,40 +5,46 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import MethodType
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, Unpack
 
 from toolhaft import schema as schemas
 from toolhaft.errors import ConfigError, ToolDefinitionError, ToolUsageError
-from toolhaft.tools.callables import is_async, is_generator, with_context
+from toolhaft.tools.callables import Callback, is_async, is_generator, name_of, with_context
 from toolhaft.tools.injection import Hidden
-from toolhaft.tools.policies import Batch, Cache, Retry, ToolOptions, require_numbers
+from toolhaft.tools.options import Batch, Cache, Retry, ToolOptions, require_numbers
+from toolhaft.tools.parameters import Parameters, parameters_of_dict
 from toolhaft.tools.reshape import Path, projection, reshape
-from toolhaft.tools.tighten import tightened
-from toolhaft.tools.wiring import Wiring, wire_dict
+from toolhaft.tools.rules import DefaultConfirm, confirm_rules, tightened
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
 # What OpenAI and Anthropic accept.
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
-_NOT_POLICIES = frozenset(
-    "name description func arguments wiring bound unbound confirm inline idempotent metadata".split()  # noqa: SIM905
-)
+
+
+class Callbacks(NamedTuple):
+    """A tool's own functions, each taking `(value, ctx)`. Guards and `after` functions come with their names."""
+
+    confirm: list[Callback]
+    guards: list[tuple[str, Callback]]
+    after: list[tuple[str, Callback]]
+    batch: Callback | None
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ToolSpec:
-    """A function with its schema and its policies. Make one with `@tool`, `from_schema` or `from_text`."""
+    """A function with its schema and its options. Make one with `@tool`, `from_schema` or `from_text`."""
 
     name: str
     description: str
     func: Callable[..., Any]
     arguments: schemas.Arguments
     """What the model may send."""
-    wiring: Wiring
+    parameters: Parameters
     bound: Mapping[Path, Hidden] = field(default_factory=dict)
     """The arguments that `replace(bind=...)` took from the model."""
     project: Callable[..., Any] | None = None
@@ -47,7 +53,7 @@ class ToolSpec:
     method: ToolSpec | None = None
     """The method that this tool was bound from. Each look-up on an instance makes a new spec, and they share this."""
 
-    confirm: bool | Callable[..., Any] = False
+    confirm: bool | Callable[..., Any] | DefaultConfirm | tuple[Any, ...] = False
     """Whether a call needs approval: a bool, or a rule of `(args)` or `(args, ctx)` that gives a bool or `Ask`."""
     timeout: float | None = None
     """Seconds for each attempt."""
@@ -70,6 +76,14 @@ class ToolSpec:
     max_media_bytes: int | None = None
     return_direct: bool = False
     """A successful result ends the run as its answer."""
+    dispatcher: bool = False
+    """It only searches, or calls other tools with `ctx.call`. Policies judge and count those calls, and not its own.
+
+    If it returns a nested call's `ToolResult`, that is its result. `Executor.resume` runs it again, with its finished
+    calls replayed.
+    """
+    router: bool = False
+    """Its function has no effect, and returns `(tool, arguments)`. The call becomes a call of that tool."""
     response_format: Literal["content", "content_and_artifact"] = "content"
     targets: Collection[str] | None = None
     """The frameworks that it may be exported to; None for all."""
@@ -78,8 +92,6 @@ class ToolSpec:
     def __post_init__(self) -> None:
         try:
             self._check()
-            if callable(self.confirm) or not _NOT_POLICIES.issuperset(self.__dict__):
-                self._check_policies()
         except (ConfigError, TypeError) as error:
             raise ToolDefinitionError(f"tool {self.name!r}: {error}") from None
 
@@ -90,54 +102,25 @@ class ToolSpec:
             raise ConfigError("description must be text")
         if is_generator(self.func):
             raise ConfigError("a tool cannot be a generator; return a value, and report with ctx.progress")
-        if not isinstance(self.confirm, bool) and not callable(self.confirm):
+        rules = confirm_rules(self.confirm)
+        if not all(rule is True or callable(rule) for rule in rules):
             raise ConfigError("confirm takes True, False or a function")
-
-    def _check_policies(self) -> None:
         require_numbers(self, "timeout", "max_calls", "max_result_chars", "max_media_bytes")
         for name, kind in (("retry", Retry), ("cache", Cache), ("batch", Batch)):
             if (policy := getattr(self, name)) is not None and not isinstance(policy, kind):
                 raise ConfigError(f"{name} takes a {kind.__name__}")
         if self.response_format not in ("content", "content_and_artifact"):
             raise ConfigError("response_format is 'content' or 'content_and_artifact'")
-        if self.confirm and (self.cache or self.batch):
+        if rules and (self.cache or self.batch):
             raise ConfigError("a tool that needs approval cannot be cached or batched")
-        if self.batch and self.wiring.injected.dependencies:
+        if self.batch and self.parameters.injected.dependencies:
             raise ConfigError("a batched tool cannot have dependencies, as they are opened for one call")
-        if not (callable(self.confirm) or self.guards or self.after or self.project or self.batch):
-            return
+        if self.router and (self.batch or self.parameters.injected.dependencies):
+            raise ConfigError("a router only chooses a tool, so it can have neither a batch nor dependencies")
         try:
             self.callbacks  # noqa: B018
         except TypeError as error:
             raise ConfigError(f"a rule, guard or batch function takes (value) or (value, ctx): {error}") from None
-
-    @classmethod
-    def create(
-        cls,
-        name: str,
-        description: str,
-        func: Callable[..., Any],
-        wiring: Wiring,
-        options: ToolOptions,
-        unbound: bool = False,
-    ) -> ToolSpec:
-        """The constructor behind `@tool`, `from_schema` and `from_text`."""
-        # A frozen `__init__` sets every field one by one, which adds up over an API. Here the class gives the rest.
-        spec = object.__new__(cls)
-        given = {
-            "name": name,
-            "description": description or name,
-            "func": func,
-            "arguments": wiring.arguments,
-            "wiring": wiring,
-            "unbound": unbound,
-            "bound": {},
-            "metadata": {},
-            **_normalised(name, options),
-        }
-        object.__setattr__(spec, "__dict__", given)
-        spec.__post_init__()
-        return spec
 
     @classmethod
     def from_schema(
@@ -153,7 +136,7 @@ class ToolSpec:
         if not callable(func):
             raise ToolDefinitionError(f"tool {name!r}: func must be a function")
         arguments = schema if isinstance(schema, schemas.Arguments) else schemas.SchemaArguments(name, schema)
-        return cls.create(name, description, func, wire_dict(name, func, arguments), options)
+        return new_spec(name, description, func, parameters_of_dict(name, func, arguments), options)
 
     @classmethod
     def from_text(
@@ -162,9 +145,9 @@ class ToolSpec:
         """A tool of one string, sent bare or as `{"input": ...}`. `func` takes `(text)` or `(text, ctx)`."""
         from toolhaft.tools.text_input import TextArguments
 
-        wiring = wire_dict(name, func, TextArguments(name))
-        wiring = wiring._replace(whole=None, positional=("input", *wiring.positional[1:]))
-        return cls.create(name, description, func, wiring, options)
+        parameters = parameters_of_dict(name, func, TextArguments(name))
+        parameters = parameters._replace(whole=None, positional=("input", *parameters.positional[1:]))
+        return new_spec(name, description, func, parameters, options)
 
     @property
     def schema(self) -> dict[str, Any]:
@@ -226,11 +209,16 @@ class ToolSpec:
         return replace(self, name=name, description=description or self.description, method=None, **changes)
 
     @property
+    def confirm_rules(self) -> tuple[Any, ...]:
+        """`confirm` as its rules, each True or a function. To know whether a call may ask, use `Executor.may_ask`."""
+        return confirm_rules(self.confirm)
+
+    @property
     def declared_rules(self) -> list[str]:
         """The safety rules that only the executor can apply, by the names under which they are declared."""
-        injected = self.wiring.injected
+        injected = self.parameters.injected
         declared = {
-            "confirm": self.confirm is not False,
+            "confirm": self.callbacks.confirm,
             "guards": self.guards,
             "after": self.after,
             "max_calls": self.max_calls,
@@ -246,23 +234,23 @@ class ToolSpec:
     @cached_property
     def needs_loop(self) -> bool:
         """Whether running it takes an event loop."""
-        return self.is_async or self.batch is not None or self.wiring.injected.needs_loop
+        return self.is_async or self.batch is not None or self.parameters.injected.needs_loop
 
     @cached_property
-    def features(self) -> frozenset[str]:
-        """The names of the fields that are set, from which the executor picks its steps."""
-        return frozenset(each.name for each in fields(self) if getattr(self, each.name))
+    def reaches_context(self) -> bool:
+        """Whether it can get hold of its `ToolContext`, and so report progress and call other tools."""
+        return bool(self.parameters.injected.context or self.parameters.injected.dependencies or self.batch)
 
     @cached_property
-    def callbacks(self) -> dict[str, list[Callable[[Any, Any], Any]]]:
-        """The user's functions for each policy, all taking `(value, ctx)`."""
-        given = {
-            "confirm": [self.confirm] if callable(self.confirm) else [],
-            "guards": self.guards,
-            "after": [self.project, *self.after] if self.project else self.after,
-            "batch": [self.batch.run] if self.batch else [],
-        }
-        return {policy: [with_context(each) for each in functions] for policy, functions in given.items()}
+    def callbacks(self) -> Callbacks:
+        """The host's functions among the options, made ready to call."""
+        after = self.after if self.project is None else (self.project, *self.after)
+        return Callbacks(
+            confirm=[(lambda *_: True) if rule is True else with_context(rule) for rule in confirm_rules(self.confirm)],
+            guards=[(name_of(guard), with_context(guard)) for guard in self.guards],
+            after=[(name_of(function), with_context(function)) for function in after],
+            batch=with_context(self.batch.run) if self.batch else None,
+        )
 
     def __repr__(self) -> str:
         return f"<ToolSpec {self.name}>"
@@ -270,6 +258,25 @@ class ToolSpec:
 
 ToolLike: TypeAlias = ToolSpec | Callable[..., Any]
 """A `ToolSpec`, or a function or method under `@tool`."""
+
+
+def new_spec(
+    name: str,
+    description: str,
+    func: Callable[..., Any],
+    parameters: Parameters,
+    options: ToolOptions,
+    unbound: bool = False,
+) -> ToolSpec:
+    return ToolSpec(
+        name=name,
+        description=description or name,
+        func=func,
+        arguments=parameters.arguments,
+        parameters=parameters,
+        unbound=unbound,
+        **_normalised(name, options),
+    )
 
 
 def as_spec(tool: ToolLike) -> ToolSpec:

@@ -1,1 +1,1 @@
-"""One behaviour a file. A step takes the rest of the pipeline and the call, and gives a result."""
+"""The parts of an execution, one behaviour a file."""

@@ -7,24 +7,29 @@ from collections.abc import Hashable, Iterable, Mapping, Set
 from contextlib import suppress
 from typing import Any, TypeAlias
 
-from toolhaft.concurrency import ASYNC, in_thread
-from toolhaft.execution.call import Call
+from toolhaft.concurrency import in_thread, settle
+from toolhaft.errors import NotStarted, ToolError
 from toolhaft.execution.failures import failure_of
 from toolhaft.execution.steps.cache import audience
-from toolhaft.execution.steps.invoke import hidden_keywords, result_of
-from toolhaft.tools import Batch, ToolResult, is_async
+from toolhaft.execution.validation import ValidCall
+from toolhaft.tools import Batch, is_async
 
-Waiting: TypeAlias = list[tuple[Call, "asyncio.Future[Any]"]]
+Waiting: TypeAlias = list[tuple[ValidCall, "asyncio.Future[Any]"]]
 
 _collecting: dict[Hashable, tuple[Waiting, asyncio.Event]] = {}
 _flushes: set[asyncio.Task[None]] = set()
 
 
-async def batch(call: Call) -> ToolResult:
+class BatchFailed(ToolError):
+    """A batch raised partway, so any of its items may have been done. None of them is tried again."""
+
+
+async def batched(call: ValidCall) -> Any:
+    """The value that the call's batch gives for it."""
     policy = call.spec.batch
-    assert policy  # the pipeline picks this step by it
+    assert policy
     loop = asyncio.get_running_loop()
-    key = (loop, call.executor, call.spec.method or call.spec, audience(call))
+    key = (loop, call.invocation.executor, call.spec.method or call.spec, audience(call))
     if key not in _collecting:
         _collecting[key] = ([], asyncio.Event())
         # Its own task, so that cancelling the first call leaves the others unharmed.
@@ -35,13 +40,9 @@ async def batch(call: Call) -> ToolResult:
     if len(waiting) >= policy.max_size:
         del _collecting[key]
         full.set()
-    outcome = await future
-    try:
-        if isinstance(outcome, BaseException):
-            raise outcome
-        return result_of(call.spec, outcome)
-    except BaseException as error:
-        return failure_of(error, call.name)
+    if isinstance(outcome := await future, BaseException):
+        raise outcome
+    return outcome
 
 
 async def _flush(key: Hashable, policy: Batch, waiting: Waiting, full: asyncio.Event) -> None:
@@ -57,19 +58,21 @@ async def _flush(key: Hashable, policy: Batch, waiting: Waiting, full: asyncio.E
 
 async def _serve(policy: Batch, waiting: Waiting) -> None:
     first = waiting[0][0]
-    (run,) = first.spec.callbacks["batch"]
-    items = [{**call.inputs.values, **hidden_keywords(call)} for call, _ in waiting]
+    run = first.spec.callbacks.batch
+    assert run
+    items = [{**call.inputs.values, **call.hidden_keywords()} for call, _ in waiting]
     try:
-        given = await ASYNC.settle(
-            run(items, first.ctx) if is_async(policy.run) else await in_thread(run, items, first.ctx)
-        )
+        given = await settle(run(items, first.ctx) if is_async(policy.run) else await in_thread(run, items, first.ctx))
         # It has done its work by now, so a wrong shape must not lead to trying each item again.
         outcomes = list(given) if isinstance(given, Iterable) and not isinstance(given, Mapping | Set | str) else []
     except BaseException as error:
         if isinstance(error, Exception) and len(waiting) > 1:
-            # Which item was at fault is unknown, so each is tried alone.
-            await asyncio.gather(*(_serve(policy, [one]) for one in waiting))
-            return
+            if first.spec.idempotent or isinstance(error, NotStarted):
+                # Which item was at fault is unknown, so each is tried alone.
+                await asyncio.gather(*(_serve(policy, [one]) for one in waiting))
+                return
+            failure = failure_of(error, first.spec.name).error
+            error = BatchFailed(f"{failure and failure.message} [The call was in a batch, and may have taken effect.]")
         outcomes = [error] * len(waiting)
     if len(outcomes) != len(items):
         outcomes = [ValueError(f"the batch function must give a list of {len(items)} results, in order")] * len(items)

@@ -5,68 +5,65 @@ from __future__ import annotations
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
-from contextvars import copy_context
 from functools import partial
+from queue import SimpleQueue
 from typing import Any, TypeAlias
 
-from toolhaft.concurrency import BLOCKING, Driver, drive, without_stop_iteration
-from toolhaft.execution.call import Call
+from toolhaft.concurrency import detach, fulfil, settle
+from toolhaft.execution.validation import ValidCall
 from toolhaft.tools import Depends
 
-Prepare: TypeAlias = Callable[[Mapping[str, Any]], Callable[[], Any]]
+Enter: TypeAlias = Callable[[Mapping[str, Any]], Any]
 RunSync: TypeAlias = Callable[[Callable[[], Any]], Awaitable[Any]]
 
 
-def needs_loop(call: Call) -> bool:
-    return call.spec.needs_loop or bool(call.executor.overrides and call.spec.wiring.injected.dependencies)
-
-
-async def with_dependencies(call: Call, prepare: Prepare) -> Any:
-    """All the sync parts of one call run on one thread, as a database connection may demand."""
+def needs_loop(call: ValidCall) -> bool:
     spec = call.spec
-    if not needs_loop(call):
-        driver = BLOCKING if spec.inline else call.driver
-        return await driver.offload(lambda: drive(_Scope(call, BLOCKING.offload, BLOCKING).run(prepare)))
-    if spec.inline:
-        return await _Scope(call, BLOCKING.offload, call.driver).run(prepare)
-    if spec.is_async:
-        return await _on_own_thread(call, prepare)
-    # A sync tool cannot be cancelled, so its dependencies must stay open until it returns.
-    return await asyncio.shield(_on_own_thread(call, prepare))
+    return spec.needs_loop or bool(call.invocation.executor.overrides and spec.parameters.injected.dependencies)
 
 
-async def _on_own_thread(call: Call, prepare: Prepare) -> Any:
-    loop, context, thread = asyncio.get_running_loop(), copy_context(), ThreadPoolExecutor(1, "toolhaft")
+async def with_dependencies(call: ValidCall, enter: Enter) -> Any:
+    """All the sync parts of one call run on one thread, as a database connection may demand."""
+    if call.spec.inline or not needs_loop(call):
+        return await _Scope(call, _right_here).run(enter)
+    jobs: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
 
-    def run_sync(function: Callable[[], Any]) -> Awaitable[Any]:
-        return loop.run_in_executor(thread, context.run, without_stop_iteration, function)
+    def on_own_thread(function: Callable[[], Any]) -> Awaitable[Any]:
+        jobs.put(partial(fulfil, future := Future[Any](), function))
+        return asyncio.wrap_future(future)
 
+    def serve() -> None:
+        while job := jobs.get():
+            job()
+
+    detach(serve)
     try:
-        return await _Scope(call, run_sync, call.driver).run(prepare)
-    except SystemExit as error:  # it would stop the loop on leaving a task
-        raise RuntimeError("the tool called sys.exit") from error
+        return await _Scope(call, on_own_thread).run(enter)
     finally:
-        thread.shutdown(wait=False)
+        jobs.put(None)
+
+
+async def _right_here(function: Callable[[], Any]) -> Any:
+    return function()
 
 
 class _Scope:
     """The dependencies of one attempt. Each factory is called once, however many need it."""
 
-    def __init__(self, call: Call, run_sync: RunSync, driver: Driver) -> None:
+    def __init__(self, call: ValidCall, run_sync: RunSync) -> None:
         self._call = call
         self._run_sync = run_sync
-        self._driver = driver
         self._stack = AsyncExitStack()
         self._opened: dict[Callable[..., Any], Any] = {}
 
-    async def run(self, prepare: Prepare) -> Any:
+    async def run(self, enter: Enter) -> Any:
         async with self._stack:
             try:
-                function = prepare(await self._open_all(self._call.spec.wiring.injected.dependencies))
-                value = function() if self._call.spec.is_async else await self._run_sync(function)
-                return await self._driver.settle(value)
+                opened = await self._open_all(self._call.spec.parameters.injected.dependencies)
+                run = _right_here if self._call.spec.is_async else self._run_sync
+                return await settle(await run(partial(enter, opened)))
             except BaseException as error:
                 failure = error
                 raise
@@ -75,14 +72,16 @@ class _Scope:
     async def _open_all(self, dependencies: Mapping[str, Depends]) -> dict[str, Any]:
         for each in dependencies.values():
             if each.factory not in self._opened:
-                self._opened[each.factory] = await self._open(self._call.executor.overrides.get(each.factory, each))
+                self._opened[each.factory] = await self._open(
+                    self._call.invocation.executor.overrides.get(each.factory, each)
+                )
         return {name: self._opened[each.factory] for name, each in dependencies.items()}
 
     async def _open(self, dependency: Depends) -> Any:
         keywords = await self._open_all(dependency.injected.dependencies)
         create = partial(dependency.factory, **keywords, **dict.fromkeys(dependency.injected.context, self._call.ctx))
         if not dependency.is_generator:
-            return await self._driver.settle(create() if dependency.is_async else await self._run_sync(create))
+            return await settle(create() if dependency.is_async else await self._run_sync(create))
         made = create()
         if dependency.is_async:
             return await self._stack.enter_async_context(

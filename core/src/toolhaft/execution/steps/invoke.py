@@ -1,60 +1,92 @@
-"""Calls the tool's function."""
+"""Calls the tool's function, and keeps track of whether it has started."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from inspect import isawaitable
 from typing import Any
 
-from toolhaft.concurrency import BLOCKING, in_thread
-from toolhaft.execution.call import Call
+from toolhaft.concurrency import settle
+from toolhaft.errors import NotStarted
 from toolhaft.execution.failures import failure_of
+from toolhaft.execution.steps.batch import batched
 from toolhaft.execution.steps.dependencies import with_dependencies
-from toolhaft.tools import ToolOutput, ToolResult, ToolSpec
+from toolhaft.execution.validation import ValidCall
+from toolhaft.tools import ToolOutput, ToolResult, json_form
 
-# Asking a class for an attribute that it lacks is slow, and most results are of these.
-_PLAIN = frozenset([str, dict, list, int, float, bool, type(None)])
-
-
-async def invoke(call: Call) -> ToolResult:
-    spec = call.spec
-    try:
-        if spec.wiring.injected.dependencies:
-            value = await with_dependencies(call, partial(prepared, call))
-        elif spec.is_async:
-            value = await prepared(call)()
-        elif spec.inline or call.driver is BLOCKING:
-            value = prepared(call)()
-        else:
-            value = await in_thread(prepared(call))
-        if type(value) not in _PLAIN and hasattr(type(value), "__await__"):  # async, behind a sync wrapper
-            value = await call.driver.settle(value)
-        return result_of(spec, value)
-    except BaseException as error:
-        return failure_of(error, spec.name)
+_PLAIN_TYPES = frozenset([str, dict, list, int, float, bool, type(None)])
 
 
-def prepared(call: Call, dependencies: Mapping[str, Any] | None = None) -> Callable[[], Any]:
+class Attempt:
+    """One try at running a tool."""
+
+    has_started = False
+    """The function was entered, and has not said that it did nothing."""
+    is_abandoned = False
+    """Nobody waits for it any more, so the function must not be entered."""
+
+    def __init__(self, call: ValidCall) -> None:
+        self.call = call
+
+    async def run(self, *, await_here: bool = True) -> ToolResult:
+        """Without `await_here`, an awaitable that a sync function returns is left as the value, for `settled`."""
+        spec = self.call.spec
+        try:
+            if spec.parameters.injected.dependencies:
+                value = await with_dependencies(self.call, self._enter)
+            elif spec.batch:
+                self.has_started = True
+                value = await batched(self.call)
+            else:
+                value = await self._enter() if spec.is_async else self._enter()
+        except BaseException as error:
+            return self._failed(error)
+        if type(value) in _PLAIN_TYPES or not isawaitable(value):
+            return self._result_of(value)
+        return await self.settled(value) if await_here else ToolResult(value)
+
+    async def settled(self, awaitable: Any) -> ToolResult:
+        try:
+            return self._result_of(await settle(awaitable))
+        except BaseException as error:
+            return self._failed(error)
+
+    def _enter(self, dependencies: Mapping[str, Any] | None = None) -> Any:
+        function = prepared(self.call, dependencies)
+        # In this order, so that whoever abandons the attempt from another thread never misses a start.
+        self.has_started = True
+        if self.is_abandoned:
+            raise NotStarted("The call was given up before it started.")
+        value = function()
+        if self.call.spec.is_async or type(value) in _PLAIN_TYPES or isawaitable(value):
+            return value
+        # A cursor or a generator must be read on the tool's own thread, while its dependencies are open.
+        limit = self.call.spec.max_result_chars or self.call.invocation.executor.max_result_chars
+        return json_form(value, max_chars=limit) if isinstance(value, Iterator) else value
+
+    def _result_of(self, value: Any) -> ToolResult:
+        if not (isinstance(value, ToolOutput) or self.call.spec.response_format == "content_and_artifact"):
+            return ToolResult(value)
+        if isinstance(value, tuple | list) and len(value) == 2:
+            return ToolResult(value[0], artifact=value[1])
+        return self._failed(TypeError("a content_and_artifact tool must return (content, artifact)"))
+
+    def _failed(self, error: BaseException) -> ToolResult:
+        if isinstance(error, NotStarted):
+            self.has_started = False
+        return failure_of(error, self.call.spec.name)
+
+
+def prepared(call: ValidCall, dependencies: Mapping[str, Any] | None = None) -> Callable[[], Any]:
     """The function, with all its parameters filled."""
-    wiring = call.spec.wiring
-    keywords = {wiring.whole[0]: getattr(call.inputs, wiring.whole[1])} if wiring.whole else call.inputs.values
-    if call.hidden or dependencies or wiring.injected.context:
-        keywords = {**keywords, **hidden_keywords(call), **(dependencies or {})}
-        for name in wiring.injected.context:
+    takes = call.spec.parameters
+    keywords = {takes.whole[0]: getattr(call.inputs, takes.whole[1])} if takes.whole else call.inputs.values
+    if takes.injected.hidden or takes.injected.context or dependencies:
+        keywords = {**keywords, **call.hidden_keywords(), **(dependencies or {})}
+        for name in takes.injected.context:
             keywords[name] = call.ctx
-    if not wiring.positional:
+    if not takes.positional:
         return partial(call.spec.func, **keywords)
-    named = {name: value for name, value in keywords.items() if name not in wiring.positional}
-    return partial(call.spec.func, *[keywords[name] for name in wiring.positional], **named)
-
-
-def hidden_keywords(call: Call) -> dict[str, Any]:
-    return {name: call.hidden[name] for name in call.spec.wiring.injected.hidden} if call.hidden else {}
-
-
-def result_of(spec: ToolSpec, value: Any) -> ToolResult:
-    if isinstance(value, ToolOutput) or spec.response_format == "content_and_artifact":
-        if not (isinstance(value, tuple | list) and len(value) == 2):
-            raise TypeError("a content_and_artifact tool must return (content, artifact)")
-        return ToolResult(value[0], artifact=value[1])
-    return ToolResult(value)
+    named = {name: value for name, value in keywords.items() if name not in takes.positional}
+    return partial(call.spec.func, *[keywords[name] for name in takes.positional], **named)

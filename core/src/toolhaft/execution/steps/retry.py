@@ -2,37 +2,41 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
-from toolhaft.execution.call import Call, Proceed
-from toolhaft.execution.failures import switches
-from toolhaft.tools import Failure, Retry, ToolResult, ToolSpec
+from toolhaft.concurrency import sleep
+from toolhaft.execution.failures import Refused, switches
+from toolhaft.execution.steps.batch import BatchFailed
+from toolhaft.execution.validation import revalidate
+from toolhaft.tools import Failure, Retry, ToolResult
+
+if TYPE_CHECKING:
+    from toolhaft.execution.running import Execution
 
 
-async def retry(proceed: Proceed, call: Call) -> ToolResult:
-    policy = call.spec.retry or Retry(1)
-    arguments, attempt = call.parsed.dump(), 1
+async def retried(execution: Execution) -> ToolResult:
+    call, attempts = execution.call, 1
+    policy, arguments = call.spec.retry or Retry(1), call.parsed.dump()
     while True:
-        result = await proceed(call)
-        if result.error is None or attempt >= policy.attempts or not _may_retry(call.spec, policy, result.error):
+        result = await execution.attempt()
+        if result.error is None or attempts >= policy.attempts or not _may_retry(execution, policy, result.error):
             return result
-        delay = 0 if switches.instant_retries else policy.wait(attempt)
-        call.emit("call.retry", attempt=attempt, kind=result.error.kind, delay=delay)
-        await call.driver.sleep(delay)
-        _start_afresh(call, arguments)
-        attempt += 1
+        delay = 0 if switches.instant_retries else policy.wait(attempts)
+        call.invocation.emit("call.retry", attempt=attempts, kind=result.error.kind, delay=delay)
+        await sleep(delay)
+        # The last attempt may have changed its arguments, and its nested calls must get the same ids again.
+        call.invocation.nested.restart()
+        try:
+            execution.call = revalidate(call, call.parsed.source, arguments, arguments)
+        except Refused:
+            return result
+        attempts += 1
 
 
-def _start_afresh(call: Call, arguments: dict[str, Any]) -> None:
-    """Undo whatever the last attempt did to its arguments, and give its nested calls the same ids again."""
-    if call.nested:
-        call.nested.restart()
-    call.accept_shown(arguments, arguments)
-
-
-def _may_retry(spec: ToolSpec, policy: Retry, error: Failure) -> bool:
+def _may_retry(execution: Execution, policy: Retry, error: Failure) -> bool:
+    spec = execution.call.spec
     if error.kind == "timeout":
         return spec.idempotent
-    return (
-        error.kind == "tool_error" and isinstance(error.exception, policy.on) and (spec.idempotent or not spec.confirm)
-    )
+    runs_once = execution.call.request or spec.callbacks.confirm or isinstance(error.exception, BatchFailed)
+    is_safe = spec.idempotent or not runs_once or not execution.has_started()
+    return error.kind == "tool_error" and isinstance(error.exception, policy.on) and is_safe

@@ -85,7 +85,7 @@ def agno_function(spec: ToolLike, *, executor: Executor | None = None, pause: bo
         except ToolUsageError:
             return _misuse(fc)
 
-    waits = is_async(spec.func) or spec.confirm or spec.wiring.injected.dependencies
+    waits = is_async(spec.func) or spec.confirm or spec.parameters.injected.dependencies
     return BridgedFunction(
         name=spec.name,
         description=spec.description,

@@ -11,7 +11,7 @@ from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command
 from toolhaft.errors import FlowError
-from toolhaft.execution import ASYNC, BLOCKING, Driver, drive
+from toolhaft.execution import in_thread, run_blocking
 from toolhaft.flow import (
     END,
     FORMAT_VERSION,
@@ -100,17 +100,17 @@ class FlowNode(Runnable[Any, Any]):
         self._edges = {self._triggers[to]: None for to in declared.edges if to in self._triggers}
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        return drive(self._visit(input, config or ensure_config(), BLOCKING))
+        return run_blocking(self._visit(input, config or ensure_config()))
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        return await self._visit(input, config or ensure_config(), ASYNC)
+        return await self._visit(input, config or ensure_config())
 
-    async def _visit(self, given: Any, config: RunnableConfig, driver: Driver) -> Any:
+    async def _visit(self, given: Any, config: RunnableConfig) -> Any:
         flow, runtime, node = self._flow, self._flow.runtime, self._node
         if node == START:
             task, ctx = self._enter(config)
             run = runtime.begin(given, ctx)
-            visit = await runtime.visit(run, START, ctx, driver)
+            visit = await runtime.visit(run, START, ctx)
             visit.edits = run.values
             return self._update(visit, heading=flow.heading(run.origin, task.journal is not None))
         schedule: Schedule = given.pop(SCHEDULE)
@@ -131,10 +131,10 @@ class FlowNode(Runnable[Any, Any]):
             ctx = runtime.context(run, ctx)
             schedule.entered = run.origin, ctx
             if task.resume_values():
-                await driver.offload(record_answers, task, runtime.store, flow.resume_key)
-        visit = await runtime.visit(run, node, ctx, driver)
+                await in_thread(record_answers, task, runtime.store, flow.resume_key)
+        visit = await runtime.visit(run, node, ctx)
         if visit.pending:
-            raise await self._interrupt(visit.pending, driver)
+            raise await self._interrupt(visit.pending)
         return self._update(visit)
 
     def _enter(self, config: RunnableConfig) -> tuple[GraphTask, ToolContext]:
@@ -166,12 +166,12 @@ class FlowNode(Runnable[Any, Any]):
                 overwrites.append((name, {OVERWRITE: thaw(value)}))
         return Command(update=[*update.items(), *overwrites])
 
-    async def _interrupt(self, pending: Sequence[str], driver: Driver) -> GraphInterrupt:
+    async def _interrupt(self, pending: Sequence[str]) -> GraphInterrupt:
         """One signal with an interrupt for each request."""
         interrupts = []
         for request_id in pending:
             try:
-                pause(await driver.offload(self._flow.runtime.store.get, request_id))
+                pause(await in_thread(self._flow.runtime.store.get, request_id))
             except GraphInterrupt as signal:
                 interrupts += signal.args[0]
         return GraphInterrupt(interrupts)

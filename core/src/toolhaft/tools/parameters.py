@@ -10,13 +10,19 @@ from toolhaft import schema as schemas
 from toolhaft.errors import ToolDefinitionError
 from toolhaft.tools.callables import once_per_method
 from toolhaft.tools.context import ToolContext
-from toolhaft.tools.injection import Injected, annotated_parameters, find_injected, is_required
+from toolhaft.tools.injection import (
+    Injected,
+    annotated_parameters,
+    find_injected,
+    is_required,
+    refuse_framework_parameters,
+)
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
 
-class Wiring(NamedTuple):
+class Parameters(NamedTuple):
     """What a tool's function takes."""
 
     arguments: schemas.Arguments
@@ -27,30 +33,32 @@ class Wiring(NamedTuple):
     returns: Any = Any
 
 
-def wire_signature(
+def parameters_of_signature(
     name: str, function: Callable[..., Any], localns: Mapping[str, Any], is_method: bool
-) -> tuple[Wiring, str]:
-    """The wiring and the description of a function whose signature is its schema."""
+) -> tuple[Parameters, str]:
+    """The parameters and the description of a function whose signature is its schema."""
     signature = schemas.read_signature(
         function, tool=name, localns={"ToolContext": ToolContext, **localns}, skip_first=is_method
     )
     injected = find_injected(signature.parameters)
+    refuse_framework_parameters(name, [each for each in signature.parameters if each.name not in injected.names])
     filled = injected.names
     visible = tuple(parameter for parameter in signature.parameters if parameter.name not in filled)
     positional = tuple(parameter.name for parameter in signature.parameters if parameter.positional_only)
-    wiring = Wiring(schemas.FunctionArguments(name, visible), injected, None, positional, signature.returns)
-    return wiring, signature.description
+    takes = Parameters(schemas.FunctionArguments(name, visible), injected, None, positional, signature.returns)
+    return takes, signature.description
 
 
-def wire_model(
+def parameters_of_model(
     name: str,
     function: Callable[..., Any],
     model: type[BaseModel],
     localns: Mapping[str, Any],
     is_method: bool,
-) -> Wiring:
-    """The wiring of a function that takes an instance of `model`, or each of its fields."""
+) -> Parameters:
+    """The parameters of a function that takes an instance of `model`, or each of its fields."""
     arguments = schemas.ModelArguments(name, model)
+    refuse_framework_parameters(name, inspect.signature(model).parameters.values())
     parameters = annotated_parameters(function, localns)[is_method:]
     injected = find_injected(parameters)
     if clash := injected.names & model.model_fields.keys():
@@ -58,22 +66,22 @@ def wire_model(
     own = [parameter for parameter in parameters if parameter.name not in injected.names]
     positional = tuple(parameter.name for parameter in parameters if parameter.kind is parameter.POSITIONAL_ONLY)
     if len(own) == 1 and is_required(own[0]) and (own[0].annotation is model or own[0].name not in model.model_fields):
-        return Wiring(arguments, injected, (own[0].name, "instance"), positional)
+        return Parameters(arguments, injected, (own[0].name, "instance"), positional)
     try:
         keywords = [each.replace(kind=max(each.kind, each.POSITIONAL_OR_KEYWORD)) for each in own]
         inspect.Signature(keywords).bind(**dict.fromkeys(model.model_fields))
     except TypeError as error:
         raise ToolDefinitionError(f"tool {name!r} does not take the fields of {model.__name__}: {error}") from None
-    return Wiring(arguments, injected, None, positional)
+    return Parameters(arguments, injected, None, positional)
 
 
-def wire_dict(name: str, function: Callable[..., Any], arguments: schemas.Arguments) -> Wiring:
-    """The wiring of `function(arguments)`, which may go on to take the context and dependencies."""
+def parameters_of_dict(name: str, function: Callable[..., Any], arguments: schemas.Arguments) -> Parameters:
+    """The parameters of `function(arguments)`, which may go on to take the context and dependencies."""
     try:
         injected, positional = _dict_parameters(function)
     except ToolDefinitionError as error:
         raise ToolDefinitionError(f"tool {name!r}: {error}") from None
-    return Wiring(arguments, injected, (positional[0], "values"), positional)
+    return Parameters(arguments, injected, (positional[0], "values"), positional)
 
 
 @once_per_method

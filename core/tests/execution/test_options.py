@@ -100,8 +100,8 @@ async def test_a_cache_keeps_tenants_users_and_hidden_arguments_apart(ran):
     assert [(await executor.run(count, {}, ctx)).value for ctx in CALLERS * 2] == [1, 2, 3, 4] * 2
 
 
-def batched(run_many, **options):
-    @tool(batch=Batch(run_many, **options))
+def batched(run_many, idempotent=False, **options):
+    @tool(batch=Batch(run_many, **options), idempotent=idempotent)
     def square(n: int, key: Annotated[SecretStr, Hidden()]) -> int: ...
 
     return square
@@ -123,9 +123,31 @@ async def test_batches_are_bounded_and_keep_callers_apart(ran):
     [lambda items: [1 / item["n"] for item in items], lambda items: [item["n"] or KeyError() for item in items]],
 )
 async def test_one_bad_item_fails_only_its_own_call(invert):
-    executor, spec = Executor(), batched(invert)
+    executor, spec = Executor(), batched(invert, idempotent=True)
     results = await asyncio.gather(*(executor.run(spec, {"n": n}, CALLERS[0]) for n in (1, 0, 1)))
     assert [result.ok for result in results] == [True, False, True]
+
+
+async def test_a_batch_that_fails_partway_repeats_no_item(ran):
+    def send(items):
+        for item in items:
+            ran.append(1 // item["n"])
+        return items
+
+    executor, spec = Executor(), batched(send).spec.replace(retry=AT_ONCE)
+    results = await asyncio.gather(*(executor.run(spec, {"n": n}, CALLERS[0]) for n in (1, 0, 1)))
+    assert ran == [1] and all("may have taken effect" in result.error.message for result in results)
+
+
+async def test_a_cache_tells_the_orders_of_a_mapping_apart_but_not_of_arguments(run, ran):
+    @tool(cache=True)
+    def sort(by: dict[str, str], page: int) -> str:
+        ran.append(page)
+        return "".join(by)
+
+    executor, ab, ba = Executor(), dict.fromkeys("ab", "up"), dict.fromkeys("ba", "up")
+    calls = [{"by": ab, "page": 1}, {"by": ba, "page": 1}, {"page": 1, "by": ab}]
+    assert [(await run(executor, sort, each)).text for each in calls] == ["ab", "ba", "ab"] and len(ran) == 2
 
 
 async def test_cancelling_the_first_call_spares_its_batch():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 from toolhaft.errors import ConfigError
 
 if TYPE_CHECKING:
+    from toolhaft.tools.rules import DefaultConfirm
     from toolhaft.tools.spec import ToolLike
 
 
@@ -23,17 +23,6 @@ def require_numbers(owner: object, *names: str, zero: bool = False, optional: bo
             continue
         if isinstance(value, bool) or not isinstance(value, int | float) or not (value >= 0 if zero else value > 0):
             raise ConfigError(f"{name} must be a number {'of 0 or more' if zero else 'above 0'}, not {value!r}")
-
-
-@dataclass(frozen=True)
-class Ask:
-    """A confirm rule's "yes", with a line for the reviewer and the seconds until the request expires."""
-
-    summary: str | None = None
-    expires_in: float | None = None
-
-    def __post_init__(self) -> None:
-        require_numbers(self, "expires_in")
 
 
 @dataclass(frozen=True)
@@ -82,8 +71,10 @@ class BoundedCache:
     def __init__(self, policy: Cache) -> None:
         from cachetools import TTLCache
 
+        from toolhaft.concurrency import ForkSafeLock
+
         self._entries: TTLCache[Hashable, Any] = TTLCache(policy.max_entries, policy.ttl)
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
 
     def get(self, key: Hashable) -> Any:
         """The value, or None."""
@@ -101,6 +92,7 @@ class BoundedCache:
             self._entries[key] = value
 
     def clear(self) -> None:
+        """Forget every entry."""
         with self._lock:
             self._entries.clear()
 
@@ -110,7 +102,7 @@ class Batch:
     """Serve the calls that arrive within `window` seconds by one call of `run`.
 
     `run(items)` or `run(items, ctx)` takes a dict of arguments for each call, and gives a value or an exception
-    for each, in order. It should raise only if it did nothing, as each item is then tried alone.
+    for each, in order. If it raises, every call fails, unless the tool is idempotent: then each is tried alone.
     """
 
     run: Callable[..., Any]
@@ -125,7 +117,7 @@ class Batch:
 class ToolOptions(TypedDict, total=False):
     """The keywords of `@tool`, `ToolSpec.from_schema` and `spec.replace`. `ToolSpec` describes each."""
 
-    confirm: bool | Callable[..., Any]
+    confirm: bool | Callable[..., Any] | DefaultConfirm
     timeout: float | None
     inline: bool
     idempotent: bool
@@ -139,6 +131,8 @@ class ToolOptions(TypedDict, total=False):
     max_result_chars: int | None
     max_media_bytes: int | None
     return_direct: bool
+    dispatcher: bool
+    router: bool
     response_format: Literal["content", "content_and_artifact"]
     targets: Collection[str] | None
     metadata: Mapping[str, Any]

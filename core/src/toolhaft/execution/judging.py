@@ -1,0 +1,99 @@
+"""Consults the executor's policies and the tool's own rules. The strictest answer wins, in any order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from toolhaft.concurrency import settle
+from toolhaft.execution.failures import Refused, let_signals_pass, logger, refusal_by, unexpected
+from toolhaft.execution.policy import Allow, Policy
+from toolhaft.execution.validation import ValidCall
+from toolhaft.tools import Ask, DefaultConfirm
+
+
+class Question(NamedTuple):
+    """Why a call needs approval: the answer of each rule that asks."""
+
+    asks: Sequence[Ask]
+
+    @property
+    def summary(self) -> str | None:
+        return " ".join(dict.fromkeys(str(ask.summary) for ask in self.asks if ask.summary)) or None
+
+    @property
+    def rule(self) -> str:
+        return ", ".join(dict.fromkeys(str(ask.rule) for ask in self.asks))
+
+
+async def judge(call: ValidCall) -> Allow | Question:
+    """Whether the call may run unasked. A refusal is raised as `Refused`."""
+    asks: list[Ask] = []
+    is_allowed = False
+    for policy in call.invocation.executor.rules.of_tool(call.spec).reviewers:
+        try:
+            answer = await settle(policy.review(call))
+            if isinstance(answer, Allow):
+                is_allowed = True
+            elif answer is not None:
+                asks += _asks_in(answer, policy, call)
+        except BaseException as error:
+            raise refusal_by(policy.name, error, call.spec.name) from None
+    is_lifted = is_allowed and isinstance(call.spec.confirm, DefaultConfirm)
+    if call.spec.callbacks.confirm and not (is_lifted or call.request):
+        asks += await _own_asks(call)
+    return Question(asks) if asks else Allow()
+
+
+def _asks_in(answer: Any, policy: Policy, call: ValidCall) -> list[Ask]:
+    asks = answer if isinstance(answer, list | tuple) else [answer]
+    if not all(isinstance(ask, Ask) for ask in asks):
+        raise TypeError(f"review must give None, Allow() or Ask(), not {answer!r}")
+    if asks and not policy.may_ask(call.spec):
+        raise TypeError("review gave Ask about a tool for which may_ask is False")
+    return [ask if ask.rule else replace(ask, rule=policy.name) for ask in asks]
+
+
+async def _own_asks(call: ValidCall) -> list[Ask]:
+    try:
+        answers = [await settle(rule(call.args, call.ctx)) for rule in call.spec.callbacks.confirm]
+    except BaseException as error:
+        message = "The tool's approval rule failed, so the tool was not run."
+        raise Refused(unexpected(error, call.spec.name, "denied", message, "confirm")) from None
+    # Only a plain False skips the question: a rule that forgets to return must not let the call through.
+    asks = [answer if isinstance(answer, Ask) else Ask() for answer in answers if answer is not False]
+    return [ask if ask.rule else replace(ask, rule="confirm") for ask in asks]
+
+
+async def before_asking(call: ValidCall) -> None:
+    for policy in call.invocation.executor.rules.of_tool(call.spec).before_asking:
+        try:
+            await settle(policy.before_asking(call))
+        except BaseException as error:
+            raise refusal_by(policy.name, error, call.spec.name) from None
+
+
+class Spending:
+    """What the policies have taken from their budgets for one call."""
+
+    def __init__(self) -> None:
+        self._refunds: list[Callable[[], Any]] = []
+
+    async def take(self, call: ValidCall) -> None:
+        """Spend from every budget, or from none and raise `Refused`."""
+        for policy in call.invocation.executor.rules.of_tool(call.spec).spenders:
+            try:
+                if (refund := await settle(policy.spend(call))) is not None:
+                    self._refunds.append(refund)
+            except BaseException as error:
+                await self.give_back()
+                raise refusal_by(policy.name, error, call.spec.name) from None
+
+    async def give_back(self) -> None:
+        while self._refunds:
+            try:
+                await settle(self._refunds.pop()())
+            except Exception as error:
+                let_signals_pass(error)
+                logger.exception("a policy could not give back what it had spent")
