@@ -12,7 +12,7 @@ export UV_PYTHON_DOWNLOADS := never
 # Without bytecode, each process would compile its framework again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test test-model list lint docs run guardian-demo bench litellm-environment release clean
+.PHONY: test test-model list lint docs run guardian-demo bench soak litellm-environment release clean
 
 test: $(READY)
 	"$(TOOLS)/tox" run-parallel --parallel $(JOBS) --parallel-no-spinner $(TOX_OPTIONS)
@@ -58,6 +58,10 @@ bench-guardian: litellm-environment
 # If LiteLLM cannot be installed, the benchmark lists it as skipped.
 litellm-environment: $(READY)
 	-@$(ENVIRONMENT) .venvs/litellm -r benchmarks/requirements/litellm.txt
+
+soak: $(READY)
+	@$(ENVIRONMENT) .venvs/soak toolhaft -r benchmarks/requirements/soak.txt
+	@.venvs/soak/bin/python benchmarks/soak $(if $(SECONDS),--seconds $(SECONDS)) $(ARGS)
 
 release: $(READY)
 	"$(TOOLS)/python" scripts/release.py $(ARGS) $(or $(PACKAGE),$(error name one, as in: make release PACKAGE=core))
