@@ -46,6 +46,9 @@ class SqliteDatabase(Database):
             with self._connection() as connection:
                 yield lambda sql, parameters: connection.execute(sql, parameters).fetchall()
 
+    def write(self, sql: str, parameters: Sequence[Any]) -> bool:
+        return bool(self.query(f"{sql} RETURNING 1", parameters))  # a lone statement is its own transaction
+
     def close(self) -> None:
         if os.getpid() in self._connections:
             with self._lock, suppress(KeyError):

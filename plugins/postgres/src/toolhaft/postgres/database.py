@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
+import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache, partial
@@ -21,6 +22,7 @@ from toolhaft.store import Database, Execute
 Rows: TypeAlias = list[tuple[Any, ...]]
 
 _LISTEN_SECONDS = 0.5
+_GATHER_SECONDS = 0.02
 
 
 class PostgresDatabase(Database):
@@ -56,6 +58,8 @@ class PostgresDatabase(Database):
                 yield True
                 while True:
                     yield bool(list(connection.notifies(timeout=_LISTEN_SECONDS, stop_after=1)))
+                    # On a busy store, one look then serves many commits.
+                    time.sleep(_GATHER_SECONDS)
         yield from super().changes()
 
     def close(self) -> None:
