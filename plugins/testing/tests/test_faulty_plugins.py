@@ -129,6 +129,11 @@ class KeepsTheFirstTenant(OneByOne):
         return await asyncio.create_task(super().call(*call), context=self.first.copy())
 
 
+class PausesOnlyForConfirmTools(OneByOne):
+    async def call(self, executor, spec, arguments, ctx):
+        return await super().call(executor if spec.confirm else Executor(), spec, arguments, ctx)
+
+
 class Checks(Conformance):
     target = "openai_chat"
 
@@ -159,6 +164,7 @@ FAULTS = [
     (LosesTheContext, "use_context_reaches_the_tool_and_the_reviewer", [False]),
     (KeepsTheFirstTenant, "each_run_of_one_agent_calls_as_its_own_tenant", ["successive"]),
     (KeepsTheFirstTenant, "each_run_of_one_agent_calls_as_its_own_tenant", ["concurrent"]),
+    (PausesOnlyForConfirmTools, "a_policy_asks_pauses_and_resumes", []),
     (SendsRepr, "a_string_is_read_as_it_is_and_other_values_as_json", []),
     (LeaksExceptions, "failures_have_one_shape_and_only_a_tool_error_shows_its_text", ["caplog"]),
     (LeaksArtifacts, "an_artifact_is_kept_from_the_model", []),

@@ -13,7 +13,7 @@ from toolhaft.testing.conformance.identity import IdentityChecks
 from toolhaft.testing.conformance.loop import LoopChecks, TurnLimitChecks
 from toolhaft.testing.conformance.openapi import OpenAPIChecks
 from toolhaft.testing.conformance.parked import ParkedChecks
-from toolhaft.testing.conformance.pause import PauseChecks
+from toolhaft.testing.conformance.policies import PolicyChecks
 from toolhaft.testing.conformance.results import ResultChecks
 from toolhaft.testing.conformance.schemas import SchemaChecks
 from toolhaft.testing.conformance.tenants import TenantChecks
@@ -31,7 +31,7 @@ _SAME_WITH_HELPERS = frozenset([
 
 class _EitherAgent(
     OpenAPIChecks,
-    PauseChecks,
+    PolicyChecks,
     ParkedChecks,
     IdentityChecks,
     ApprovalChecks,

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import time
 from collections.abc import Iterator
 from uuid import uuid4
 
-from toolhaft.execution import checked_arguments
 from toolhaft.testing.request import Message, ModelRequest, OfferedTool
 from toolhaft.testing.rules import Refusal
 from toolhaft.testing.script import Reply, ToolUse
@@ -87,7 +87,9 @@ def _read(item: Json) -> Message | None:
 
 def _as_kept(item: Json) -> Json:
     """A client cannot mend a broken call that the server keeps, so it must not be refused for one."""
-    return {**item, "arguments": checked_arguments(item["arguments"])} if "arguments" in item else item
+    if "arguments" not in item:
+        return item
+    return {**item, "arguments": json.dumps(base.as_object(ToolUse(item["name"], item["arguments"]), stopped=True))}
 
 
 def _write_text(text: str) -> Json:
