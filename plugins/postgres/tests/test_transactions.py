@@ -6,6 +6,7 @@ import pytest
 
 from toolhaft import ApprovalDecision, Executor, StoreApproval, StoreError, tool
 from toolhaft.postgres import PostgresDatabase
+from toolhaft.postgres.deadlines import TimedCursor
 from toolhaft.store import Store
 
 INSERT = "INSERT INTO toolhaft_records VALUES ('space', ?, ?, NULL)"
@@ -118,9 +119,9 @@ def test_a_claim_finds_its_request_by_id_when_the_statistics_know_of_no_approval
             (),
         )
         execute("ANALYZE toolhaft_requests", ())
-    sent, run = [], store.database._run
+    sent, run = [], TimedCursor.run
     with monkeypatch.context() as patch:
-        patch.setattr(store.database, "_run", lambda on, *statement: sent.append(statement) or run(on, *statement))
+        patch.setattr(TimedCursor, "run", lambda on, *statement: sent.append(statement) or run(on, *statement))
         store.ledger.claim(request.id)
     ((sql, parameters),) = [each for each in sent if each[0].startswith("UPDATE")]
     assert "toolhaft_requests_pkey" in str(store.database.query(f"EXPLAIN {sql}", parameters))

@@ -5,14 +5,15 @@ from __future__ import annotations
 import atexit
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any, TypeAlias
 from weakref import WeakSet
 
 import psycopg
+from psycopg.pq import TransactionStatus
 from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 
-from toolhaft.postgres.deadlines import NoAnswer, answered_within
+from toolhaft.postgres.deadlines import NoAnswer, TimedCursor
 from toolhaft.postgres.settings import Settings
 
 Connection: TypeAlias = psycopg.Connection[tuple[Any, ...]]
@@ -23,19 +24,20 @@ _ENCODINGS = ("UTF8", "SQL_ASCII")
 
 
 @contextmanager
-def connect(settings: Settings) -> Iterator[tuple[Connection, bool]]:
+def connect(settings: Settings) -> Iterator[tuple[TimedCursor, bool]]:
     """A connection outside the pool, and whether it leads straight to the server, with no pooler between."""
-    with psycopg.connect(**settings.connect, prepare_threshold=None) as connection:
-        with answered_within(settings.timeout, connection):
-            facts = connection.execute("SELECT current_setting('server_encoding'), pg_backend_pid()")
-        ((encoding, backend),) = facts
+    with (
+        psycopg.connect(**settings.connect) as connection,
+        closing(TimedCursor(connection, settings.timeout)) as cursor,
+    ):
+        ((encoding, backend),) = cursor.run("SELECT current_setting('server_encoding'), pg_backend_pid()")
         if encoding not in _ENCODINGS:
             raise psycopg.NotSupportedError(
                 f"its encoding is {encoding}, which cannot hold all text; use a database made with ENCODING 'UTF8', "
                 "and copy any toolhaft_* tables there with pg_dump"
             )
         # A pooler makes up the process id that it reports to its clients.
-        yield connection, backend == connection.info.backend_pid
+        yield cursor, backend == connection.info.backend_pid
 
 
 class _Pool(ConnectionPool[Connection]):
@@ -45,7 +47,7 @@ class _Pool(ConnectionPool[Connection]):
         # A pool connects in the background, and would report a wrong password as a timeout.
         with connect(settings) as (_, is_direct):
             # A pooler may send each transaction to another session, which lacks the prepared statements.
-            options = {"prepare_threshold": 0 if is_direct else None, "cursor_factory": psycopg.RawCursor}
+            options = {"prepare_threshold": 0 if is_direct else None}
         super().__init__(
             kwargs=settings.connect | options,
             min_size=1,
@@ -74,10 +76,15 @@ class Connections:
         _all.add(self)
 
     @contextmanager
-    def borrow(self) -> Iterator[Connection]:
+    def borrow(self) -> Iterator[TimedCursor]:
+        """A connection for the block. A transaction that is left open is rolled back."""
         pool, connection = self._take()
         try:
-            yield connection
+            with closing(TimedCursor(connection, self._settings.timeout)) as cursor:
+                try:
+                    yield cursor
+                finally:
+                    _roll_back(cursor)
         except NoAnswer as error:
             pool.timed_out = error
             raise
@@ -113,6 +120,15 @@ class Connections:
     def _drop(self, pool: _Pool) -> None:
         if self._pools.get(os.getpid()) is pool:
             self.close()
+
+
+def _roll_back(cursor: TimedCursor) -> None:
+    """The pool would do this with no deadline."""
+    if cursor.connection.info.transaction_status != TransactionStatus.IDLE:
+        with suppress(psycopg.Error):
+            cursor.run("ROLLBACK")
+        if cursor.connection.info.transaction_status != TransactionStatus.IDLE:
+            cursor.connection.close()
 
 
 _all: WeakSet[Connections] = WeakSet()

@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 import re
 import time
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
@@ -14,8 +14,8 @@ import psycopg
 from psycopg.errors import ConnectionTimeout
 from psycopg.pq import TransactionStatus
 
-from toolhaft.postgres.connections import Connection, Connections, connect
-from toolhaft.postgres.deadlines import NoAnswer, answered_within
+from toolhaft.postgres.connections import Connections, connect
+from toolhaft.postgres.deadlines import NoAnswer, TimedCursor
 from toolhaft.postgres.settings import read_url
 from toolhaft.store import Database, Execute
 
@@ -37,27 +37,27 @@ class PostgresDatabase(Database):
         self._begin = _begin(self._settings.timeout)
 
     def query(self, sql: str, parameters: Sequence[Any]) -> Rows:
-        with self._translating(), self._started(sql, parameters) as (_, rows):
+        with self._translating(), self._started(lambda cursor: _execute(cursor, sql, parameters)) as (_, rows):
             return rows
 
     @contextmanager
     def transaction(self) -> Iterator[Execute]:
-        with self._translating(), self._started(self._begin, None) as (connection, _):
-            yield partial(self._run, connection)
+        with self._translating(), self._started(lambda cursor: cursor.run(self._begin)) as (cursor, _):
+            yield partial(_execute, cursor)
             # COMMIT would roll back, and report no error.
-            if connection.info.transaction_status == TransactionStatus.INERROR:
+            if cursor.connection.info.transaction_status == TransactionStatus.INERROR:
                 raise psycopg.DatabaseError("a statement failed, so nothing was committed")
             # Never sent again: if its answer is lost, the caller must not act as though it had won a claim.
-            self._run(connection, "COMMIT", None)
+            cursor.run("COMMIT")
 
     def changes(self) -> Generator[bool, None, None]:
-        with self._translating(), connect(self._settings) as (connection, is_direct):
+        with self._translating(), connect(self._settings) as (cursor, is_direct):
             # Behind a pooler, LISTEN succeeds on a session that then serves others.
             if is_direct:
-                self._run(connection, "LISTEN toolhaft", None)
+                cursor.run("LISTEN toolhaft")
                 yield True
                 while True:
-                    yield bool(list(connection.notifies(timeout=_LISTEN_SECONDS, stop_after=1)))
+                    yield bool(list(cursor.connection.notifies(timeout=_LISTEN_SECONDS, stop_after=1)))
                     # On a busy store, one look then serves many commits.
                     time.sleep(_GATHER_SECONDS)
         yield from super().changes()
@@ -66,39 +66,18 @@ class PostgresDatabase(Database):
         self._connections.close()
 
     @contextmanager
-    def _started(self, sql: str, parameters: Sequence[Any] | None) -> Iterator[tuple[Connection, Rows]]:
-        """A connection that has run a statement which is safe to repeat, as it may have died since its last use."""
+    def _started(self, first: Callable[[TimedCursor], Rows]) -> Iterator[tuple[TimedCursor, Rows]]:
+        """A connection that has run `first`, which must be safe to repeat: it may have died since its last use."""
         for is_last_try in (False, True):
-            with ExitStack() as stack:
-                connection = stack.enter_context(self._connections.borrow())
-                stack.callback(self._roll_back, connection)
+            with self._connections.borrow() as cursor:
                 try:
-                    rows = self._run(connection, sql, parameters)
+                    rows = first(cursor)
                 except psycopg.Error as error:
-                    if is_last_try or isinstance(error, NoAnswer) or not connection.closed:
+                    if is_last_try or isinstance(error, NoAnswer) or not cursor.connection.closed:
                         raise
                     continue
-                yield connection, rows
+                yield cursor, rows
                 return
-
-    def _run(self, connection: Connection, sql: str, parameters: Sequence[Any] | None) -> Rows:
-        """With None for `parameters`, the text is sent as it is, and may hold several statements."""
-        with answered_within(self._settings.timeout, connection):
-            if parameters is None:
-                connection.execute(sql, prepare=False)
-                return []
-            # PostgreSQL's text cannot hold NUL, which a model can put in a call id or a summary. JSON has it escaped.
-            values = [each.replace("\0", "\ufffd") if isinstance(each, str) else each for each in parameters]
-            cursor = connection.execute(_numbered(sql), values)
-        return [] if cursor.rownumber is None else cursor.fetchall()
-
-    def _roll_back(self, connection: Connection) -> None:
-        if not connection.closed and connection.info.transaction_status != TransactionStatus.IDLE:
-            with suppress(psycopg.Error):
-                self._run(connection, "ROLLBACK", None)
-            # The pool would try to roll it back, with no deadline.
-            if connection.info.transaction_status != TransactionStatus.IDLE:
-                connection.close()
 
     @contextmanager
     def _translating(self) -> Iterator[None]:
@@ -125,6 +104,12 @@ def _begin(timeout: float) -> str:
         # An approval that a crash could forget might be claimed twice.
         "CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END"
     )
+
+
+def _execute(cursor: TimedCursor, sql: str, parameters: Sequence[Any]) -> Rows:
+    # PostgreSQL's text cannot hold NUL, which a model can put in a call id or a summary. JSON has it escaped.
+    values = [each.replace("\0", "\ufffd") if isinstance(each, str) else each for each in parameters]
+    return cursor.run(_numbered(sql), values)
 
 
 @lru_cache(maxsize=256)

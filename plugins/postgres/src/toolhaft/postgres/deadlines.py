@@ -9,8 +9,8 @@ from __future__ import annotations
 import socket
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import psycopg
@@ -59,18 +59,31 @@ class _Watchdog:
 _watchdog = PerProcess(_Watchdog)
 
 
-@contextmanager
-def answered_within(seconds: float, connection: psycopg.Connection[Any]) -> Iterator[None]:
-    """Break the connection, and raise `NoAnswer`, if the block still waits on it after `seconds`."""
-    watchdog, deadline = _watchdog.get(), time.monotonic() + seconds
-    # A duplicate, because libpq may close its descriptor, whose number then goes to some other file.
-    with socket.fromfd(connection.fileno(), socket.AF_INET, socket.SOCK_STREAM) as channel:
+class TimedCursor:
+    """Runs statements on a connection, and breaks it if one of them is not answered in time. Close it after use."""
+
+    def __init__(self, connection: psycopg.Connection[tuple[Any, ...]], seconds: float) -> None:
+        self.connection = connection
+        self._seconds = seconds
+        self._cursor = psycopg.RawCursor(connection)
+        self._watchdog = _watchdog.get()
+        # A duplicate, because libpq may close its descriptor, whose number then goes to some other file.
+        self._channel = socket.fromfd(connection.fileno(), socket.AF_INET, socket.SOCK_STREAM)
+
+    def run(self, sql: str, values: Sequence[Any] | None = None) -> list[tuple[Any, ...]]:
+        """The rows of a statement with `$1` placeholders. With no `values`, the text may hold several statements."""
+        deadline = time.monotonic() + self._seconds
         try:
-            watchdog.watch(channel, deadline)
-            yield
+            self._watchdog.watch(self._channel, deadline)
+            self._cursor.execute(sql, values, prepare=False if values is None else None)
         except psycopg.OperationalError:
             if time.monotonic() >= deadline:
-                raise NoAnswer(f"no answer in {seconds:g} s") from None
+                raise NoAnswer(f"no answer in {self._seconds:g} s") from None
             raise
         finally:
-            watchdog.forget(channel)
+            self._watchdog.forget(self._channel)
+        return [] if self._cursor.rownumber is None else self._cursor.fetchall()
+
+    def close(self) -> None:
+        self._channel.close()
+        self._cursor.close()
