@@ -44,8 +44,8 @@ OTHERS = {
         "IntegrationError MissingDependency Retry StoreApproval ToolCall ToolContext ToolDefinitionError ToolError "
         "ToolRegistry ToolResult ToolSpec ToolUsageError bind_approval bind_context compile_flow default_executor "
         "export_tools load_tools tool use_context",
-        "toolhaft.flow": "END START Call Flow FlowRunner LLMPort Map MergeRule SubFlow compile_flow node_model",
     },
+    "flow": {"toolhaft.flow": "END START Call Flow FlowRunner LLMPort Map MergeRule SubFlow compile_flow node_model"},
     "compression": {"toolhaft.compression": "CompressionPolicy compress"},
     "guardian": {
         "toolhaft.guardian": "Definition DefinitionContainsSecret Guardian.agent ModelNotRoutedThroughProxy",

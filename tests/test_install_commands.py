@@ -57,7 +57,7 @@ def test_the_commands_in_the_docs_name_every_folder_that_they_need(page):
 
 
 @pytest.mark.parametrize("requirement", REQUESTS)
-def test_the_command_in_a_missing_dependency_message_names_every_folder_that_it_needs(requirement):
-    arguments = COMMAND.search(install_command(requirement))[1]
-    assert Requirement(requirement) in named(arguments)
-    assert_safe(arguments)
+def test_the_command_in_a_missing_dependency_message_takes_nothing_of_ours_from_an_index(requirement):
+    command = install_command(requirement)
+    # uv reads each folder's sources, which name its siblings' folders; test_distributions checks those.
+    assert bool(named(COMMAND.search(command)[1])) == ("uv pip install" in command)

@@ -32,7 +32,7 @@ def test_every_exported_name_resolves():
 
 def test_defining_a_tool_loads_nothing_heavy():
     loaded = python(TOOLS + "import sys; print(*sys.modules)").split()
-    assert not {"asyncio", "pluggy", "sqlite3", "click", "toolhaft.flow", "toolhaft.approval"} & set(loaded)
+    assert not {"asyncio", "pluggy", "sqlite3", "click", "toolhaft.approval"} & set(loaded)
 
 
 class Plain(IntegrationBase):
@@ -85,6 +85,44 @@ def test_whatever_is_missing_says_how_to_install_it():
         export_tools([], "absent_one")
     with pytest.raises(MissingDependency, match=r"'\./plugins/strands\[run\]'"):
         require("absent_module", install="toolhaft-strands[run]")
+
+
+def test_an_installed_plugins_missing_extra_names_its_packages_and_no_folder_of_ours(tmp_path):
+    (info := tmp_path / "toolhaft_acme-1.dist-info").mkdir()
+    needs = ("toolhaft", "acme>=2", "acme-run[fast]<3; extra == 'run'", "other; extra == 'other'")
+    (info / "METADATA").write_text(
+        "Name: toolhaft-acme\nVersion: 1\n" + "".join(f"Requires-Dist: {n}\n" for n in needs)
+    )
+    command = python("from toolhaft.plugins import *; print(install_command('toolhaft-acme[run]'))", tmp_path)
+    assert command.endswith("pip install 'acme-run[fast]<3'\n")
+
+
+class Misspelt(IntegrationBase):
+    def export_tools(self, spec, *, executor=None): ...
+
+
+class Mistaken(IntegrationBase):
+    def export_tool(self, spec, runner): ...
+
+
+@pytest.mark.parametrize(
+    ("plugin", "cause"),
+    [(Plain, "instance"), (5, "no hook"), (Misspelt(), "did you mean export_tool"), (Mistaken(), "runner")],
+)
+def test_a_plugin_that_cannot_work_is_refused_when_it_is_loaded(plugin, cause):
+    with pytest.raises(toolhaft.PluginError, match=cause):
+        register_plugin("unusable", plugin)
+
+
+def test_a_context_can_be_bound_on_export():
+    @tool
+    def who(ctx: ToolContext) -> str:
+        return ctx.tenant
+
+    register_plugin("plain", Plain())
+    (exported,) = export_tools([who], "plain", context=ToolContext(tenant="bound"))
+    with use_context(tenant="stale"):
+        assert exported.run_sync({}).text == "bound"
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import pytest
 
-from toolhaft import plugins
 from toolhaft.cli import main
+from toolhaft.plugins import discovery
 
 TOOLS = '''
 from pathlib import Path
@@ -78,7 +78,7 @@ def install(tmp_path, monkeypatch):
     site.mkdir()
     monkeypatch.syspath_prepend(site)
     monkeypatch.setenv("PYTHONPATH", str(site))
-    monkeypatch.setattr(plugins, "_loaded", {})
+    monkeypatch.setattr(discovery, "_loaded", {})
 
     def lay_out(name, code="", *, version="1.0", requires=(), groups=()):
         info = site / f"{name}-{version}.dist-info"
@@ -89,7 +89,7 @@ def install(tmp_path, monkeypatch):
         (site / f"{name}.py").write_text(textwrap.dedent(code))
         sys.modules.pop(name, None)
         monkeypatch.syspath_prepend(site)  # for the caches that it clears
-        plugins._entry_points.cache_clear()
+        discovery._entry_points.cache_clear()
 
     yield lay_out
-    plugins._entry_points.cache_clear()
+    discovery._entry_points.cache_clear()

@@ -4,11 +4,11 @@ A command reports a failure by raising a `ToolhaftError` or a `click.ClickExcept
 """
 
 from toolhaft.cli.app import main
-from toolhaft.cli.flow import echo_flow_result, load_flow
 from toolhaft.cli.options import (
     approval_port,
     approve_option,
     command_executor,
+    import_source,
     json_option,
     load_source,
     source_options,
@@ -21,11 +21,10 @@ __all__ = [
     "approve_option",
     "command_executor",
     "echo",
-    "echo_flow_result",
     "echo_json",
     "echo_table",
+    "import_source",
     "json_option",
-    "load_flow",
     "load_source",
     "main",
     "note",

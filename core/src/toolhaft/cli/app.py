@@ -9,7 +9,7 @@ from toolhaft.cli.failures import reported
 from toolhaft.cli.output import one_line
 from toolhaft.errors import PluginError
 
-_BUILT_IN = ("run", "call", "tools", "approvals", "flow", "plugins", "doctor")
+_BUILT_IN = ("run", "call", "tools", "approvals", "plugins", "doctor")
 _COMMANDS = "toolhaft.commands"
 
 

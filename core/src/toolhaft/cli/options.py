@@ -56,11 +56,8 @@ def source_options(command: F) -> F:
         multiple=True,
         help="Let an OpenAPI document's $ref reach this folder or origin.",
     )
-    names = click.option(
-        "--portable-names",
-        is_flag=True,
-        help="Respell an OpenAPI document's arguments such as $top, whose names Anthropic's API refuses.",
-    )
+    # Such names are always respelled now, and commands that pass the flag still run.
+    names = click.option("--portable-names", is_flag=True, hidden=True, expose_value=False)
     return url(credentials(roots(names(command))))
 
 
@@ -78,6 +75,14 @@ def load_source(source: str, **options: Any) -> ToolRegistry:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
         place = f"{frames[0].filename}, line {frames[0].lineno}: " if frames else ""
         raise click.ClickException(f"cannot load the tools: {place}{describe(error)}") from error
+
+
+def import_source(source: str) -> Any:
+    """The module or object that `file.py`, `file.py:name` or `module:name` names, or None for any other text."""
+    from toolhaft.tools import python_source
+
+    with redirect_stdout(sys.stderr):
+        return python_source.import_source(source)
 
 
 def approval_port(approve: str, store: str | None = None) -> ApprovalPort:

@@ -12,7 +12,7 @@ from toolhaft.schema.python.function_arguments import FunctionArguments
 from toolhaft.schema.python.model_arguments import ModelArguments
 from toolhaft.schema.python.signature import Parameter, Signature, read_signature
 from toolhaft.schema.repair import null_reader
-from toolhaft.schema.wire import MAX_ARGUMENT_BYTES, MAX_ARGUMENT_DEPTH
+from toolhaft.schema.wire import MAX_ARGUMENT_BYTES, MAX_ARGUMENT_DEPTH, encode
 
 __all__ = [
     "MASK",
@@ -28,6 +28,7 @@ __all__ = [
     "Signature",
     "check_tool_count",
     "checked_edit",
+    "encode",
     "inline_refs",
     "model_from_schema",
     "narrow_schema",

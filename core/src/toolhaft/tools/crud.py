@@ -14,7 +14,7 @@ from toolhaft.tools.injection import annotated_parameters, find_injected
 from toolhaft.tools.options import ToolOptions
 from toolhaft.tools.parameters import Parameters
 from toolhaft.tools.registry import ToolRegistry
-from toolhaft.tools.spec import ToolSpec, new_spec
+from toolhaft.tools.spec import ToolSpec
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -54,7 +54,7 @@ def crud_tools(
             parameters = Parameters(FunctionArguments(name, fields), injected, None, tuple(takes))
         project: Callable[[Any], Any] | None = own.pop("project", None)
         settings: Any = {"confirm": True, **options, **own}
-        return new_spec(name, description, func, parameters, settings).replace(project=project)
+        return ToolSpec.of_function(name, description, func, parameters, settings).replace(project=project)
 
     by_id = {"id": id_type}
     makers: dict[str, Callable[[], ToolSpec]] = {

@@ -12,7 +12,7 @@ from toolhaft.errors import ToolDefinitionError, ToolUsageError
 from toolhaft.tools.callables import name_of
 from toolhaft.tools.options import ToolOptions
 from toolhaft.tools.parameters import parameters_of_model, parameters_of_signature
-from toolhaft.tools.spec import ToolSpec, bound_to, new_spec
+from toolhaft.tools.spec import ToolSpec, bound_to
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -101,7 +101,7 @@ def _define(
     else:
         parameters = parameters_of_model(name, func, model, localns, is_method)
         documented = inspect.cleandoc(func.__doc__ or model.__doc__ or "")
-    spec = new_spec(name, description or documented, func, parameters, options, unbound=is_method)
+    spec = ToolSpec.of_function(name, description or documented, func, parameters, options, unbound=is_method)
     if is_method:
         return _ToolMethod(spec, of_class=isinstance(decorated, classmethod))
     return staticmethod(_carrying(spec)) if isinstance(decorated, staticmethod) else _carrying(spec)

@@ -123,6 +123,26 @@ class ToolSpec:
             raise ConfigError(f"a rule, guard or batch function takes (value) or (value, ctx): {error}") from None
 
     @classmethod
+    def of_function(
+        cls,
+        name: str,
+        description: str,
+        func: Callable[..., Any],
+        parameters: Parameters,
+        options: ToolOptions,
+        unbound: bool = False,
+    ) -> ToolSpec:
+        return cls(
+            name=name,
+            description=description or name,
+            func=func,
+            arguments=parameters.arguments,
+            parameters=parameters,
+            unbound=unbound,
+            **_normalised(name, options),
+        )
+
+    @classmethod
     def from_schema(
         cls,
         *,
@@ -136,7 +156,7 @@ class ToolSpec:
         if not callable(func):
             raise ToolDefinitionError(f"tool {name!r}: func must be a function")
         arguments = schema if isinstance(schema, schemas.Arguments) else schemas.SchemaArguments(name, schema)
-        return new_spec(name, description, func, parameters_of_dict(name, func, arguments), options)
+        return cls.of_function(name, description, func, parameters_of_dict(name, func, arguments), options)
 
     @classmethod
     def from_text(
@@ -147,7 +167,7 @@ class ToolSpec:
 
         parameters = parameters_of_dict(name, func, TextArguments(name))
         parameters = parameters._replace(whole=None, positional=("input", *parameters.positional[1:]))
-        return new_spec(name, description, func, parameters, options)
+        return cls.of_function(name, description, func, parameters, options)
 
     @property
     def schema(self) -> dict[str, Any]:
@@ -258,25 +278,6 @@ class ToolSpec:
 
 ToolLike: TypeAlias = ToolSpec | Callable[..., Any]
 """A `ToolSpec`, or a function or method under `@tool`."""
-
-
-def new_spec(
-    name: str,
-    description: str,
-    func: Callable[..., Any],
-    parameters: Parameters,
-    options: ToolOptions,
-    unbound: bool = False,
-) -> ToolSpec:
-    return ToolSpec(
-        name=name,
-        description=description or name,
-        func=func,
-        arguments=parameters.arguments,
-        parameters=parameters,
-        unbound=unbound,
-        **_normalised(name, options),
-    )
 
 
 def as_spec(tool: ToolLike) -> ToolSpec:

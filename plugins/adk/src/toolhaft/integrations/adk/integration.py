@@ -7,9 +7,9 @@ from typing import Any
 from toolhaft import AgentRun, ApprovalPort, Executor, IntegrationBase, ToolContext, ToolSpec
 from toolhaft.integrations.adk.agent import run_agent
 from toolhaft.integrations.adk.callbacks import adk_approval_callback, message_format
-from toolhaft.integrations.adk.compile import compile_flow
 from toolhaft.integrations.adk.context import bind_context
 from toolhaft.integrations.adk.tools import adk_tool
+from toolhaft.plugins import require
 
 
 class AdkIntegration(IntegrationBase):
@@ -25,7 +25,8 @@ class AdkIntegration(IntegrationBase):
         return adk_approval_callback(port)
 
     def compile_flow(self, flow: Any, *, executor: Executor | None = None, **options: Any) -> Any:
-        return compile_flow(flow, executor=executor, **options)
+        compiler = require("toolhaft.integrations.adk.compile", "toolhaft-adk[flow]")
+        return compiler.compile_flow(flow, executor=executor, **options)
 
     def message_format(self) -> Any:
         return message_format()

@@ -9,9 +9,8 @@ from toolhaft.execution import Executor
 from toolhaft.integrations import langchain
 from toolhaft.integrations.langgraph.agent import build_agent
 from toolhaft.integrations.langgraph.approval import TARGET, InterruptingPort
-from toolhaft.integrations.langgraph.compile import FlowGraph, compile_flow
 from toolhaft.integrations.langgraph.tools import ToolNode, tool_node
-from toolhaft.plugins import AgentRun, IntegrationBase
+from toolhaft.plugins import AgentRun, IntegrationBase, require
 from toolhaft.tools import ToolContext, ToolSpec
 
 
@@ -30,9 +29,10 @@ class LangGraphIntegration(IntegrationBase):
         """`port` as a port that interrupts the graph while it has no decision, for any code inside a node."""
         return InterruptingPort(port)
 
-    def compile_flow(self, flow: Any, *, executor: Executor | None = None, **options: Any) -> FlowGraph:
+    def compile_flow(self, flow: Any, *, executor: Executor | None = None, **options: Any) -> Any:
         """`flow` as a `StateGraph`. The options are those of this package's `compile_flow`."""
-        return compile_flow(flow, executor=executor, **options)
+        compiler = require("toolhaft.integrations.langgraph.compile", "toolhaft-langgraph[flow]")
+        return compiler.compile_flow(flow, executor=executor, **options)
 
     async def run_agent(self, run: AgentRun) -> str:
         return await langchain.final_answer(build_agent(run), run)

@@ -15,7 +15,8 @@ from temporalio.envconfig import ClientConfig
 from temporalio.service import RPCError
 
 from toolhaft import ToolContext, hookimpl
-from toolhaft.cli import command_executor, echo, echo_flow_result, load_flow, note, store_option
+from toolhaft.cli import command_executor, echo, note, store_option
+from toolhaft.flow.commands import echo_flow_result, load_flow
 from toolhaft.integrations.temporal.compiled import TASK_QUEUE, TemporalFlow, flow_worker
 
 _SHUTDOWN_GRACE = timedelta(seconds=30)

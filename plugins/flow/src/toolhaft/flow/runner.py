@@ -17,7 +17,6 @@ from toolhaft.execution import (
     Listener,
     block_on,
     in_thread,
-    is_blocking,
     run_blocking,
 )
 from toolhaft.flow.definition import Flow, defined_flows
@@ -25,7 +24,6 @@ from toolhaft.flow.log import RunLog, replay
 from toolhaft.flow.model import LLMPort
 from toolhaft.flow.run import FlowResult, Run, Visit
 from toolhaft.flow.runtime import Decisions, Runtime, check_settings
-from toolhaft.flow.scribe import Scribe
 from toolhaft.flow.state import S
 from toolhaft.store import Store, open_store
 from toolhaft.tools import ToolContext
@@ -221,7 +219,7 @@ async def _carry_on(
 ) -> FlowResult[S]:
     """Drive a run that this process now holds, and let go of it."""
     before = (run.position.step, run.pending)
-    write = Scribe().write if log and not is_blocking() else in_thread
+    write = runtime.store.database.offload if log else in_thread
 
     async def record(visits: Sequence[Visit]) -> None:
         if log and log.records_steps:

@@ -13,7 +13,7 @@ from toolhaft.execution import settle
 from toolhaft.flow.actions import Action, Call
 from toolhaft.flow.frozen import freeze
 from toolhaft.flow.scope import Denied, Failed, Scope
-from toolhaft.schema.wire import encode
+from toolhaft.schema import encode
 from toolhaft.tools import Ask, ToolContext, ToolSpec
 
 if TYPE_CHECKING:

@@ -7,17 +7,23 @@ import shlex
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
 import click
 
-from toolhaft.cli.options import F, approval_port, command_executor, store_option
-from toolhaft.cli.output import echo, echo_json, note
-from toolhaft.errors import ToolUsageError
+from toolhaft import ToolUsageError, hookimpl
+from toolhaft.approval import DeferredApproval
+from toolhaft.cli import approval_port, command_executor, echo, echo_json, import_source, note, store_option
+from toolhaft.execution import Event
+from toolhaft.flow import Flow, FlowResult, FlowRunner, SubFlow
+from toolhaft.store import open_store
 
-if TYPE_CHECKING:
-    from toolhaft.execution import Event
-    from toolhaft.flow import Flow, FlowResult, FlowRunner
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@hookimpl
+def register_commands(cli: click.Group) -> None:
+    cli.add_command(flow)
 
 
 @click.group()
@@ -77,10 +83,6 @@ def _carry_out(
     max_steps: int,
     store: str | None,
 ) -> None:
-    from toolhaft.approval import DeferredApproval
-    from toolhaft.flow import FlowRunner
-    from toolhaft.store import open_store
-
     def report(event: Event) -> None:
         if event.type == "flow.started" and is_recorded:
             note(f"run {event.run_id}")
@@ -120,12 +122,7 @@ def echo_flow_result(found: Flow[Any], result: FlowResult[Any]) -> None:
 
 def load_flow(source: str) -> Flow[Any]:
     """The flow that `source` names, or else its module's only flow that is no sub-flow, or else the one called flow."""
-    from toolhaft.flow import Flow, SubFlow
-    from toolhaft.tools.python_source import import_source
-
-    with redirect_stdout(sys.stderr):
-        found = import_source(source)
-    if found is None:
+    if (found := import_source(source)) is None:
         raise ToolUsageError("a flow's SOURCE is file.py, file.py:name or module:name")
     if isinstance(found, Flow):
         return found
