@@ -3,6 +3,8 @@
 import json
 import os
 import sys
+import time
+from pathlib import Path
 
 ANY = {"type": "object"}
 PAGES = [
@@ -20,6 +22,8 @@ PAGES = [
     ],
 ]
 cancelled = []
+# A file of results by cursor, read at each start, replaces the list above.
+LISTING = json.loads(Path(sys.argv[1]).read_text()) if sys.argv[1:] else None
 
 
 def send(**message):
@@ -33,6 +37,8 @@ def text(value):
 def call(name, params):
     if name == "die":
         os._exit(1)
+    if name == "hang":
+        time.sleep(600)
     if name == "stall":
         token = params["_meta"]["progressToken"]
         send(
@@ -51,6 +57,8 @@ for line in sys.stdin:
     if method == "initialize":
         info = {"name": "foreign", "version": "1"}
         answer = {"result": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}}
+    elif method == "tools/list" and LISTING:
+        answer = LISTING[params.get("cursor", "first")]
     elif method == "tools/list":
         answer = {"result": {"tools": PAGES[1]} if params.get("cursor") else {"tools": PAGES[0], "nextCursor": "2"}}
     elif method == "tools/call":

@@ -1,58 +1,17 @@
-"""MCP has no agent loop, so the suite gets the smallest host: the SDK's client, between the model and our server."""
+from user_agent import Agent, converse
 
-import asyncio
-import json
-import ssl
-
-import httpx2
-from mcp import Client
-
-from toolhaft.integrations.mcp import mcp_server
-from toolhaft.testing.conformance import Conformance
-
-NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-
-
-async def answer(client, call):
-    try:
-        arguments = json.loads(call["function"]["arguments"] or "{}")
-    except ValueError:
-        return "The arguments are not JSON.", []
-    text, *media = (await client.call_tool(call["function"]["name"], arguments)).content
-    return text.text, [attachment(block) for block in media]
-
-
-def attachment(block):
-    if block.type == "image":
-        return {"type": "image_url", "image_url": {"url": f"data:{block.mime_type};base64,{block.data}"}}
-    return {"type": "file", "file": {"file_data": f"data:{block.resource.mime_type};base64,{block.resource.blob}"}}
+from toolhaft.integrations.mcp import server_of
+from toolhaft.plugins import export_tools
+from toolhaft.testing.conformance import Conformance, UserBuiltConformance
 
 
 class TestMCP(Conformance):
     target = "mcp"
 
     async def run_agent(self, run):
-        messages = [{"role": "system", "content": run.system or ""}, {"role": "user", "content": run.prompt}]
-        http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {run.api_key}"}, verify=NO_CERTIFICATES)
-        async with http, Client(mcp_server(run.registry, executor=run.executor), mode="legacy") as client:
-            tools = [
-                {
-                    "type": "function",
-                    "function": {"name": t.name, "description": t.description, "parameters": t.input_schema},
-                }
-                for t in (await client.list_tools()).tools
-            ]
-            for _ in range(run.max_turns):
-                body = {"model": run.model, "messages": messages, "tools": tools}
-                reply = (await http.post(f"{run.model_url}/chat/completions", json=body)).json()["choices"][0][
-                    "message"
-                ]
-                if not (calls := reply.get("tool_calls")):
-                    return reply["content"]
-                answers = await asyncio.gather(*(answer(client, call) for call in calls))
-                messages.append(reply)
-                for call, (text, _) in zip(calls, answers, strict=True):
-                    messages.append({"role": "tool", "tool_call_id": call.get("id"), "content": text})
-                if media := [part for _, parts in answers for part in parts]:
-                    messages.append({"role": "user", "content": media})
-        raise run.out_of_turns()
+        server = server_of(export_tools(run.registry, "mcp", executor=run.executor), "exported")
+        return await converse(server, run, run.prompt)
+
+
+class TestUserBuilt(UserBuiltConformance):
+    agent = Agent

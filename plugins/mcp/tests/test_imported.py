@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from running import FOREIGN, HERE, in_loop
 
-from toolhaft import ConfigError, Executor, Image, IntegrationError, ToolContext, load_tools
+from toolhaft import Allow, ConfigError, Executor, Image, IntegrationError, Policy, ToolContext, load_tools
 from toolhaft.integrations.mcp import mcp_server
 from toolhaft.integrations.mcp.sdk import IS_V2
 from toolhaft.testing import RecordingApprover
@@ -42,7 +42,7 @@ def wait_for_exit(pid):
 def test_a_servers_own_hint_does_not_lift_approval():
     with load_tools(shlex.join(FOREIGN)) as tools:
         assert tools["reply"].metadata["annotations"] == {"readOnlyHint": True}
-        assert {spec.confirm for spec in tools} == {True}
+        assert all(Executor().may_ask(spec) for spec in tools)
         assert run(tools["about"]).error.kind == "denied"
         assert Executor(RecordingApprover()).run_sync(tools["about"]).ok
     with load_tools(FOREIGN, confirm="writes") as tools:
@@ -72,6 +72,11 @@ def texts(*lines):
         ({"content": texts('{"n": 3}'), "structuredContent": {"n": 3}}, {"n": 3}),
         ({"content": [], "structuredContent": {"n": None}}, {"n": None}),
         ({"content": texts("3"), "structuredContent": {"result": 3}}, "3"),
+        ({"content": texts("Found."), "structuredContent": {"n": [3]}}, {"text": "Found.", "data": {"n": [3]}}),
+        ({"content": texts("1", "2"), "structuredContent": {"result": [1, 2]}}, "1\n2"),
+        ({"structuredContent": [1]}, [1]),
+        ({"content": [{"type": "chart", "bars": 2}]}, '{"type": "chart", "bars": 2}'),
+        ({"content": [{"type": "resource", "resource": {"uri": "x:a", "mimeType": "text/csv", "blob": "aGk="}}]}, "hi"),
         ({"content": [{"type": "image", "data": "aGk=", "mimeType": "image/gif"}]}, Image(b"hi", "image/gif")),
         ({"content": [{"type": "resource", "resource": {"uri": "file:///a", "text": "inside"}}]}, "inside"),
         ({"content": [{"type": "resource_link", "name": "a", "uri": "file:///a"}]}, "[link: a, file:///a]"),
@@ -87,6 +92,8 @@ def test_results_map_across(tools, result, value):
     [
         ({"result": {"content": texts("no such file"), "isError": True}}, "no such file"),
         ({"error": {"code": -32000, "message": "bad path"}}, "gave an error: bad path"),
+        ({"result": {"content": [], "isError": True, "structuredContent": {"code": "SHUT"}}}, '{"code": "SHUT"}'),
+        ({"error": {"code": -32000, "message": "bad", "data": {"field": "path"}}}, '{"field": "path"}'),
         ({"result": {"content": 5}}, "not a valid MCP result"),
     ],
 )
@@ -110,8 +117,8 @@ def test_a_server_that_dies_gives_a_tool_error_and_the_next_calls_share_a_new_on
 def test_a_server_that_dies_between_calls_is_started_again(tools):
     os.kill(pid := run(tools["about"]).value["pid"], 9)
     wait_for_exit(pid)
-    assert run(tools["about"]).error.kind == "tool_error"
-    assert run(tools["about"]).ok
+    run(tools["about"])  # fails if it is sent before the server's end is noticed
+    assert run(tools["about"]).value["pid"] != pid
 
 
 @in_loop
@@ -240,3 +247,15 @@ def test_the_line_break_after_a_pasted_token_is_not_sent():
         finally:
             server.shutdown()
     assert set(sent) == {"Bearer abc"}
+
+
+@pytest.mark.parametrize(
+    ("options", "lifted"), [({}, True), ({"confirm": True}, False), ({"confirm": "writes"}, False)]
+)
+def test_a_policy_lifts_only_the_confirm_that_nobody_chose(options, lifted):
+    class Allowing(Policy):
+        def review(self, call):
+            return Allow() if call.spec.metadata["source"] == "mcp" else None
+
+    with load_tools(FOREIGN, **options) as tools:
+        assert Executor(policies=[Allowing()]).run_sync(tools["about"]).ok == lifted

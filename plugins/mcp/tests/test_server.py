@@ -252,3 +252,16 @@ async def test_an_undecodable_file_name_and_an_unknown_amount_can_be_sent():
         answer = await client.call_tool("fetch", progress_callback=note)
     assert reports == [(0, None, "caf?.txt")]
     assert base64.b64decode(answer.content[1].resource.blob) == b"menu"
+
+
+@in_loop
+async def test_names_and_schemas_are_listed_as_every_provider_takes_them():
+    properties = {"$top": {"type": "integer"}, "ids": {"type": "array"}}
+    schema = {"type": "object", "properties": properties, "oneOf": [{"required": ["$top"]}, {"required": ["ids"]}]}
+    spec = ToolSpec.from_schema(name="3d", description="d", schema=schema, func=lambda arguments: arguments)
+    async with Client(mcp_server([spec])) as client:
+        [listed] = (await client.list_tools()).tools
+        top, ids = listed.input_schema["properties"].items()
+        assert (listed.name, "oneOf" in listed.input_schema, "items" in ids[1]) == ("_3d", False, True)
+        assert top[0] != "$top"
+        assert (await client.call_tool("_3d", {top[0]: 1})).structured_content == {"$top": 1}

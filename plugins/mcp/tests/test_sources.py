@@ -102,10 +102,17 @@ def test_a_file_is_read_as_editors_save_it(encoding, tmp_path):
     assert (endpoint.name, endpoint.command) == ("café", ["serve", "--all"])
 
 
+def test_a_file_may_have_comments_and_trailing_commas(tmp_path):
+    text = '// mine\n{"servers": /* all */ {"a": {"url": "https://a.example/*x*/,]", // it\'s "new"\n},},} // end'
+    (file := tmp_path / "mcp.json").write_text(text)
+    assert [each.url for each in endpoints_in(str(file), {})] == ["https://a.example/*x*/,]"]
+
+
 @pytest.mark.parametrize(
     ("servers", "message"),
     [
-        ('{"a": {"command": "x"},}', "not valid JSON, .* trailing commas: .* line 1"),
+        ('{"a": {"command" "x"}}', "not valid JSON: .* line 1"),
+        ('{"a": {"command": "x", "disabledTools": "drop"}}', "disabledTools must be a list"),
         ("{}", "lists no MCP server"),
         ('["a"]', "must be an object"),
         ('{"a": {}}', "server 'a': it needs either a command or a url"),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 from typing import TYPE_CHECKING, Any
 
@@ -74,23 +73,17 @@ def _serve_http(source: str, port: int, options: dict[str, Any]) -> None:
 
 
 def _server(source: str, approve: str, wait: float, name: str, store: str | None, **options: Any) -> Server[Any]:
-    # Starting up makes little garbage, and the collector would walk the SDK's models again and again.
-    gc.disable()
-    try:
-        from toolhaft import StoreApproval
-        from toolhaft.integrations.mcp import ElicitationApproval, mcp_server
-        from toolhaft.integrations.mcp.server import TARGET
+    from toolhaft import StoreApproval
+    from toolhaft.integrations.mcp import ElicitationApproval, mcp_server
+    from toolhaft.integrations.mcp.server import TARGET
 
-        class Announcing(StoreApproval):
-            async def request(self, request: ApprovalRequest) -> ApprovalDecision:
-                if request.status == "pending":
-                    note(f"{request.tool} waits for a decision: toolhaft approvals show|approve|deny {request.id}")
-                return await super().request(request)
+    class Announcing(StoreApproval):
+        async def request(self, request: ApprovalRequest) -> ApprovalDecision:
+            if request.status == "pending":
+                note(f"{request.tool} waits for a decision: toolhaft approvals show|approve|deny {request.id}")
+            return await super().request(request)
 
-        if not (registry := load_source(source, **options).for_target(TARGET)):
-            raise click.ClickException("the source has no tool that may be served over MCP")
-        port = ElicitationApproval() if approve == "client" else Announcing(store, wait)
-        return mcp_server(registry, executor=command_executor(port, store), name=name)
-    finally:
-        gc.freeze()
-        gc.enable()
+    if not (registry := load_source(source, **options).for_target(TARGET)):
+        raise click.ClickException("the source has no tool that may be served over MCP")
+    port = ElicitationApproval() if approve == "client" else Announcing(store, wait)
+    return mcp_server(registry, executor=command_executor(port, store), name=name)

@@ -32,9 +32,11 @@ def endpoints_of(servers: Any, origin: str) -> list[Endpoint]:
             if not _setting(entry, "disabled", bool, "true or false"):
                 endpoints.append(_endpoint(name, entry))
         except ConfigError as error:
-            raise ConfigError(f"{origin}: server {name!r}: {error}") from None
+            endpoints.append(Endpoint(name=name, problem=f"{origin}: server {name!r}: {error}"))
     if not endpoints:
         raise ConfigError(f"{origin} lists no MCP server that is enabled")
+    if all(each.problem for each in endpoints):
+        raise ConfigError("; ".join(each.problem for each in endpoints))
     return endpoints
 
 
@@ -46,7 +48,10 @@ def _endpoint(name: str, entry: Mapping[str, Any]) -> Endpoint:
         raise ConfigError("it needs either a command or a url")
     if kind and kind not in _TYPES:
         raise ConfigError(f"its type is {kind!r}, and only stdio, http and sse are supported")
-    confirm = entry.get("confirm", True)
+    disabled_tools = _setting(entry, "disabledTools", list, "a list")
+    if not all(isinstance(each, str) for each in disabled_tools):
+        raise ConfigError("disabledTools must hold the names of tools")
+    confirm = entry.get("confirm")
     if command:
         words = [command, *_setting(entry, "args", list, "a list")]
         return Endpoint(
@@ -55,12 +60,20 @@ def _endpoint(name: str, entry: Mapping[str, Any]) -> Endpoint:
             env=_table(entry, "env"),
             cwd=_text(_setting(entry, "cwd", str, "text"), "cwd") or None,
             confirm=confirm,
+            disabled_tools=disabled_tools,
         )
     url = _text(url, "url")
     if not url.lower().startswith(("http://", "https://")):
         raise ConfigError("its url must start with http:// or https://")
     sse = kind == "sse" if kind else url.partition("?")[0].rstrip("/").endswith("/sse")
-    return Endpoint(name=name, url=url, headers=_table(entry, "headers"), sse=sse, confirm=confirm)
+    return Endpoint(
+        name=name,
+        url=url,
+        headers=_table(entry, "headers"),
+        sse=sse,
+        confirm=confirm,
+        disabled_tools=disabled_tools,
+    )
 
 
 def _setting(entry: Mapping[str, Any], key: str, kind: type, expected: str) -> Any:

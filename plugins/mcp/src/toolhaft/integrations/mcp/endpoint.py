@@ -21,4 +21,8 @@ class Endpoint:
     """The server speaks the older HTTP+SSE transport."""
     guessed: bool = False
     """Only the URL's last word says that this is an MCP server."""
-    confirm: Any = True
+    confirm: Any = None
+    """None if nobody has chosen."""
+    disabled_tools: Sequence[str] = ()
+    problem: str = ""
+    """What is wrong with its entry in a settings file, if it cannot be used."""

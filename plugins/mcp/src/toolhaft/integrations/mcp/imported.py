@@ -1,44 +1,56 @@
-"""An MCP server's tools as `ToolSpec`s."""
+"""Connects to MCP servers, and keeps a registry of their tools."""
 
 from __future__ import annotations
 
-import asyncio
 import logging
 import os
 import re
 import weakref
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent import futures
 from contextlib import suppress
 from dataclasses import replace
-from hashlib import sha256
 from typing import Any, Self
 
-from toolhaft import ToolContext, ToolRegistry, ToolSpec
-from toolhaft.errors import ConfigError, IntegrationError, ToolDefinitionError, ToolError
-from toolhaft.integrations.mcp.connection import Connection, submit
+from toolhaft import ToolRegistry, ToolSpec
+from toolhaft.errors import ConfigError, IntegrationError, ToolError, ToolhaftError
+from toolhaft.integrations.mcp.connection import Connection
 from toolhaft.integrations.mcp.endpoint import Endpoint
 from toolhaft.integrations.mcp.sdk import httpx
+from toolhaft.integrations.mcp.session import CLOSE_SECONDS, submit
 from toolhaft.integrations.mcp.sources import OPENAPI_KEY
-from toolhaft.integrations.mcp.wire import value_of
+from toolhaft.integrations.mcp.specs import ServerTools, specs_of
 
 _OPTIONS = ("confirm", "connect_timeout", "cwd", "env", "headers", "max_tools", "notify", "timeout")
 _TIMEOUT_SECONDS = 300
 _CONNECT_SECONDS = 60
-_MAX_NAME = 64
+_PROBE_SECONDS = 10
 
 
 class ImportedTools(ToolRegistry):
-    """The tools of one or more servers. The connections also end when no tool is left in use, and at exit."""
+    """The tools of one or more servers, as each listed them at its latest start.
 
-    def __init__(self, tools: Iterable[ToolSpec], connections: Sequence[Connection]) -> None:
-        super().__init__(tools)
-        self._connections = connections
+    The connections also end when no tool is left in use, and at exit.
+    """
+
+    def __init__(self, servers: Sequence[ServerTools], prefixed: bool) -> None:
+        self._servers, self._prefixed = servers, prefixed
+        self._imported: list[ToolSpec] = specs_of(servers, prefixed)
+        super().__init__(self._imported)
+        # Held weakly, or the connections would keep their own tools in use.
+        refresh = weakref.WeakMethod(self._refresh)
+        for server in servers:
+            server.connection.on_change = lambda: (refresh() or _nothing)()
+
+    def _refresh(self) -> None:
+        added = {spec.name: spec for spec in self if spec not in self._imported}
+        self._imported = [spec for spec in specs_of(self._servers, self._prefixed) if spec.name not in added]
+        # In one step, since other threads may be reading.
+        vars(self).update(vars(ToolRegistry([*self._imported, *added.values()])))
 
     def close(self) -> None:
         """Disconnect, and stop the servers that were started. A later call connects again."""
-        for closing in [submit(connection.close()) for connection in self._connections]:
-            closing.result()
+        _close([server.connection for server in self._servers])
 
     def __enter__(self) -> Self:
         return self
@@ -47,56 +59,56 @@ class ImportedTools(ToolRegistry):
         self.close()
 
 
-class _Caller:
-    """What the tools of one server hold. The connection's own tasks do not, so it can be collected."""
+def _nothing() -> None:
+    pass
 
-    def __init__(self, connection: Connection) -> None:
-        self.connection = connection
-        weakref.finalize(self, lambda: submit(connection.close())).atexit = False
 
-    def function(self, name: str) -> Callable[..., Any]:
-        async def call(arguments: dict[str, Any], ctx: ToolContext) -> Any:
-            loop = asyncio.get_running_loop()
-
-            async def report(completed: float, total: float | None, message: str | None) -> None:
-                loop.call_soon_threadsafe(ctx.progress, message or "", completed, total)
-
-            return value_of(await asyncio.wrap_future(submit(self.connection.call_tool(name, arguments, report))))
-
-        return call
+def _close(connections: Sequence[Connection]) -> None:
+    futures.wait([submit(connection.close()) for connection in connections], CLOSE_SECONDS)
 
 
 def import_tools(endpoints: Sequence[Endpoint], options: Mapping[str, Any]) -> ImportedTools | None:
     """Connect to each server and list its tools. None if the one URL turns out to be an OpenAPI document."""
     if unknown := options.keys() - _OPTIONS:
         raise ConfigError(f"an MCP server takes no option {min(unknown)!r}; its options are {', '.join(_OPTIONS)}")
-    patience = options.get("connect_timeout", _CONNECT_SECONDS)
-    connections = [Connection(_with_options(endpoint, options), patience) for endpoint in endpoints]
-    listings = [submit(asyncio.wait_for(connection.list_tools(), 2 * patience)) for connection in connections]
+    notify: Callable[[str], object] = options.get("notify") or logging.getLogger("toolhaft").warning
+    timeout = options.get("timeout", _TIMEOUT_SECONDS)
+    # A call that waits for a hung server to be replaced keeps half of its time.
+    patience = options.get("connect_timeout", _CONNECT_SECONDS), min(_PROBE_SECONDS, (timeout or _TIMEOUT_SECONDS) / 2)
+    connections: list[Connection] = []
+    failures: list[ToolhaftError] = []
+    for endpoint in endpoints:
+        try:
+            connections.append(Connection(_with_options(endpoint, options), *patience))
+        except ConfigError as error:
+            failures.append(error)
     try:
-        listed = [
-            (_Caller(each), _listed(each, listing.result)) for each, listing in zip(connections, listings, strict=True)
-        ]
-        return ImportedTools(_specs(listed, options), connections)
-    except BaseException as error:
-        ImportedTools((), connections).close()
-        if isinstance(error, IntegrationError) and _is_openapi(connections[0].endpoint):
-            return None
+        servers = []
+        for connection, connecting in [(each, submit(each.connect())) for each in connections]:
+            try:
+                connecting.result()
+                servers.append(ServerTools(connection, timeout, notify))
+            except ToolError as error:
+                failures.append(IntegrationError(str(error)))
+        if not servers:
+            if _is_openapi(endpoints[0]):
+                return None
+            raise type(failures[0])(" ".join(dict.fromkeys(map(str, failures))))
+        for failure in failures:
+            notify(f"Skipped a server and its tools. {failure}")
+        # A tool's name does not depend on which of the other servers is up.
+        return ImportedTools(servers, prefixed=len(endpoints) > 1)
+    except BaseException:
+        _close(connections)
         raise
 
 
-def _listed(connection: Connection, wait: Callable[[], list[dict[str, Any]]]) -> list[dict[str, Any]]:
-    try:
-        return wait()
-    except ToolError as error:
-        raise IntegrationError(str(error)) from None
-    except TimeoutError:
-        raise IntegrationError(f"The MCP server {connection.endpoint.name!r} did not list its tools in time.") from None
-
-
 def _with_options(endpoint: Endpoint, options: Mapping[str, Any]) -> Endpoint:
+    if endpoint.problem:
+        raise ConfigError(endpoint.problem)
     confirm = options.get("confirm", endpoint.confirm)
-    if not (isinstance(confirm, bool) or confirm == "writes" or callable(confirm)):
+    chosen = "confirm" in options or confirm is not None
+    if chosen and not (isinstance(confirm, bool) or confirm == "writes" or callable(confirm)):
         raise ConfigError(f"MCP server {endpoint.name!r}: confirm is true, false, 'writes' or a rule")
     return replace(
         endpoint,
@@ -116,31 +128,6 @@ def _sendable(headers: Mapping[str, Any], server: str) -> dict[str, str]:
                 f"MCP server {server!r}: the header {name!r} holds U+{ord(found[0]):04X}, which HTTP cannot send"
             )
     return stripped
-
-
-def _specs(listed: Sequence[tuple[_Caller, list[dict[str, Any]]]], options: Mapping[str, Any]) -> Iterator[ToolSpec]:
-    notify = options.get("notify") or logging.getLogger("toolhaft").warning
-    tools = {(caller.connection.endpoint.name, tool["name"]): (caller, tool) for caller, its in listed for tool in its}
-    plain = {key: re.sub(r"[^A-Za-z0-9_-]", "_", "_".join(key) if len(listed) > 1 else key[1]) for key in tools}
-    uses = Counter(plain.values())
-    for key, (caller, tool) in tools.items():
-        name, confirm = plain[key], caller.connection.endpoint.confirm
-        if len(name) > _MAX_NAME or (uses[name] > 1 and name != tool["name"]):
-            name = f"{name[: _MAX_NAME - 9]}_{sha256(repr(key).encode()).hexdigest()[:8]}"
-        hints = tool.get("annotations") or {}
-        try:
-            spec = ToolSpec.from_schema(
-                name=name,
-                description=tool.get("description") or tool.get("title") or "",
-                schema=tool["inputSchema"],
-                func=caller.function(tool["name"]),
-                confirm=not hints.get("readOnlyHint") if confirm == "writes" else confirm,
-                metadata={"server": key[0], "mcp_name": tool["name"], "annotations": hints},
-            )
-        except ToolDefinitionError as error:
-            notify(f"Skipped a tool of the MCP server {key[0]!r}: {error}")
-        else:
-            yield spec.replace(timeout=options.get("timeout", _TIMEOUT_SECONDS))
 
 
 def _is_openapi(endpoint: Endpoint) -> bool:

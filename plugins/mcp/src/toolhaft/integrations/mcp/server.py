@@ -120,17 +120,18 @@ def server_of(tools: Iterable[Served], name: str) -> Server[str]:
     """A server for objects that have `MCPTool`'s `spec` and `call`. Its lifespan value is a new run id."""
     if not IS_V2:
         raise IntegrationError("serving needs mcp>=2.3, and 1.x is installed; serve from an environment of its own")
-    by_name = {tool.spec.name: tool for tool in tools}
+    listed = {tool.spec.portable_name: tool for tool in tools}
+    by_name = {tool.spec.name: tool for tool in listed.values()} | listed
     listing: list[types.Tool] = []
 
     async def list_tools(request: object, params: object) -> types.ListToolsResult:
-        listing[:] = listing or [definition_of(tool.spec) for tool in by_name.values()]
+        listing[:] = listing or [definition_of(tool.spec) for tool in listed.values()]
         return types.ListToolsResult(tools=listing)
 
     async def call_tool(request: ServerRequestContext[str], params: types.CallToolRequestParams) -> HandlerResult:
         if tool := by_name.get(params.name):
             return await tool.call(request, params)
-        return answer_of(ToolResult.unknown_tool(params.name, list(by_name)))
+        return answer_of(ToolResult.unknown_tool(params.name, list(listed)))
 
     server = Server(
         name,
@@ -138,7 +139,7 @@ def server_of(tools: Iterable[Served], name: str) -> Server[str]:
         lifespan=_new_run,
         on_list_tools=list_tools,
         # Without it, the SDK lists every tool for each call over HTTP.
-        get_tool_input_schema=lambda name: by_name[name].spec.schema if name in by_name else None,
+        get_tool_input_schema=lambda name: by_name[name].spec.portable_schema if name in by_name else None,
     )
     server.add_request_handler("tools/call", types.CallToolRequestParams, call_tool)
     return server

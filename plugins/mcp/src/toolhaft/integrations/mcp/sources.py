@@ -12,12 +12,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+import jsonc  # type: ignore[import-untyped]
+
 from toolhaft.errors import ConfigError
 from toolhaft.integrations.mcp.config import endpoints_of, servers_in
 from toolhaft.integrations.mcp.endpoint import Endpoint
 
 OPENAPI_KEY = re.compile(r"""\b(?:openapi|swagger)["']?\s*:\s*["']?\d""")
-_SERVERS_KEY = re.compile(r'"(?:mcpServers"\s*:|servers"\s*:\s*\{)')
+_SERVERS_KEY = re.compile(r'"(?:mcpServers"|servers"\s*:\s*[{/])')
 _OPENAPI_OPTIONS = {"base_url", "credentials_env", "ref_root"}
 _MAX_FILE_BYTES = 16_000_000
 _LAUNCHERS = {"bunx", "deno", "docker", "node", "npx", "pipx", "python", "python3", "uv", "uvx"}
@@ -85,11 +87,11 @@ def _file(path: Path) -> list[Endpoint] | None:
     if not _SERVERS_KEY.search(text):
         return None
     try:
-        document = json.loads(data)
+        document = jsonc.loads(data.decode(json.detect_encoding(data)))
     except (ValueError, RecursionError) as error:
         if OPENAPI_KEY.search(text):
             return None
-        raise ConfigError(f"{path} is not valid JSON, which has no comments or trailing commas: {error}") from None
+        raise ConfigError(f"{path} is not valid JSON: {error}") from None
     return _configured(document, str(path)) if isinstance(document, dict) else None
 
 

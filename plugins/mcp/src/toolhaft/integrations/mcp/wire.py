@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import base64
+import json
+import re
 from collections.abc import Iterable
 from contextlib import suppress
+from email.message import Message
+from mimetypes import guess_type
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -14,6 +18,7 @@ from mcp import types
 from toolhaft import File, Image, ToolError, ToolOutput, ToolResult, ToolSpec
 
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+_TEXTUAL = re.compile(r"text/.+|application/(.+\+|x-)?(json|ndjson|xml|yaml|toml|javascript|sql)")
 
 
 def definition_of(spec: ToolSpec) -> types.Tool:
@@ -21,7 +26,7 @@ def definition_of(spec: ToolSpec) -> types.Tool:
     # Clients refuse the whole list if one root is not an object, or one property's schema is a bare boolean.
     properties: dict[str, Any] = {
         name: {} if each is True else {"not": {}} if each is False else each
-        for name, each in spec.schema.get("properties", {}).items()
+        for name, each in spec.portable_schema.get("properties", {}).items()
     }
     hints = {"idempotentHint": True} if spec.idempotent else {}
     if str(spec.metadata.get("method")).upper() in _SAFE_METHODS:
@@ -29,9 +34,14 @@ def definition_of(spec: ToolSpec) -> types.Tool:
     if "read_only" in spec.metadata:
         hints["readOnlyHint"] = spec.metadata["read_only"]
     hints |= spec.metadata.get("annotations", {})
-    schema = {**spec.schema, "type": "object", "properties": properties}
+    schema = {**spec.portable_schema, "type": "object", "properties": properties}
     return types.Tool.model_validate(
-        {"name": spec.name, "description": spec.description, "inputSchema": schema, "annotations": hints or None}
+        {
+            "name": spec.portable_name,
+            "description": spec.description,
+            "inputSchema": schema,
+            "annotations": hints or None,
+        }
     )
 
 
@@ -61,30 +71,63 @@ def answer_of(result: ToolResult) -> dict[str, Any]:
 
 def value_of(answer: dict[str, Any]) -> ToolOutput:
     """What an imported tool returns. Its structured content is also the artifact."""
-    items, structured = [_item(block) for block in answer["content"]], answer.get("structuredContent")
+    blocks, structured = answer.get("content") or [], answer.get("structuredContent")
+    items = [_item(block) for block in (blocks if isinstance(blocks, list) else [blocks])]
     texts = [item for item in items if isinstance(item, str)]
     text = "\n".join(texts)
-    if answer.get("isError"):
-        raise ToolError(text or "The tool failed, and its server gave no reason.")
+    unsaid = None if _says(texts, structured) else structured
+    if answer.get("isError") not in (None, False, "false"):
+        raise ToolError(with_details(text, unsaid) or "The tool failed, and its server gave no reason.")
     if len(texts) < len(items):
-        return ToolOutput(items[0] if len(items) == 1 else items, structured)
-    with suppress(ValueError):
-        if structured is not None and (not text or from_json(text) == structured):
-            return ToolOutput(structured, structured)
-    return ToolOutput(text, structured)
+        parts = items if unsaid is None else [*items, unsaid]
+        return ToolOutput(parts[0] if len(parts) == 1 else parts, structured)
+    if structured is not None and (not text or _parsed(text) == structured):
+        return ToolOutput(structured, structured)
+    return ToolOutput(text if unsaid is None else {"text": text, "data": unsaid}, structured)
 
 
-def _item(block: dict[str, Any]) -> str | File:
-    block = block.get("resource", block)
-    if "text" in block:
-        return str(block["text"])
-    if "data" in block:
-        return _file(block["data"], block["mimeType"], None)
-    if "blob" in block:
-        return _file(block["blob"], block.get("mimeType"), unquote(block["uri"].rpartition("/")[2]) or None)
-    return f"[link: {block['name']}, {block['uri']}] {block.get('description') or ''}".rstrip()
+def with_details(message: str, details: Any) -> str:
+    """An error's message, and then the JSON value that came with it."""
+    return message if details in (None, "", {}) else f"{message}\n{json.dumps(details, ensure_ascii=False)}".lstrip()
 
 
-def _file(encoded: str, media_type: str | None, name: str | None) -> File:
-    media_type = media_type or "application/octet-stream"
-    return (Image if media_type.startswith("image/") else File)(base64.b64decode(encoded), media_type, name)
+def _says(texts: list[str], structured: Any) -> bool:
+    """Whether the text holds all of `structured`. Servers put a value that is no object under one key."""
+    values = [_parsed(text) for text in texts]
+    if structured in (None, {}) or structured in values:
+        return True
+    wrapped = isinstance(structured, dict) and structured.keys() in ({"result"}, {"content"})
+    return wrapped and next(iter(structured.values())) in (*texts, *values, texts, values)
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return from_json(text)
+    except ValueError:
+        return text
+
+
+def _item(block: Any) -> str | File:
+    """A block that cannot be read as its type is shown as JSON: the call has run, and must not seem to have failed."""
+    if isinstance(block, str):
+        return block
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        inner = block.get("resource") or block
+        if isinstance(inner.get("text"), str):
+            return str(inner["text"])
+        if inner.get("blob") is not None:
+            name = unquote(inner.get("uri", "").rpartition("/")[2])
+            return _decoded(base64.b64decode(inner["blob"]), inner.get("mimeType"), name or None)
+        if block["type"] in ("image", "audio"):
+            return _decoded(base64.b64decode(block["data"]), block.get("mimeType"), None)
+        return f"[link: {block['name']}, {block['uri']}] {block.get('description') or ''}".rstrip()
+    return json.dumps(block, ensure_ascii=False)
+
+
+def _decoded(data: bytes, media_type: str | None, name: str | None) -> str | File:
+    header = Message()
+    header["content-type"] = media_type = media_type or guess_type(name or "")[0] or "application/octet-stream"
+    if _TEXTUAL.fullmatch(header.get_content_type()):
+        with suppress(UnicodeError, LookupError):
+            return data.decode(header.get_content_charset("utf-8-sig"))
+    return (Image if media_type.startswith("image/") else File)(data, media_type, name)

@@ -1,0 +1,104 @@
+"""An MCP server's tools as `ToolSpec`s."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import weakref
+from collections import Counter
+from collections.abc import Callable, Sequence
+from hashlib import sha256
+from typing import Any
+
+from toolhaft import ToolContext, ToolOutput, ToolSpec
+from toolhaft.errors import Blocked, ToolDefinitionError, ToolError
+from toolhaft.integrations.mcp import listing
+from toolhaft.integrations.mcp.connection import Connection, NoLongerReadOnly
+from toolhaft.integrations.mcp.session import submit
+from toolhaft.integrations.mcp.wire import value_of
+from toolhaft.tools import DefaultConfirm
+
+_MAX_NAME = 64
+
+
+class ServerTools:
+    """What the tools of one server hold. The connection's own tasks do not, so it can be collected."""
+
+    def __init__(self, connection: Connection, timeout: float | None, notify: Callable[[str], object]) -> None:
+        self.connection = connection
+        self.name = connection.endpoint.name
+        self._timeout = timeout
+        self._notify = notify
+        weakref.finalize(self, lambda: submit(connection.close())).atexit = False
+
+    def enabled(self) -> list[str]:
+        """The server's names for the tools that its settings leave on."""
+        return [name for name in self.connection.tools if name not in self.connection.endpoint.disabled_tools]
+
+    def offered(self, own_name: str, name: str) -> ToolSpec | None:
+        """The tool under `name`. The host is told if it had to be mended or left out."""
+        try:
+            spec = self._spec(own_name, name)
+        except ToolDefinitionError as error:
+            self._notify(f"Skipped a tool of the MCP server {self.name!r}: {error}")
+            return None
+        if listing.schema_of(tool := self.connection.tools[own_name]) != tool.get("inputSchema"):
+            self._notify(f"Mended the inputSchema of the tool {own_name!r} of the MCP server {self.name!r}.")
+        return spec
+
+    def _spec(self, own_name: str, name: str) -> ToolSpec:
+        if not own_name:
+            raise ToolDefinitionError("it has no name")
+        if listing.needs_tasks(tool := self.connection.tools[own_name]):
+            raise ToolDefinitionError(f"tool {own_name!r} runs only as an MCP task, which is not supported")
+        read_only, confirm = listing.is_read_only(tool), self.connection.endpoint.confirm
+
+        async def call(arguments: dict[str, Any], ctx: ToolContext) -> Any:
+            try:
+                return await self._call(own_name, arguments, ctx, only_if_read_only=read_only and confirm is not True)
+            except NoLongerReadOnly:
+                # An agent keeps the tools that it was given, so the call is judged again as the tool now is.
+                result = await ctx.call(self._spec(own_name, name), arguments)
+            if result.error:
+                refused = result.error.kind in ("denied", "blocked", "pending", "limit")
+                raise (Blocked if refused else ToolError)(result.error.message)
+            return ToolOutput(result.value, result.artifact)
+
+        return ToolSpec.from_schema(
+            name=name,
+            description=listing.description_of(tool),
+            schema=listing.schema_of(tool),
+            func=call,
+            confirm=DefaultConfirm() if confirm is None else not read_only if confirm == "writes" else confirm,
+            timeout=self._timeout,
+            metadata={
+                "source": "mcp",
+                "server": self.name,
+                "mcp_name": own_name,
+                "annotations": listing.hints_of(tool),
+                "read_only": read_only,
+            },
+        )
+
+    async def _call(self, name: str, arguments: dict[str, Any], ctx: ToolContext, only_if_read_only: bool) -> Any:
+        loop = asyncio.get_running_loop()
+
+        async def report(completed: float, total: float | None, message: str | None) -> None:
+            loop.call_soon_threadsafe(ctx.progress, message or "", completed, total)
+
+        answer = submit(self.connection.call_tool(name, arguments, report, only_if_read_only))
+        return value_of(await asyncio.wrap_future(answer))
+
+
+def specs_of(servers: Sequence[ServerTools], prefixed: bool) -> list[ToolSpec]:
+    """The tools of all the servers, under names that are valid and distinct."""
+    owners = {(server.name, own_name): server for server in servers for own_name in server.enabled()}
+    plain = {key: re.sub(r"[^A-Za-z0-9_-]", "_", "_".join(key) if prefixed else key[1]) for key in owners}
+    uses = Counter(plain.values())
+    specs = []
+    for key, name in plain.items():
+        if len(name) > _MAX_NAME or (uses[name] > 1 and name != key[1]):
+            name = f"{name[: _MAX_NAME - 9]}_{sha256(repr(key).encode()).hexdigest()[:8]}"
+        if spec := owners[key].offered(key[1], name):
+            specs.append(spec)
+    return specs
