@@ -178,7 +178,7 @@ def test_a_key_that_hides_an_operation_is_reported(tmp_path, name, encoding, tex
 
 
 def test_parameters_that_differ_only_in_quotes_are_not_taken_for_one(tmp_path):
-    template = "  /{0}: {{get: {{parameters: [{{name: n, in: query, schema: {{maximum: {1}}}}}]}}}}\n"
+    template = "  /{0}: {{get: {{parameters: [{{name: n, in: query, schema: {{default: {1}}}}}]}}}}\n"
     paths = "".join(template.format(*each) for each in enumerate(["1.50", '"1.50"', "1.50"]))
     tools = load(tmp_path / "api.yaml", f"openapi: 3.1.0\npaths:\n{paths}").get_tools()
-    assert [each.schema["properties"]["n"] for each in tools] == [{"maximum": 1.5}, {}, {"maximum": 1.5}]
+    assert [each.schema["properties"]["n"] for each in tools] == [{"default": each} for each in (1.5, "1.50", 1.5)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 from typing import Any
 
@@ -19,6 +20,10 @@ _WORDS = {
 }
 # Both are valid, and found in published documents: an emoji as JSON escapes it, and a block that starts with a tab.
 _ONLY_LIBYAML_REFUSES = ("found invalid Unicode character escape", "found a tab character where an indentation space")
+# YAML allows tabs on a line that is blank or holds only a comment. Both of PyYAML's parsers refuse them.
+_TABBED_LINE = re.compile(r"[ \t]*\t[ \t]*(#.*)?")
+_NEVER_TEXT = re.compile(r"^(?:\t[ \t]*(?=#)|[ \t]+(?=\r?$))", re.MULTILINE)
+_MAX_TABBED_COMMENTS = 100
 _NO_KEY: Any = object()
 _MERGE: Any = object()
 _IN_LIST: Any = object()
@@ -42,15 +47,29 @@ def read_yaml(text: str, name: str) -> tuple[Any, list[Skipped]]:
 
 
 def _read(text: str) -> tuple[Any, list[Skipped]]:
-    parser = yaml.CBaseLoader(text)
-    try:
-        return _build(parser.get_event)
-    except yaml.scanner.ScannerError as error:
-        if not str(error.problem).startswith(_ONLY_LIBYAML_REFUSES):
-            raise
-    finally:
-        parser.dispose()
+    for _ in range(_MAX_TABBED_COMMENTS):
+        parser = yaml.CBaseLoader(text)
+        try:
+            return _build(parser.get_event)
+        except yaml.scanner.ScannerError as error:
+            if mended := _without_tabs(text, error):
+                text = mended
+            elif str(error.problem).startswith(_ONLY_LIBYAML_REFUSES):
+                break
+            else:
+                raise
+        finally:
+            parser.dispose()
     return _build(partial(_slow_event, yaml.BaseLoader(text)))
+
+
+def _without_tabs(text: str, error: yaml.MarkedYAMLError) -> str | None:
+    """`text` mended, if tabs before a comment caused `error`. A like line may be a block's text, and is kept."""
+    lines, number = text.split("\n"), error.problem_mark.line if error.problem_mark else 0
+    if number >= len(lines) or not _TABBED_LINE.fullmatch(lines[number].rstrip("\r")):
+        return None
+    lines[number] = lines[number].lstrip(" \t")
+    return _NEVER_TEXT.sub("", "\n".join(lines))
 
 
 def _slow_event(parser: yaml.BaseLoader) -> Any:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 from msgspec import Struct
 
 from toolhaft.openapi.document.references import ReferenceResolver
-from toolhaft.openapi.document.shapes import flag, mapping, sequence
+from toolhaft.openapi.document.shapes import BROKEN, flag, mapping, sequence
 from toolhaft.openapi.errors import InvalidSpecError
 from toolhaft.openapi.schemas.keywords import COPIERS, usable_pattern
 from toolhaft.openapi.schemas.merging import Merger
+from toolhaft.openapi.schemas.subtypes import Subtypes
 
 Json: TypeAlias = dict[str, Any]
 
@@ -21,7 +23,7 @@ _NESTING = {"properties", "required", "items", "additionalProperties", "oneOf", 
 _NESTING |= {"prefixItems", "patternProperties", "nullable", "x-nullable"}
 _CONSTRAINTS = (COPIERS.keys() | _NESTING) - {"description", "default", "example", "examples", "deprecated"}
 _CONSTRAINTS -= {"nullable", "x-nullable", "type"}
-_LINKING = {"$ref", *_NESTING}
+_LINKING = {"$ref", "discriminator", *_NESTING}
 _ILLEGAL = re.compile(r"[^A-Za-z0-9_.-]+")
 
 
@@ -34,13 +36,16 @@ class Converted(Struct):
 class Definitions:
     """The schemas of one document. What it returns is shared, and must not be changed."""
 
-    def __init__(self, resolver: ReferenceResolver) -> None:
+    def __init__(self, resolver: ReferenceResolver, with_subtypes: bool = True) -> None:
         self._resolver = resolver
         self._merger = Merger(resolver)
         self._names: dict[int, str] = {}
         self._raw: dict[str, Any] = {}
         self._converted: dict[str, Converted] = {}
         self._sound: set[str] = set()
+        self._subtypes = Subtypes(resolver)
+        # Tries a subtype out apart, since converting it here may lead back to its base.
+        self._trial = Definitions(resolver, with_subtypes=False) if with_subtypes else None
 
     def convert(self, raw: Any) -> Converted:
         """`raw` with its top level written out. Raises if it, or anything that it reaches, is broken."""
@@ -75,7 +80,27 @@ class Definitions:
         uses: list[str] = []
         if type(raw) is not dict:
             return Converted(self._schema(raw, uses), ())
-        return Converted(self._plain(self._merger.merged(raw), uses), tuple(uses))
+        merged = self._merger.merged(raw)
+        if "discriminator" in merged and merged.keys().isdisjoint(("oneOf", "anyOf")):
+            merged = self._with_subtypes(raw, merged)
+        return Converted(self._plain(merged, uses), tuple(uses))
+
+    def _with_subtypes(self, raw: Json, merged: Json) -> Json:
+        """A base type with its subtypes as alternatives. As in the standard, only the base's own rules must hold."""
+        if "discriminator" not in raw:  # a subtype, which inherits it, or a mere note on the base
+            ref = _sole_reference(raw)
+            raw = self._resolver.resolve({"$ref": ref}) if ref and id(raw) not in self._names else {}
+        if not (self._trial and isinstance(raw, dict) and "discriminator" in raw):
+            return merged
+        sound = []
+        for subtype in self._subtypes.of(raw):
+            with suppress(*BROKEN):  # a broken subtype must not cost the operation
+                self._trial.convert(subtype)
+                sound.append(subtype)
+        if not sound:
+            return merged
+        opened = {key: value for key, value in merged.items() if key != "additionalProperties" or value}
+        return {**opened, "anyOf": [*sound, {"type": "object", "description": "Any other kind."}]}
 
     def _name_of(self, ref: str) -> str:
         return self._register(self._resolver.lookup(ref), ref)
@@ -93,17 +118,14 @@ class Definitions:
             return {"not": {}} if raw is False else {}  # anything else here constrains nothing
         if "$ref" not in raw and "allOf" not in raw:
             return self._plain(raw, uses)
-        members = [raw, *sequence(raw.get("allOf"), "allOf")]
-        parts = [each for each in members if isinstance(each, dict)]
-        refs = [each["$ref"] for each in parts if isinstance(each.get("$ref"), str)]
-        if len(refs) == 1 and not any(
-            (_CONSTRAINTS & each.keys()) - {"allOf"} or (each is not raw and "allOf" in each) for each in parts
-        ):
-            name = self._name_of(refs[0])
+        parts = _parts(raw)
+        if ref := _sole_reference(raw):
+            name = self._name_of(ref)
             notes = {key: value for each in reversed(parts) for key, value in each.items()}
             notes = {key: value for key, value in notes.items() if key not in ("type", "allOf")}
         else:
             # Merged later, as a definition of its own, since a member may lead back to here.
+            refs = [each["$ref"] for each in parts if isinstance(each.get("$ref"), str)]
             name, notes = self._register(raw, refs[0] + "_with" if refs else "merged"), {}
         uses.append(name)
         return self._plain(notes, uses, {"$ref": DEFS + name})
@@ -179,6 +201,18 @@ class Definitions:
             out["allOf"] = [*out.get("allOf", ()), *(self._schema(each, uses) for each in members)]
         if type(raw.get("not")) is dict and raw["not"].keys() <= {"enum", "const", "required", "type", "pattern"}:
             out["not"] = self._schema(raw["not"], uses)
+
+
+def _parts(raw: Json) -> list[Json]:
+    return [each for each in (raw, *sequence(raw.get("allOf"), "allOf")) if isinstance(each, dict)]
+
+
+def _sole_reference(raw: Json) -> str | None:
+    """The one schema that `raw` refers to, if it adds only notes to it."""
+    parts = _parts(raw)
+    refs = [each["$ref"] for each in parts if isinstance(each.get("$ref"), str)]
+    adds = ((_CONSTRAINTS & each.keys()) - {"allOf"} or (each is not raw and "allOf" in each) for each in parts)
+    return refs[0] if len(refs) == 1 and not any(adds) else None
 
 
 def _or_null(schema: Json) -> Json:

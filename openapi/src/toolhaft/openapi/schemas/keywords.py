@@ -39,12 +39,12 @@ def copy_flag(out: dict[str, Any], key: str, value: Any, raw: dict[str, Any]) ->
 
 
 def copy_count(out: dict[str, Any], key: str, value: Any, raw: dict[str, Any]) -> None:
-    if (number := _number(value)) is not None and number >= 0:
+    if (number := limit_of(value)) is not None and number >= 0:
         out[key] = int(number)
 
 
 def copy_bound(out: dict[str, Any], key: str, value: Any, raw: dict[str, Any]) -> None:
-    if (number := _number(value)) is not None and (key != "multipleOf" or number > 0):
+    if (number := limit_of(value)) is not None and (key != "multipleOf" or number > 0):
         exclusive = f"exclusive{key.title()}"  # a boolean beside the bound, before OpenAPI 3.1
         out[exclusive if flag(raw.get(exclusive)) else key] = number
 
@@ -101,6 +101,13 @@ def usable_pattern(pattern: str) -> str | None:
     except (re.error, Warning, OverflowError):
         return None
     return str(pattern)
+
+
+def limit_of(value: Any) -> int | float | None:
+    """The number of a keyword such as `maximum`, which authors also write in quotes."""
+    if type(value) is str and NUMBER.fullmatch(value.strip()):
+        value = Numeral(value.strip())
+    return _number(value)
 
 
 def _number(value: Any) -> int | float | None:

@@ -8,6 +8,7 @@ from typing import Any
 from toolhaft.openapi.document.references import ReferenceResolver
 from toolhaft.openapi.document.shapes import sequence
 from toolhaft.openapi.errors import InvalidSpecError
+from toolhaft.openapi.schemas.keywords import limit_of
 
 _UNIONS = ("oneOf", "anyOf")
 _SHAPES = {"$ref", "allOf", *_UNIONS}
@@ -71,7 +72,9 @@ def _both(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
     result = first | second
     for key in first.keys() & second.keys():
         old, new = first[key], second[key]
-        if old is new or type(old) is not type(new):
+        if key in _TIGHTER and (limits := [each for each in map(limit_of, (old, new)) if each is not None]):
+            result[key] = _TIGHTER[key](limits)
+        elif old is new or type(old) is not type(new):
             result[key] = old if key == "required" and type(old) is list else new
         elif key == "properties" and type(old) is dict:
             result[key] = old | {name: _refined(old.get(name), each) for name, each in new.items()}
@@ -81,8 +84,6 @@ def _both(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
             result[key] = old + [each for each in new if each not in old]
         elif key == "enum" and type(old) is list:
             result[key] = [each for each in new if each in old] or new
-        elif key in _TIGHTER and type(old) in (int, float):
-            result[key] = _TIGHTER[key](old, new)
     for union in _UNIONS:
         if union in first and union in second and first[union] != second[union]:
             result["allOf"] = [*result.get("allOf", ()), {union: first[union]}]

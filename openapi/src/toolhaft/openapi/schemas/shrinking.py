@@ -1,10 +1,12 @@
-"""Fits a schema into a size: descriptions are shortened first, then the deepest parts collapse."""
+"""Fits a schema into a size: descriptions are shortened first, then the least needed parts collapse."""
 
 from __future__ import annotations
 
 import json
-from collections import deque
+import math
 from collections.abc import Sequence
+from heapq import heappop, heappush
+from itertools import count
 from typing import Any, NamedTuple
 
 from toolhaft.openapi.document.scalars import as_json
@@ -17,6 +19,7 @@ _LISTS = ("anyOf", "allOf", "prefixItems")
 _SINGLES = ("items", "additionalProperties")
 _NESTING = {*_MAPS, *_LISTS, *_SINGLES}
 _LONG_ENUM = 20
+_DEPRECATED = 1000
 _MOST_GROWTH = len(r"\u007f")  # of one byte of compact JSON, as `json.dumps` writes it
 _ENTRY_BYTES = len('"": , ')
 _DEFS_BYTES = len(', "$defs": {}')
@@ -35,13 +38,38 @@ class _Opened(NamedTuple):
 
     shell: Json
     size: int
-    parts: list[tuple[str, Any, Json, int]]
-    """Where each stub is (keyword, then name or index), what it stands for, and its size."""
-    uses: list[str]
+    parts: list[tuple[str, Any, Json, int, int]]
+    """Where each stub is (keyword, then name or index), what it stands for, its size, and its rank."""
+    uses: dict[str, int]
+    """The definitions that it refers to, each with its rank."""
+
+
+class _Attempt(NamedTuple):
+    """One way to fit a schema, and what must then be open for it to be good enough."""
+
+    length: int
+    """Of descriptions."""
+    needed_depth: float
+    needs_required: bool = True
+    lean: bool = False
+    """An object's optional fields are left out unless there is room for them after the required ones."""
+
+
+_ATTEMPTS = (
+    _Attempt(200, math.inf),
+    _Attempt(70, 1),
+    _Attempt(0, 0),
+    _Attempt(0, 0, lean=True),
+    _Attempt(70, 1, needs_required=False),
+    _Attempt(0, 0, needs_required=False),
+)
 
 
 class Shrinker:
-    """Opens a schema breadth first while it fits. Each level is prepared once, whichever tools share it."""
+    """Opens a schema while it fits, by rank and then by depth. Each level is prepared once, whichever tools share it.
+
+    A part's rank counts the optional fields on the way to it, so what every call needs has rank 0.
+    """
 
     def __init__(self, definitions: Definitions) -> None:
         self._definitions = definitions
@@ -55,9 +83,8 @@ class Shrinker:
             return root
         if (whole := self._whole(root, uses, limit)) is not None:
             return whole
-        # The length of descriptions, and the depth that must be open for that length to be good enough.
-        for length, depth in ((200, None), (70, 1), (0, 0)):
-            if (fitted := self._opened_up(root, limit, length, depth)) is not None:
+        for attempt in _ATTEMPTS:
+            if (fitted := self._opened_up(root, limit, attempt)) is not None:
                 return fitted
         bare = {name: self._typed(each) for name, each in root.get("properties", {}).items()}
         return {**self._typed(root), "description": COLLAPSED, "properties": bare, "required": root.get("required", [])}
@@ -81,34 +108,46 @@ class Shrinker:
             return None
         return {**root, "$defs": {name: self._definitions[name].schema for name in names}} if names else root
 
-    def _opened_up(self, root: Json, limit: int, length: int, needed_depth: int | None) -> Json | None:
+    def _opened_up(self, root: Json, limit: int, attempt: _Attempt) -> Json | None:
         top: dict[str, Json] = {}
         defs: Json = {}
-        left = limit - _DEFS_BYTES
-        queue: deque[tuple[Any, Any, Json, int, int]] = deque([(top, "root", root, 0, 0)])
+        ranks: dict[str, int] = {}
+        left, length, order = limit - _DEFS_BYTES, attempt.length, count()
+        queue: list[tuple[int, int, int, Any, Any, Json, int]] = [(0, 0, next(order), top, "root", root, 0)]
         while queue:
-            holder, slot, schema, stub_size, depth = queue.popleft()
-            opened = self._shared_level(schema, length) if depth else self._level(schema, length)
+            rank, depth, _, holder, slot, schema, stub_size = heappop(queue)
+            if holder is defs and rank > ranks[slot]:  # it has since been reached by a better way
+                continue
+            later = _optional_fields(schema) if attempt.lean and depth and not rank else {}
+            if later:
+                opened = self._level(_without(schema, later), length, note=COLLAPSED)
+            else:
+                opened = self._shared_level(schema, length) if depth else self._level(schema, length, is_root=True)
             new = {name: self._stub(self._definitions[name].schema, length) for name in opened.uses if name not in defs}
             cost = opened.size - stub_size + sum(size + len(name) + _ENTRY_BYTES for name, (_, size, _) in new.items())
             if cost > left:
-                if needed_depth is None or depth <= needed_depth:
+                if depth <= attempt.needed_depth or (attempt.needs_required and not rank):
                     return None
                 continue
             left -= cost
             shell = holder[slot] = dict(opened.shell)
             for keyword in {part[0] for part in opened.parts if part[1] is not None}:
                 shell[keyword] = shell[keyword].copy()
-            for keyword, place, part, size in opened.parts:
+            for keyword, place, part, size, step in opened.parts:
                 where: tuple[Any, Any] = (shell, keyword) if place is None else (shell[keyword], place)
-                if depth and keyword not in _MAPS:  # an array's items are no deeper than the array
-                    queue.appendleft((*where, part, size, depth + 1))
-                else:
-                    queue.append((*where, part, size, depth + 1))
-            for name, (stub, size, complete) in new.items():
-                defs[name] = stub
-                if not complete:
-                    queue.append((defs, name, self._definitions[name].schema, size, depth + 1))
+                # An array's items, or a union's members, are opened along with it.
+                turn = -next(order) if depth and keyword not in _MAPS else next(order)
+                heappush(queue, (rank + step, depth + 1, turn, *where, part, size))
+            for name, part in later.items():
+                absent = -size_of(name) - _ENTRY_BYTES
+                heappush(queue, (_rank(part, False), depth + 1, next(order), shell["properties"], name, part, absent))
+            defs.update({name: stub for name, (stub, _, _) in new.items()})
+            for name, step in opened.uses.items():
+                if rank + step < ranks.get(name, math.inf):
+                    ranks[name] = rank + step
+                    _, size, complete = self._stub(definition := self._definitions[name].schema, length)
+                    if not complete:
+                        heappush(queue, (rank + step, depth + 1, next(order), defs, name, definition, size))
         return {**top["root"], "$defs": defs} if defs else top["root"]
 
     def _shared_level(self, schema: Json, length: int) -> _Opened:
@@ -116,17 +155,21 @@ class Shrinker:
             known = self._opened[id(schema), length] = schema, self._level(schema, length)
         return known[1]
 
-    def _level(self, schema: Json, length: int) -> _Opened:
-        shell = _brief(schema, length)
+    def _level(self, schema: Json, length: int, is_root: bool = False, note: str = "") -> _Opened:
+        shell = _brief(schema, length) | ({"description": note} if note else {})
         parts = []
-        uses = [schema["$ref"].removeprefix(DEFS)] if "$ref" in schema else []
+        uses = {schema["$ref"].removeprefix(DEFS): 0} if "$ref" in schema else {}
+        required = {*schema.get("required", ()), *(["body"] if is_root else [])}  # few documents require a body
 
         def stand_in(keyword: str, place: Any, part: Json) -> Json:
             stub, size, complete = self._stub(part, length)
+            rank = _rank(part, place in required or keyword not in (*_MAPS, "additionalProperties"))
             if not complete:
-                parts.append((keyword, place, part, size))
+                parts.append((keyword, place, part, size, rank))
             elif "$ref" in part:
-                uses.append(part["$ref"].removeprefix(DEFS))
+                name = part["$ref"].removeprefix(DEFS)
+                rank = max(rank, _rank(self._definitions[name].schema, False)) if rank else 0
+                uses[name] = min(rank, uses.get(name, rank))
             return stub
 
         for keyword, value in schema.items():
@@ -156,6 +199,19 @@ class Shrinker:
             return {}
         # Providers refuse an array with no items.
         return {"type": schema["type"], "items": {}} if "array" in schema["type"] else {"type": schema["type"]}
+
+
+def _rank(part: Json, is_needed: bool) -> int:
+    return 0 if is_needed else _DEPRECATED if part.get("deprecated") else 1
+
+
+def _optional_fields(schema: Json) -> Json:
+    return {name: each for name, each in schema.get("properties", {}).items() if name not in schema.get("required", ())}
+
+
+def _without(schema: Json, fields: Json) -> Json:
+    kept = {name: each for name, each in schema["properties"].items() if name not in fields}
+    return {key: value for key, value in schema.items() if key != "additionalProperties"} | {"properties": kept}
 
 
 def _brief(schema: Json, length: int) -> Json:
