@@ -59,14 +59,14 @@ def test_pages_are_joined(server, kind):
     assert rows_in(value) == ROWS and "pagination" not in value
     assert [sorted(each for each in seen.pairs if each[0] in ("q", "api_key")) for seen in server.seen] == [
         [("api_key", "long-secret"), ("q", "x")]
-    ] * 3
+    ] * (3 + kind.startswith("page"))  # one more, to learn whether pages count from 0
 
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(("limits", "count"), [({"max_pages": 2}, 6), ({"max_items": 4}, 4)])
 def test_a_list_that_is_cut_short_says_so_first(server, kind, limits, count):
     value = listing(server, kind, **limits)
-    assert rows_in(value) == ROWS[:count] and len(server.seen) == 2
+    assert rows_in(value) == ROWS[:count] and len(server.seen) == 2 + kind.startswith("page")
     assert next(iter(value.values()))["truncated"] and "long-secret" not in str(value)
 
 
@@ -210,7 +210,8 @@ def test_a_short_page_is_not_the_last_if_the_totals_say_otherwise(server, middle
 
 
 def test_a_link_to_the_last_page_alone_is_counted_up_to(server):
-    assert joined(server, [Reply([n], 200, {"Link": '</things?page=3>; rel="last"'}) for n in (1, 2, 3)]) == [1, 2, 3]
+    pages = [Reply([n], 200, {"Link": '</things?page=3>; rel="last"'}) for n in (1, 1, 2, 3)]
+    assert joined(server, pages) == [1, 2, 3]
 
 
 def test_counting_that_misses_items_is_marked(server):
@@ -243,3 +244,69 @@ def test_an_empty_last_page_changes_nothing(server):
 def test_lists_of_numbers_beside_the_items_are_not_run_together(server):
     value = joined(server, [{"data": [n], "bbox": [0, 0, n, n]} for n in (1, 2)])
     assert value["bbox"] == [0, 0, 1, 1] and "`bbox`" in value["pagination"]["reason"]
+
+
+@pytest.mark.parametrize("start", [0, 1])
+@pytest.mark.parametrize("facts", ["none", "has_more", "total", "total_pages"])
+def test_pages_may_count_from_0_or_1_without_saying(server, start, facts):
+    def answer(seen):
+        number = int(seen.query.get("page", start)) - start
+        said = {"has_more": number < 2, "total": 7, "total_pages": 3}
+        return Reply({"items": ROWS[number * 3 :][:3], **{key: said[key] for key in said if key == facts}})
+
+    server.answer = answer
+    value = call(paging(server, [param("page")])).value
+    assert value["items"] == ROWS and "pagination" not in value
+
+
+@pytest.mark.parametrize(("name", "step"), [("after", 1), ("before", -1)])
+@pytest.mark.parametrize("item", [lambda n: {"id": str(n)}, lambda n: {"reason": "spam", "user": {"id": n}}])
+def test_a_bare_list_is_followed_by_its_last_id(server, name, step, item):
+    ids = list(range(8, 15))[::step]
+    server.answer = lambda seen: Reply(
+        [item(n) for n in ids if name not in seen.query or (n - int(seen.query[name])) * step > 0][:3]
+    )
+    assert call(paging(server, [param("after"), param("before")])).value == [item(n) for n in ids]
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        (["a", "b"], ["after"]),
+        ({"cats": [1], "dogs": [2], "has_more": True}, ["offset"]),
+        ({"cats": [1], "dogs": [2]}, ["offset"]),
+        ({"items": [1], "next_cursor": "c"}, []),
+        ({"items": [1], "total_count": 9}, []),
+    ],
+)
+def test_more_that_cannot_be_asked_for_is_marked(server, page, names):
+    assert joined(server, [page], names)["pagination"]["truncated"]
+
+
+@pytest.mark.parametrize(
+    ("whole", "names"),
+    [
+        ({"id": "1", "type": "folder", "tags": ["approved"]}, ["offset"]),
+        ({"id": "1", "up": {"total_count": 1, "entries": [1]}, "in": {"total_count": 1, "entries": [2]}}, ["offset"]),
+        ({"cats": [1], "dogs": [2], "has_more": False}, ["offset"]),
+        ({"items": [1], "total": 250}, []),
+    ],
+)
+def test_a_whole_reply_is_not_marked(server, whole, names):
+    assert joined(server, [whole, whole], names) == whole
+
+
+@pytest.mark.parametrize(
+    ("field", "name", "facts"),
+    [
+        ("threads", "offset", lambda at: {"members": [], "has_more": at < 4}),
+        ("things", "offset", lambda at: {"members": [1, 2, 3, 4], "has_more": at < 4}),
+        ("users", "offset", lambda at: {"id": "team-1"}),
+        ("entries", "offset", lambda at: {"total_count": 7, "next_marker": None}),
+        ("entries", "stream_position", lambda at: {"chunk_size": at, "next_stream_position": at + 3}),
+    ],
+)
+def test_lists_with_unusual_neighbours_are_joined(server, field, name, facts):
+    server.answer = lambda seen: Reply({field: ROWS[(at := int(seen.query.get(name, 0))) :][:3], **facts(at)})
+    value = call(paging(server, [param(name), param("marker")])).value
+    assert value[field] == ROWS and "pagination" not in value

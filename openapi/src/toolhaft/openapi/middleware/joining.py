@@ -19,7 +19,7 @@ _PAGE_WORDS = """
     first last next prev previous before after latest oldest self is has more done empty number of total index
     result results items elements size estimate remaining quota rate meta metadata info links stream
     request response trace correlation id etag took elapsed duration latency timing timings now updated
-    expand queries num no position returned transaction date score
+    chunk expand queries num no position returned transaction date score
 """
 _PAGE_NAME = re.compile(
     rf"(?!(id|items?|results?|info|response) $)(({'|'.join(_PAGE_WORDS.split())}) )+"
@@ -35,19 +35,20 @@ class PagesDifferError(Exception):
         super().__init__(f"the next page has another `{'.'.join(path)}`, so it was not joined")
 
 
-def items_path(body: Any, named: str | None) -> Path | None:
-    """Where a reply holds its list, at most one object down. None if it has none, or several that could be it."""
+def list_paths(body: Any, named: str | None, url_path: str) -> list[Path]:
+    """Where a reply may hold its list, at most one object down. Several, if nothing says which it is."""
     if not isinstance(body, dict):
-        return () if isinstance(body, list) else None
+        return [()] if isinstance(body, list) else []
     outer: list[Path] = [(key,) for key, value in body.items() if isinstance(value, list)]
     holders = {key: value for key, value in body.items() if isinstance(value, dict) and not _about_page(key)}
     inner: list[Path] = [(key, name) for key in holders for name, each in holders[key].items() if type(each) is list]
     if named:
-        return next((path for path in outer + inner if path[-1] == named), None)
+        return [path for path in outer + inner if path[-1] == named][:1]
     likely = [[path for path in paths if not _ASIDE.fullmatch(plain(path[-1]))] for paths in (outer, inner)]
     paths = likely[0] or likely[1] or outer
     paths = next(filter(None, ([path for path in paths if path[-1] == key] for key in _ITEM_KEYS)), paths)
-    return paths[0] if len(paths) == 1 else None
+    segments = set(map(plain, url_path.split("/"))) - {""}
+    return [path for path in paths if plain(path[0]) in segments] or [path for path in paths if at(body, path)] or paths
 
 
 def at(body: Any, path: Path) -> Any:

@@ -11,18 +11,18 @@ import httpx
 
 from toolhaft.openapi.document.models import Schema
 from toolhaft.openapi.http.exchange import with_query_value
+from toolhaft.openapi.middleware.keyset import KEYSET_PARAMETERS, Keyset
 
 _CURSOR_PARAMETERS = (
     *("cursor", "pagetoken", "nexttoken", "nextpagetoken", "nextcursor", "startcursor", "continuationtoken"),
     *("paginationtoken", "marker", "continue", "after", "page", "offset"),
 )
-_CURSOR_FIELDS = (
-    *("nextcursor", "nextpagetoken", "nexttoken", "nextmarker", "continuationtoken", "continue", "endcursor"),
-    *("nextpage", "nextoffset", "next", "cursor", "after"),
-)
+_OPAQUE_FIELDS = ("nextcursor", "nextpagetoken", "nexttoken", "nextmarker", "continuationtoken", "continue")
+_CURSOR_FIELDS = (*_OPAQUE_FIELDS, "endcursor", "nextpage", "nextoffset", "next", "cursor", "after")
 _LINK_FIELDS = ("next", "nexturl", "nextlink", "odatanextlink", "nextpage", "nextpageurl", "nextpageuri")
 _ENVELOPES = {"links", "meta", "metadata", "paging", "pagination", "pageinfo", "responsemetadata", "cursors", "page"}
-_MORE_FIELDS = ("hasmore", "hasnextpage", "hasnext", "more")
+_MORE_FIELDS = ("hasmore", "hasnextpage", "hasnext", "more", "istruncated")
+_COUNT_FIELDS = ("totalcount", "totalresults", "totalitems", "totalelements")
 _OFFSETS = ("offset", "skip", "startat")
 _COUNTERS = (*_OFFSETS, "page", "pagenumber", "pageno")
 POINTERS = {*_CURSOR_FIELDS, *_LINK_FIELDS, *_MORE_FIELDS, "remainingitemcount"}
@@ -37,6 +37,7 @@ class Page:
     """One reply, and how to ask for the next.
 
     `holders` are its body and the object that holds its list. `declared` are the operation's query parameters.
+    `first_page` is the number of the first page, or None if that is not known.
     """
 
     def __init__(
@@ -45,7 +46,7 @@ class Page:
         holders: list[Any],
         items: list[Any],
         declared: Mapping[str, Schema],
-        first_page: int,
+        first_page: int | None,
     ) -> None:
         self._first_page = first_page
         self._response = response
@@ -58,16 +59,49 @@ class Page:
         given = [name for name in counters if name in self._url.params]
         self._counter = next(iter(given + counters), None)
         self._more = False if self._fact("islast", "last") is True else self._fact(*_MORE_FIELDS)
-        self._total = _number(self._fact("total", "totalcount", "totalresults", "totalitems", "totalelements"))
+        self._total = _number(self._fact("total", *_COUNT_FIELDS))
+        self._keyset = Keyset(self._url, self._parameters, declared, items)
+        positions = (*_CURSOR_PARAMETERS, *_COUNTERS, *KEYSET_PARAMETERS)
+        self._from_the_start = not any(plain(name) in positions for name in self._url.params)
+
+    @property
+    def tells_of_pages(self) -> bool:
+        """Whether the reply itself says that it is a page."""
+        return bool(self._pointer or self._response.links or self._fact(*_MORE_FIELDS, *_COUNT_FIELDS) is not None)
+
+    @property
+    def may_go_on(self) -> bool:
+        """Whether anything suggests a further page, for a reply whose list cannot be told from its others."""
+        if self._more is not None or self._pointer:
+            return bool(self._more or self._pointer)
+        if self._total is not None and (self._counter or self._fact(*_COUNT_FIELDS)):
+            return len(self.items) < self._total
+        return bool(self.items and (self._counter or self._keyset.is_offered) and not self._said_last)
+
+    @property
+    def guesses_its_number(self) -> bool:
+        """Whether only the next page can show if this one, asked for by no number, was page 0 or page 1."""
+        by_number = self._counter and plain(self._counter) not in _OFFSETS and self._counter not in self._url.params
+        return bool(by_number) and not self._pointer and self._number_and_start(self._counter or "")[0] == 0
+
+    @property
+    def _said_last(self) -> bool:
+        if self._more is not None:
+            return self._more is False
+        return any(field in self._facts for field in (*_LINK_FIELDS, *_CURSOR_FIELDS))
 
     def shortfall(self, first: Page, count: int) -> str | None:
         """Why `count` items, from `first` to this page, are not all, though there is no page to ask for."""
         if self._more is True:
             return "the server says that there is more, but not how to ask for it"
+        if self._more is None and not self._pointer and self._fact(*_OPAQUE_FIELDS) and self.items:
+            return "the server names a next page, but the document has no parameter for it"
         # Counting rests on a guess at what the parameter means, so it is checked. Other totals are often estimates.
-        counted = self is not first and not first._pointer and self._counter not in first._url.params
-        if counted and count < (self._total or 0):
+        is_a_count = self is not first or self._counter or self._fact(*_COUNT_FIELDS)  # an order has a total too
+        if is_a_count and first._from_the_start and not first._pointer and count < (self._total or 0):
             return f"the server counts {self._total} items, but its pages gave {count}"
+        if self._goes_by_keyset(first) and not self._keyset.following():
+            return "there may be more, and the items do not show how to ask for it"
         return None
 
     def new_in(self, following: list[Any]) -> list[Any]:
@@ -79,7 +113,16 @@ class Page:
 
     def next_link(self, first: Page) -> str | None:
         # A server that points to each next page ends by pointing to none, so counting on would repeat pages.
-        return self._pointer or (None if first._pointer else self._counted_link(len(first.items)))
+        if self._pointer or first._pointer:
+            return self._pointer
+        if self._goes_by_keyset(first) and (following := self._keyset.following()):
+            return str(with_query_value(self._url, *following))
+        return self._counted_link(len(first.items))
+
+    def _goes_by_keyset(self, first: Page) -> bool:
+        """Whether the page may be full, with nothing but its own items to say what follows."""
+        is_silent = not (self._counter or self._said_last or self.tells_of_pages or first._pointer)
+        return is_silent and self._keyset.is_offered and self._keyset.may_be_full(len(first.items))
 
     @cached_property
     def _pointer(self) -> str | None:
@@ -96,9 +139,10 @@ class Page:
         return str(with_query_value(self._url, *cursor)) if (cursor := self._cursor()) else None
 
     def _counted_link(self, first_size: int) -> str | None:
-        said_last = any(field in self._facts for field in (*_LINK_FIELDS, *_CURSOR_FIELDS)) and not self._more
+        # An API that pages both ways gives an empty cursor to a caller who counts.
+        said_last = self._said_last and (self._more is False or self._total is None)
         linked_last = self._response.links.keys() & {"prev", "first", "last"} and self._last_position() is None
-        if self._more is False or said_last or linked_last or not self._counter:
+        if said_last or linked_last or not self._counter:
             return None
         position = self._counted(self._counter, first_size)
         return None if position is None else str(with_query_value(self._url, self._counter, position))
@@ -114,6 +158,10 @@ class Page:
             if (value := self._facts.get(field)) and type(value) in (str, int):
                 name = self._parameter(field, field.removeprefix("next"), *_CURSOR_PARAMETERS)
                 return (name, value) if name else None
+        for field, value in self._facts.items() if self.items else ():  # as `next_stream_position`, which never ends
+            name = self._parameter(field.removeprefix("next")) if field.startswith("next") else None
+            if name and value and type(value) in (str, int):
+                return name, value
         last = self.items[-1] if self.items else None
         forwards = self._more and self._parameter("endingbefore") not in self._url.params
         if forwards and isinstance(last, dict) and "id" in last and (name := self._parameter("startingafter", "after")):
@@ -130,6 +178,13 @@ class Page:
         keywords = self._declared[name].keywords if name in self._declared else {}
         return next((each for key in sources if (each := _number(keywords.get(key))) in (0, 1)), usual) or 0
 
+    def _number_and_start(self, name: str) -> tuple[int, int]:
+        """This page's number, and the first page's. In doubt both are low, which repeats a page and never skips one."""
+        known = _number(self._url.params.get(name), self._fact("page", "currentpage", "pagenumber", "number"))
+        usual = self._first_page if self._first_page is not None else 0 if known is None else 1
+        start = self._start(name, usual, "default", "minimum")
+        return start if known is None else known, start
+
     def _counted(self, name: str, first_size: int) -> int | None:
         """The next page number or offset."""
         size, given, pages = len(self.items), self._url.params.get(name), None
@@ -137,8 +192,7 @@ class Page:
             following = (_number(given, self._start(name, 0, "default")) or 0) + size
             passed = following - self._start(name, 0, "default", "minimum")
         else:
-            start = self._start(name, self._first_page, "default", "minimum")
-            page = _number(given, self._fact("page", "currentpage", "pagenumber", "number"), start) or 0
+            page, start = self._number_and_start(name)
             following, done = page + 1, page + 1 - min(start, page, 1)
             passed, pages = done * first_size, _number(self._fact("totalpages", "pages", "pagecount", "lastpage"))
         if self._more and size:
