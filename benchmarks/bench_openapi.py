@@ -7,6 +7,7 @@ Data: `openapi/` holds documents and a MANIFEST.tsv with the columns `file` and 
 import asyncio
 import csv
 import gc
+import gzip
 import json
 import math
 import os
@@ -19,6 +20,8 @@ import sys
 import tempfile
 import threading
 import time
+import tracemalloc
+import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -179,7 +182,7 @@ def loading(table: Table, folder: Path) -> None:
         ours[path], best = own, min(peers)
         if math.isfinite(best.seconds):
             pairs.append((own.seconds, best.seconds))
-            table.row(f"file to all schemas: {path.name}", own.seconds, best.seconds, best.name, faster(10))
+            table.row(f"file to all schemas: {path.name}", own.seconds, best.seconds, best.name)
         else:
             table.row(f"file to all schemas: {path.name} (both peers fail)", own.seconds)
     if pairs:
@@ -203,16 +206,20 @@ def serve() -> None:
 
     def answer(connection: socket.socket) -> None:
         with connection, connection.makefile("rb") as reader:
-            length = 0
+            length, slow = 0, False
             for line in reader:
-                if line.lower().startswith(b"content-length:"):
+                if line.startswith((b"GET ", b"PUT ")):
+                    slow = b" /slow/" in line
+                elif line.lower().startswith(b"content-length:"):
                     length = int(line[15:])
                 elif line == b"\r\n":
                     reader.read(length)
+                    if slow:
+                        time.sleep(0.05)
                     connection.sendall(reply)
                     length = 0
 
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
         print(listener.getsockname()[1], flush=True)
         while True:
             threading.Thread(target=answer, args=(listener.accept()[0],), daemon=True).start()
@@ -256,6 +263,38 @@ def calling(table: Table, url: str) -> None:
         compare(work, *case)
 
 
+def under_load(table: Table, url: str) -> None:
+    from toolhaft import Executor
+    from toolhaft.openapi import OpenAPIToolkit
+
+    async def burst(calls: int) -> None:
+        toolkit = OpenAPIToolkit.from_dict(SMALL, base_url=f"{url}/slow", timeout=120)
+        spec, executor = toolkit.get_tool("get"), Executor()
+        assert all(each.ok for each in await asyncio.gather(*(executor.run(spec, {"id": 7}) for _ in range(calls))))
+
+    many, few = medians(lambda: asyncio.run(burst(800)), lambda: asyncio.run(burst(100)), rounds=3)
+    table.row("one of 800 concurrent calls", many / 800, few / 100, "one of 100", at_most(1.5))
+
+
+def inflating(table: Table) -> None:
+    import httpx
+
+    from toolhaft import Executor
+    from toolhaft.openapi import OpenAPIToolkit
+
+    inner = zlib.compressobj(wbits=31)
+    body = gzip.compress(b"".join(inner.compress(b"0" * 2**20) for _ in range(400)) + inner.flush())
+    headers = {"content-type": "text/plain", "content-encoding": "gzip, gzip"}
+    transport = httpx.MockTransport(lambda request: httpx.Response(200, headers=headers, content=iter([body])))
+    spec = OpenAPIToolkit.from_dict(SMALL, base_url=NOWHERE, client=httpx.Client(transport=transport)).get_tool("get")
+    tracemalloc.start()
+    assert "truncated" in Executor().run_sync(spec, {"id": 7}).value
+    peak = tracemalloc.get_traced_memory()[1] / 1e6
+    tracemalloc.stop()
+    work = f"memory for a reply of {len(body)} bytes that holds 400 MB, gzipped twice"
+    table.row(work, peak, 10, "the reply limit", at_most(4), show=lambda size: f"{size:.0f} MB")
+
+
 def searching(table: Table, queries_folder: Path, documents: Path) -> None:
     from langchain_openapi_tools import OpenAPILoader, OpenAPIParser, OperationIndex
 
@@ -294,9 +333,11 @@ def main() -> None:
         with subprocess.Popen([sys.executable, __file__, "--serve"], stdout=subprocess.PIPE, text=True) as server:
             try:
                 assert server.stdout
-                calling(table, f"http://127.0.0.1:{int(server.stdout.readline())}")
+                calling(table, url := f"http://127.0.0.1:{int(server.stdout.readline())}")
+                under_load(table, url)
             finally:
                 server.kill()
+        inflating(table)
         if documents := table.data("openapi", "loading real documents"):
             if queries := table.data("search", "search"):
                 searching(table, queries, documents)

@@ -95,7 +95,8 @@ def test_descriptions_and_metadata():
     assert described(tool_description_overrides={"GET /orders": "Mine"}) == "Mine"
     assert described(description_builder=lambda each: each.path) == "/orders"
     metadata = load_tools(SHOP)["getOrder"].metadata
-    assert metadata == {"method": "GET", "path": "/orders/{id}", "operation_id": "getOrder", "tags": ["orders"]}
+    operation = {"method": "GET", "path": "/orders/{id}", "operation_id": "getOrder", "tags": ["orders"]}
+    assert metadata == {"source": "openapi", **operation, "read_only": True}
 
 
 def test_the_three_modes():
@@ -146,10 +147,10 @@ def test_one_rule_serves_typed_and_generic_calls(server, confirm, name, where):
     assert [each.arguments["body"] for each in asked] == [{"amount": 500}] and "/orders (addOrder)" in asked[0].summary
 
 
-def test_an_edit_of_a_generic_call_is_resolved_again(server):
+def test_an_edit_of_a_generic_call_cannot_reach_another_operation(server):
     spec = tools_of(server, SHOP, "generic", exclude=["putAvatar"])["PUT"]
-    for endpoint in ("/users/bob", "/users/bob#avatar"):
-        decision = ApprovalDecision.approve({"endpoint": endpoint})
+    for edit in ({"name": "bob"}, {"endpoint": "/users/bob#avatar"}):
+        decision = ApprovalDecision.approve(edit)
         Executor(CallbackApproval(lambda request, decision=decision: decision)).run_sync(
             spec, {"endpoint": "/users/ann"}
         )

@@ -9,7 +9,6 @@ import click
 
 from toolhaft.cli import echo, echo_json, echo_table, json_option, note, source_options
 from toolhaft.openapi.document.models import Operation
-from toolhaft.openapi.document.naming import PORTABLE_ARGUMENT
 from toolhaft.openapi.plugin import open_toolkit
 from toolhaft.openapi.schemas.shrinking import COLLAPSED
 from toolhaft.openapi.toolkit import OpenAPIToolkit
@@ -32,11 +31,6 @@ def inspect(source: str, as_json: bool, **options: Any) -> None:
     operations = [_measured(toolkit, each) for each in toolkit.operations]
     schemes = [{"name": name, "kind": _scheme_kind(each)} for name, each in spec.security_schemes.items()]
     servers = [options["base_url"]] if options["base_url"] else [each or "/" for each in spec.servers]
-    awkward = sorted(
-        {name for each in toolkit.operations for name in each.arguments if not PORTABLE_ARGUMENT.fullmatch(name)}
-    )
-    if awkward:
-        note(f"Anthropic's API refuses argument names such as {awkward[0]!r}; for it, pass --portable-names.")
     if as_json:
         about = {"title": spec.title, "version": spec.version, "spec_family": spec.spec_family, "servers": servers}
         skipped = [each._asdict() for each in toolkit.skipped]

@@ -6,10 +6,11 @@ OpenAPIError (a ToolhaftError)
 │       └── UnsupportedVersionError
 └── HTTPExecutionError             a ToolError, so the model reads its message
     ├── ExecutionTimeoutError
-    └── AuthenticationError
+    ├── AuthenticationError
+    └── RequestNotSent             a NotStarted: how a tool reports any of these when nothing was sent
 """
 
-from toolhaft.errors import ToolError, ToolhaftError, ToolUsageError
+from toolhaft.errors import NotStarted, ToolError, ToolhaftError, ToolUsageError
 
 
 class OpenAPIError(ToolhaftError):
@@ -38,6 +39,10 @@ class HTTPExecutionError(OpenAPIError, ToolError):
 
 class ExecutionTimeoutError(HTTPExecutionError):
     """The server did not answer in time."""
+
+
+class RequestNotSent(HTTPExecutionError, NotStarted):
+    """A tool's call failed before anything reached the server, so its approval can be used again."""
 
 
 class AuthenticationError(HTTPExecutionError):

@@ -12,7 +12,6 @@ import httpx
 from toolhaft.errors import ConfigError, UnknownTool
 from toolhaft.openapi.auth.providers import CompositeProvider, RequestProvider, supplied_by
 from toolhaft.openapi.auth.schemes import SchemeProvider
-from toolhaft.openapi.collector import collecting_seldom
 from toolhaft.openapi.document.files import Root, Roots
 from toolhaft.openapi.document.loader import OpenAPILoader, OpenAPISpec
 from toolhaft.openapi.document.models import Operation, Skipped
@@ -45,8 +44,9 @@ class OpenAPIToolkit:
         provider: Adds credentials or headers to every request.
         credentials: Credentials by the name of the document's security scheme.
         confirm: Which calls need approval: `"writes"`, True, False, a rule, or a dict of those by operation.
+            By default writes do, unless a policy allows them.
         max_schema_bytes: The size of each schema that a model is shown; None for all of it.
-        portable_names: Respell arguments such as `$top` or `filter[a]`, whose names Anthropic's API refuses.
+        portable_names: Has no effect, since every tool's arguments are respelled for the model.
         decodes_slashes: The server may take `%2F` in a path for a slash. False only where you know that it does not.
         notify: Is told of each part of the document that was skipped. By default it is logged as a warning.
         selection: The operations that any tool or search may reach. See `Selection`.
@@ -54,7 +54,6 @@ class OpenAPIToolkit:
 
     default_mode: Mode = "typed"
 
-    @collecting_seldom
     def __init__(
         self,
         spec: OpenAPISpec,
@@ -63,7 +62,7 @@ class OpenAPIToolkit:
         provider: RequestProvider | None = None,
         credentials: Mapping[str, Any] | None = None,
         middleware: Sequence[Middleware] = (),
-        confirm: Confirm = "writes",
+        confirm: Confirm = "default",
         server_variables: Mapping[str, object] | None = None,
         description_mode: DescriptionMode = "full",
         tool_description_overrides: Mapping[str, str] | None = None,
@@ -83,7 +82,7 @@ class OpenAPIToolkit:
             provider = CompositeProvider([by_scheme, provider]) if provider else by_scheme
         self.executor = AsyncHTTPExecutor(base_url, client, provider, middleware, timeout, max_response_bytes)
         converter = SchemaConverter()
-        parser = OpenAPIParser(spec, server_variables, supplied_by(provider, *middleware), portable_names)
+        parser = OpenAPIParser(spec, server_variables, supplied_by(provider, *middleware))
         try:
             self._everything = parser.parse()
             self.skipped: list[Skipped] = parser.skipped
@@ -122,7 +121,6 @@ class OpenAPIToolkit:
         return readable
 
     @classmethod
-    @collecting_seldom
     def from_file(cls, file_path: Root, *, ref_root: Roots = None, **options: Any) -> Self:
         """`ref_root` names folders or origins, beyond the file's own folder, that a `$ref` may reach."""
         return cls(OpenAPILoader.from_file(file_path, ref_root=ref_root).load(), **options)
@@ -157,7 +155,6 @@ class OpenAPIToolkit:
             raise UnknownTool(f"there is no operation {name!r}")
         return self.factory.create_tool(operation)
 
-    @collecting_seldom
     def get_tools(
         self,
         mode: Mode | None = None,

@@ -13,17 +13,18 @@ from urllib.request import url2pathname
 
 import httpx
 
-from toolhaft.openapi.collector import collecting_seldom
 from toolhaft.openapi.document import limits
 from toolhaft.openapi.document.json_reader import read_json, read_json_text
 from toolhaft.openapi.document.models import Skipped
 from toolhaft.openapi.errors import SpecLoadError
 from toolhaft.openapi.http.clients import MAX_REDIRECTS, ClientPool
-from toolhaft.openapi.http.redaction import masked_in_logs
+from toolhaft.openapi.http.decoding import ACCEPT_ENCODING, CUT
 from toolhaft.openapi.urls import is_web, origin, without_secrets
 
 Root: TypeAlias = str | os.PathLike[str]
 Roots: TypeAlias = Root | Iterable[Root] | None
+
+_HEADERS = {"Accept": "*/*", "Accept-Encoding": ACCEPT_ENCODING, "User-Agent": "toolhaft-openapi"}
 
 
 class Files:
@@ -112,23 +113,19 @@ class Files:
                 if not (anywhere or origin(url) in self._origins):
                     site = urljoin(without_secrets(url), "/")
                     raise SpecLoadError(f"{site} is not the document's origin; {_how_to_allow(site)}")
-                headers = self._headers if origin(url) == self._header_origin else None
-                with (
-                    masked_in_logs(),
-                    self._pool.blocking.stream("GET", url, headers=headers, timeout=self._timeout) as reply,
-                ):
-                    if reply.has_redirect_location:
-                        url = urljoin(url, reply.headers["location"])
-                        continue
-                    if not reply.is_success:
-                        raise SpecLoadError(f"{name}: HTTP {reply.status_code} {reply.reason_phrase}")
-                    chunks = []
-                    for chunk in reply.iter_bytes():
-                        self._spend(len(chunk), name)
-                        if time.monotonic() > deadline:
-                            raise SpecLoadError(f"{name}: still not complete after ten times the timeout")
-                        chunks.append(chunk)
-                    return b"".join(chunks), url
+                headers = httpx.Headers(_HEADERS)
+                headers.update(self._headers if origin(url) == self._header_origin else None)
+                request = httpx.Request("GET", url, headers=headers)
+                reply = self._pool.fetch(request, deadline, self._bytes_left + 1, silence=self._timeout)
+                if reply.has_redirect_location:
+                    url = urljoin(url, reply.headers["location"])
+                    continue
+                if not reply.is_success:
+                    raise SpecLoadError(f"{name}: HTTP {reply.status_code} {reply.reason_phrase}")
+                self._spend(len(reply.content), name)
+                if cut := reply.extensions.get(CUT):
+                    raise SpecLoadError(f"{name}: not complete, as {cut}")
+                return reply.content, url
         except httpx.LocalProtocolError:  # its text quotes the header
             raise SpecLoadError(f"{name}: a header holds a line break or another illegal character") from None
         except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
@@ -138,7 +135,6 @@ class Files:
     def close(self) -> None:
         self._pool.close()
 
-    @collecting_seldom
     def _decode(self, data: bytes, name: str) -> Any:
         strict = read_json(data)
         self._json = data if strict else None

@@ -1,23 +1,19 @@
-"""Names of tools and of their arguments: valid for every provider, unique, and the same on every load."""
+"""Names of tools: valid for every provider, unique, and the same on every load."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Sequence
 from hashlib import sha256
 from itertools import count
 from operator import attrgetter
 
-from toolhaft.openapi.document.models import Operation, Parameter
+from toolhaft.openapi.document.models import Operation
 
 _MAX_LENGTH = 64
 _VALID = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
 _ILLEGAL = re.compile(r"[^A-Za-z0-9_-]+")
-PORTABLE_ARGUMENT = re.compile(r"[A-Za-z0-9_.-]{1,64}")
-"""Anthropic refuses a whole request if one tool has an argument with any other name."""
-_COMPARISONS = str.maketrans({"<": " lt", ">": " gt", "!": " not"})
 
 
 def assign_names(operations: Sequence[Operation]) -> None:
@@ -36,16 +32,6 @@ def assign_names(operations: Sequence[Operation]) -> None:
         tried = (_suffixed(name, f"{operation.route} {again}" if again else operation.route) for again in count())
         operation.name = next(each for each in tried if each not in taken)
         taken.add(operation.name)
-
-
-def with_portable_names(arguments: dict[str, Parameter]) -> dict[str, Parameter]:
-    """`$top` becomes `top`, and `filter[a]` becomes `filter_a`. A name that is already valid is kept."""
-    wanted = {name: _legal(name.translate(_COMPARISONS)) for name in arguments if not PORTABLE_ARGUMENT.fullmatch(name)}
-    uses = Counter([*wanted.values(), *arguments, "body"])
-    for name, new in wanted.items():
-        if uses[new] > 1 or not PORTABLE_ARGUMENT.fullmatch(new):
-            wanted[name] = _suffixed(new, name)
-    return {wanted.get(name, name): each for name, each in arguments.items()}
 
 
 def _suffixed(name: str, identity: str) -> str:

@@ -19,7 +19,7 @@ from toolhaft.openapi.document.models import (
     Skipped,
     parameter_key,
 )
-from toolhaft.openapi.document.naming import assign_names, with_portable_names
+from toolhaft.openapi.document.naming import assign_names
 from toolhaft.openapi.document.shapes import (
     BROKEN,
     METHODS,
@@ -49,7 +49,6 @@ class OpenAPIParser:
     Args:
         server_variables: Values for the variables in server URLs, in place of their defaults.
         supplied: The (location, name) of parameters that the host sets, beside those of the security schemes.
-        portable_names: Respell the arguments whose names a provider would refuse.
     """
 
     def __init__(
@@ -57,9 +56,7 @@ class OpenAPIParser:
         spec: OpenAPISpec,
         server_variables: Mapping[str, object] | None = None,
         supplied: Collection[tuple[str, str]] = (),
-        portable_names: bool = False,
     ) -> None:
-        self._portable_names = portable_names
         self.spec = spec
         self.skipped: list[Skipped] = []
         self.servers: list[str] = []
@@ -162,7 +159,7 @@ class OpenAPIParser:
             while name in arguments or (name == "body" and body):
                 name += f"_{parameter.location}"
             arguments[name] = parameter
-        return (with_portable_names(arguments) if self._portable_names else arguments), withheld
+        return arguments, withheld
 
     def _read_parameter(self, raw: Any) -> tuple[tuple[str, str], Parameter]:
         raw = self._mapping(raw, "a parameter")

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
-from toolhaft.openapi.collector import collecting_seldom
 from toolhaft.openapi.document.alike import once_for_alike
 from toolhaft.openapi.document.deferred import Deferred
 from toolhaft.openapi.document.models import Schema
@@ -42,7 +41,6 @@ class SwaggerNormalizer:
         self._parameter = once_for_alike(self._read_parameter)
         self._servers = once_for_alike(self._read_servers)
 
-    @collecting_seldom
     def normalize(self) -> dict[str, Any]:
         raw = self._raw
         schemes = self._mapping(raw.get("securityDefinitions"), "securityDefinitions")

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable
 from dataclasses import dataclass, field
+from inspect import isawaitable
 from typing import TYPE_CHECKING, Any
 
 import httpx
 
-from toolhaft.execution import Driver
+from toolhaft.errors import ToolhaftError
+from toolhaft.execution import is_pause_signal, settle
+from toolhaft.openapi.errors import AuthenticationError
 from toolhaft.openapi.http.redaction import SENSITIVE_NAME
 from toolhaft.tools import ToolContext
 
@@ -17,6 +24,8 @@ if TYPE_CHECKING:
 
 EXTENSION = "toolhaft"
 
+logger = logging.getLogger("toolhaft.openapi")
+
 
 @dataclass(slots=True, repr=False)
 class Exchange:
@@ -25,20 +34,30 @@ class Exchange:
     ctx: ToolContext
     operation: Operation | None
     """None for `request`, which names no operation."""
-    driver: Driver
     provider: RequestProvider | None
+    timeout: float
     max_response_bytes: int
+    sent: bool = False
+    """Whether any of its requests may have reached the server."""
     secrets: set[str] = field(default_factory=set)
     """Values to strike from replies and errors. A provider adds to it."""
     on_unauthorized: list[Any] = field(default_factory=list)
     """A provider's functions to call after a 401. If one returns True, the request is sent once more."""
 
-    async def authorized(self, request: httpx.Request) -> httpx.Request:
+    async def authorized(self, request: httpx.Request, deadline: float | None = None) -> httpx.Request:
         """A copy with credentials, so that the request which middleware holds never has any."""
         if self.provider is None:
             return request
         signed = resent(request)
-        signed = await self.driver.settle(self.provider.apply(signed)) or signed
+        try:
+            if isawaitable(applied := self.provider.apply(signed)):
+                applied = await settle(_in_time(applied, deadline - time.monotonic() if deadline else self.timeout))
+        except Exception as error:
+            if isinstance(error, ToolhaftError) or is_pause_signal(error):
+                raise
+            logger.error("A function that gives credentials raised.", exc_info=error)
+            raise AuthenticationError("The request was not sent: its credentials could not be read.") from error
+        signed = applied or signed
         # Covers providers that declare no secrets.
         for name, value in set(signed.headers.raw).difference(request.headers.raw):
             self.secrets.update(_secrets_in(name.decode(), value.decode(errors="replace"), request))
@@ -46,6 +65,14 @@ class Exchange:
             added = set(signed.url.params.multi_items()) - set(request.url.params.multi_items())
             self.secrets.update(value for name, value in added if SENSITIVE_NAME.search(name))
         return signed
+
+
+async def _in_time(applied: Awaitable[httpx.Request], seconds: float) -> httpx.Request:
+    try:
+        async with asyncio.timeout(seconds):
+            return await applied
+    except TimeoutError:
+        raise AuthenticationError("The request was not sent: its credentials did not come in time.") from None
 
 
 def _secrets_in(name: str, value: str, unsigned: httpx.Request) -> list[str]:

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
-from functools import partial
+from collections.abc import Awaitable, Coroutine, Mapping, Sequence
 from typing import Any, Self, TypedDict, TypeVar, Unpack
 
 import httpx
 
 from toolhaft.errors import ConfigError, InvalidArguments
-from toolhaft.execution import ASYNC, BLOCKING, Driver, block_on, drive
+from toolhaft.execution import block_on, is_blocking, run_blocking
 from toolhaft.openapi.auth.providers import RequestProvider
 from toolhaft.openapi.document.models import Operation
 from toolhaft.openapi.errors import HTTPExecutionError
 from toolhaft.openapi.http.building import BuiltRequest, RequestBuilder
 from toolhaft.openapi.http.clients import ClientPool
+from toolhaft.openapi.http.decoding import ACCEPT_ENCODING
 from toolhaft.openapi.http.exchange import EXTENSION, Exchange
 from toolhaft.openapi.http.replies import ResponseData, read_response
 from toolhaft.openapi.http.transport import Transport, same_origin_link
@@ -24,7 +23,7 @@ from toolhaft.openapi.urls import is_web
 from toolhaft.tools import ToolContext, current_context
 
 T = TypeVar("T")
-_HEADERS = {"Accept-Encoding": "gzip, deflate", "User-Agent": "toolhaft-openapi"}
+_HEADERS = {"User-Agent": "toolhaft-openapi"}
 
 
 class RequestParts(TypedDict, total=False):
@@ -45,7 +44,7 @@ class AsyncHTTPExecutor:
 
     Args:
         client: Your own httpx client, for a proxy or a certificate. An async one is tied to one event loop.
-        timeout: Seconds to wait for the server, and then for the end of its reply.
+        timeout: Seconds for a whole request: its credentials, its redirects and the end of its reply.
         max_response_bytes: A longer reply, once decoded, is cut and marked.
     """
 
@@ -68,10 +67,13 @@ class AsyncHTTPExecutor:
         self._provider = provider
         self._pool = ClientPool(client)
         self._pipeline = MiddlewarePipeline(middleware)
-        self._send = self._pipeline.around(Transport(self._pool, timeout).send)
-        self._timeouts = httpx.Timeout(timeout).as_dict()
+        self._send = self._pipeline.around(Transport(self._pool).send)
+        self._timeout = timeout
         self._max_response_bytes = max_response_bytes
         self._headers = dict(client.headers if client else _HEADERS)
+        if self._headers.get("accept-encoding") != "identity":
+            self._headers.pop("accept-encoding", None)
+            self._headers["Accept-Encoding"] = ACCEPT_ENCODING
         # Middleware may wait in any way it likes, so it needs a real loop.
         self._needs_loop = bool(self._pipeline.middlewares) or isinstance(client, httpx.AsyncClient)
 
@@ -79,30 +81,34 @@ class AsyncHTTPExecutor:
         self, operation: Operation, arguments: Mapping[str, Any], ctx: ToolContext | None = None
     ) -> ResponseData:
         """Call `operation`. An error status is returned, not raised."""
-        return await self.send(operation, self.builder.build(operation, arguments), ctx, ASYNC)
+        return await self.send(operation, self.builder.build(operation, arguments), self.exchange(operation, ctx))
 
     def execute_sync(
         self, operation: Operation, arguments: Mapping[str, Any], ctx: ToolContext | None = None
     ) -> ResponseData:
-        return self._block(partial(self.send, operation, self.builder.build(operation, arguments), ctx))
+        return self._block(self.execute(operation, arguments, ctx))
 
     async def request(self, method: str, endpoint: str, **parts: Unpack[RequestParts]) -> ResponseData:
         """Send any request to `endpoint`: a path under `base_url`, or a URL on its origin."""
-        return await self._request(method, endpoint, parts, ASYNC)
+        return await self._request(method, endpoint, parts)
 
     def request_sync(self, method: str, endpoint: str, **parts: Unpack[RequestParts]) -> ResponseData:
-        return self._block(partial(self._request, method, endpoint, parts))
+        return self._block(self.request(method, endpoint, **parts))
 
-    def either_way(self, work: Callable[[Driver], Coroutine[Any, Any, T]]) -> T | Awaitable[T]:
-        """An awaitable under an event loop. With none, the result, which saves a hop to another thread."""
-        return work(ASYNC) if asyncio._get_running_loop() else self._block(work)
+    def exchange(self, operation: Operation | None, ctx: ToolContext | None) -> Exchange:
+        """The state of a new call."""
+        limits = self._timeout, self._max_response_bytes
+        return Exchange(ctx or current_context(), operation, self._provider, *limits)
 
-    def _block(self, work: Callable[[Driver], Coroutine[Any, Any, T]]) -> T:
-        return block_on(work(ASYNC)) if self._needs_loop else drive(work(BLOCKING))
+    def either_way(self, work: Coroutine[Any, Any, T]) -> T | Awaitable[T]:
+        """`work` itself for an async caller. For a sync one, its result, so that the call stays in that thread."""
+        return self._block(work) if is_blocking() else work
 
-    async def send(
-        self, operation: Operation, built: BuiltRequest, ctx: ToolContext | None, driver: Driver
-    ) -> ResponseData:
+    def _block(self, work: Coroutine[Any, Any, T]) -> T:
+        return block_on(work) if self._needs_loop else run_blocking(work)
+
+    async def send(self, operation: Operation, built: BuiltRequest, exchange: Exchange) -> ResponseData:
+        """Send a request that is already built."""
         headers = {name.lower(): (name, value) for name, value in (*self._headers.items(), *built.headers)}
         try:
             request = httpx.Request(
@@ -113,9 +119,9 @@ class AsyncHTTPExecutor:
             )
         except httpx.InvalidURL as error:
             raise HTTPExecutionError(f"The URL of {operation.route} is not valid: {error}") from None
-        return await self._through(request, operation, ctx, driver)
+        return await self._through(request, exchange)
 
-    async def _request(self, method: str, endpoint: str, parts: RequestParts, driver: Driver) -> ResponseData:
+    async def _request(self, method: str, endpoint: str, parts: RequestParts) -> ResponseData:
         if not (base := self.builder.base_url or self.default_server):
             raise ConfigError("`request` needs a base_url")
         url = same_origin_link(httpx.URL(base), endpoint if is_web(endpoint) else f"{base}/{endpoint.lstrip('/')}")
@@ -134,13 +140,10 @@ class AsyncHTTPExecutor:
             files=parts.get("files"),
         )
         request.read()  # so that it can be sent again
-        return await self._through(request, None, parts.get("ctx"), driver)
+        return await self._through(request, self.exchange(None, parts.get("ctx")))
 
-    async def _through(
-        self, request: httpx.Request, operation: Operation | None, ctx: ToolContext | None, driver: Driver
-    ) -> ResponseData:
-        exchange = Exchange(ctx or current_context(), operation, driver, self._provider, self._max_response_bytes)
-        request.extensions = {"timeout": self._timeouts, EXTENSION: exchange}
+    async def _through(self, request: httpx.Request, exchange: Exchange) -> ResponseData:
+        request.extensions = {EXTENSION: exchange}
         return read_response(await self._send(request))
 
     def close(self) -> None:

@@ -12,8 +12,8 @@ from pydantic_core import from_json
 from toolhaft.openapi.document.media import essence_of, kind_of
 from toolhaft.openapi.document.models import READ_METHODS
 from toolhaft.openapi.errors import HTTPExecutionError
+from toolhaft.openapi.http.decoding import CUT
 from toolhaft.openapi.http.redaction import SENSITIVE_NAME
-from toolhaft.openapi.http.transport import CUT
 from toolhaft.tools import File, Image, ToolOutput
 
 _ERROR_CHARS = 4_000

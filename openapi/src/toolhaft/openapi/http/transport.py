@@ -8,18 +8,17 @@ from functools import partial
 
 import httpx
 
-from toolhaft.execution import BLOCKING
+from toolhaft.execution import is_blocking
 from toolhaft.openapi.document.media import kind_of
 from toolhaft.openapi.document.models import READ_METHODS
 from toolhaft.openapi.errors import ExecutionTimeoutError, HTTPExecutionError
 from toolhaft.openapi.http.clients import MAX_REDIRECTS, ClientPool
 from toolhaft.openapi.http.exchange import Exchange, exchange_of, resent
-from toolhaft.openapi.http.redaction import masked_in_logs, redact, still_json
+from toolhaft.openapi.http.redaction import redact, still_json
 from toolhaft.openapi.urls import origin, without_secrets
 
-CUT = "toolhaft_cut"
-"""The extension of a reply that is not whole. It holds the reason."""
 _ABOUT_THE_BYTES = (b"content-encoding", b"content-length", b"transfer-encoding")
+_UNSENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError, httpx.UnsupportedProtocol)
 
 
 class Unreachable(HTTPExecutionError):
@@ -27,113 +26,58 @@ class Unreachable(HTTPExecutionError):
 
 
 class Transport:
-    def __init__(self, pool: ClientPool, timeout: float) -> None:
+    def __init__(self, pool: ClientPool) -> None:
         self._pool = pool
-        self._timeout = timeout
 
     async def send(self, request: httpx.Request) -> httpx.Response:
+        """The timeout covers all of it: credentials, redirects and the body."""
+        return await self._send(request, time.monotonic() + exchange_of(request).timeout)
+
+    async def _send(self, request: httpx.Request, deadline: float) -> httpx.Response:
         exchange = exchange_of(request)
         renewed = False
         for _ in range(MAX_REDIRECTS):
             exchange.on_unauthorized.clear()
-            response = await self._once(await exchange.authorized(request), exchange)
+            response = await self._once(await exchange.authorized(request, deadline), exchange, deadline)
             location = response.headers.get("location") if response.status_code // 100 == 3 else None
             # A 401 means that the server did nothing, so even a write may go again.
             if response.status_code == 401 and not renewed and sum(each() for each in exchange.on_unauthorized):
                 renewed = True
             elif location and (following := _redirected(request, response.status_code, location)):
                 if request.method not in READ_METHODS and following.method != request.method:
-                    return await self._outcome(following) or _redacted(response, request, exchange)
+                    return await self._outcome(following, deadline) or _redacted(response, request, exchange)
                 request = following
             else:
                 return _redacted(response, request, exchange)
         raise HTTPExecutionError(f"The server redirected more than {MAX_REDIRECTS} times.")
 
-    async def _outcome(self, request: httpx.Request) -> httpx.Response | None:
+    async def _outcome(self, request: httpx.Request, deadline: float) -> httpx.Response | None:
         """The page that a write points to. If that fails, the write did not, and must not seem to."""
         with suppress(HTTPExecutionError):
-            if not (response := await self.send(request)).is_error:
+            if not (response := await self._send(request, deadline)).is_error:
                 return response
         return None
 
-    async def _once(self, request: httpx.Request, exchange: Exchange) -> httpx.Response:
-        body = _Body(exchange.max_response_bytes, self._timeout)
+    async def _once(self, request: httpx.Request, exchange: Exchange, deadline: float) -> httpx.Response:
+        sent_before, exchange.sent = exchange.sent, True
         try:
-            with masked_in_logs():
-                if exchange.driver is BLOCKING:
-                    return self._blocking(request, body)
-                if isinstance(self._pool.given, httpx.Client):
-                    return await exchange.driver.offload(self._blocking, request, body)
-                return await self._waiting(request, body)
+            if is_blocking():
+                return self._pool.fetch(request, deadline, exchange.max_response_bytes)
+            return await self._pool.afetch(request, deadline, exchange.max_response_bytes)
         except httpx.HTTPError as error:
+            exchange.sent = sent_before or not isinstance(error, (*_UNSENT, httpx.LocalProtocolError))
             failure = self._failure(error, request, exchange)
         raise failure  # outside the handler: httpx's exception holds the request, credentials and all
-
-    def _blocking(self, request: httpx.Request, body: _Body) -> httpx.Response:
-        response = self._pool.send(request)
-        try:
-            for chunk in response.iter_bytes():
-                if not body.takes(chunk):
-                    break
-        except httpx.ReadTimeout:
-            body.stalled()
-        finally:
-            response.close()
-        return body.attached_to(response)
-
-    async def _waiting(self, request: httpx.Request, body: _Body) -> httpx.Response:
-        response = await self._pool.asend(request)
-        try:
-            async for chunk in response.aiter_bytes():
-                if not body.takes(chunk):
-                    break
-        except httpx.ReadTimeout:
-            body.stalled()
-        finally:
-            await response.aclose()
-        return body.attached_to(response)
 
     def _failure(self, error: httpx.HTTPError, request: httpx.Request, exchange: Exchange) -> HTTPExecutionError:
         if isinstance(error, httpx.LocalProtocolError):  # its text quotes the header
             return HTTPExecutionError("The request was not sent: a header holds an illegal character.")
         target = f"{request.method} {without_secrets(request.url)}"
-        unsent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.PoolTimeout)
-        doubt = "" if unsent or request.method in READ_METHODS else " It may have taken effect."
+        doubt = "" if isinstance(error, _UNSENT) or request.method in READ_METHODS else " It may have taken effect."
         if isinstance(error, httpx.TimeoutException):
-            return ExecutionTimeoutError(f"{target} got no answer within {self._timeout:g} seconds.{doubt}")
+            return ExecutionTimeoutError(f"{target} got no answer within {exchange.timeout:g} seconds.{doubt}")
         cause = redact(str(error).encode(), exchange.secrets, is_error=True).decode().rstrip(".")
         return Unreachable(f"{target} failed: {cause or type(error).__name__}.{doubt}")
-
-
-class _Body:
-    """Collects a reply up to a size, and up to a time, since a stream of events never ends."""
-
-    def __init__(self, limit: int, seconds: float) -> None:
-        self._limit = self._left = limit
-        self._seconds = seconds
-        self._deadline: float | None = None
-        self._chunks: list[bytes] = []
-        self._cut: str | None = None
-
-    def takes(self, chunk: bytes) -> bool:
-        self._chunks.append(chunk[: self._left])
-        self._left -= len(chunk)
-        self._deadline = self._deadline or time.monotonic() + self._seconds
-        if self._left < 0:
-            self._cut = f"the reply is over {self._limit:,} bytes"
-        elif time.monotonic() > self._deadline:
-            self.stalled()
-        return self._cut is None
-
-    def stalled(self) -> None:
-        self._cut = f"the reply had not ended after {self._seconds:g} seconds"
-
-    def attached_to(self, response: httpx.Response) -> httpx.Response:
-        # All that `read` would do, had it a limit. A new Response costs a tenth of the whole call.
-        response._content = b"".join(self._chunks)
-        response.extensions = {CUT: self._cut} if self._cut else {}
-        response.next_request = None
-        return response
 
 
 def rebuilt(

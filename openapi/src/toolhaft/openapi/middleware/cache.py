@@ -8,8 +8,9 @@ from hashlib import sha256
 import httpx
 
 from toolhaft.openapi.document.models import READ_METHODS
+from toolhaft.openapi.http.decoding import CUT
 from toolhaft.openapi.http.exchange import exchange_of
-from toolhaft.openapi.http.transport import CUT, rebuilt
+from toolhaft.openapi.http.transport import rebuilt
 from toolhaft.openapi.middleware.pipeline import CallNext
 from toolhaft.tools import Cache
 

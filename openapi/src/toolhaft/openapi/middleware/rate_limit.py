@@ -10,6 +10,7 @@ import time
 import httpx
 
 from toolhaft.errors import ConfigError
+from toolhaft.execution import PerProcess
 from toolhaft.openapi.errors import HTTPExecutionError
 from toolhaft.openapi.middleware.pipeline import CallNext
 
@@ -27,10 +28,10 @@ class RateLimitMiddleware:
         self._credit = (burst - 1) * self._interval
         self._max_wait = max_wait
         self._due = -math.inf
-        self._lock = threading.Lock()
+        self._lock = PerProcess(threading.Lock)
 
     async def dispatch(self, request: httpx.Request, call_next: CallNext) -> httpx.Response:
-        with self._lock:
+        with self._lock.get():
             now = time.monotonic()
             wait = self._due - self._credit - now
             if wait > self._max_wait:

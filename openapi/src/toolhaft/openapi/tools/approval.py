@@ -13,18 +13,24 @@ from toolhaft.openapi.document.models import Operation
 from toolhaft.tools import Ask, ToolContext, with_context
 
 Rule: TypeAlias = bool | Callable[..., Any]
-Confirm: TypeAlias = Literal["writes"] | Rule | Mapping[str, Rule]
+Confirm: TypeAlias = Literal["default", "writes"] | Rule | Mapping[str, Rule]
+"""`"default"` asks about writes, as `"writes"` does, but a policy that allows a call lifts it."""
 
 # The summary is stored, and an argument that the host binds may be a credential.
 _SECRET_VALUE = re.compile(r"([?&][\w-]*(?:api_?key|access_?token|secret|password)=)[^&]*", re.IGNORECASE)
 
 
+def choice_for(confirm: Confirm, operation: Operation) -> Any:
+    """What the host chose for this operation."""
+    if not isinstance(confirm, str) and isinstance(confirm, Mapping):
+        return next((confirm[name] for name in sorted(operation.aliases) if name in confirm), "default")
+    return confirm
+
+
 def rule_for(confirm: Confirm, operation: Operation) -> Rule:
     """A bool, or a function of `(args, ctx)`."""
-    rule: Any = confirm
-    if confirm != "writes" and isinstance(confirm, Mapping):
-        rule = next((confirm[name] for name in sorted(operation.aliases) if name in confirm), "writes")
-    if rule == "writes":
+    rule = choice_for(confirm, operation)
+    if rule in ("default", "writes"):
         return not operation.is_read
     if isinstance(rule, bool):
         return rule
@@ -36,7 +42,7 @@ def rule_for(confirm: Confirm, operation: Operation) -> Rule:
     raise ConfigError('confirm is "writes", True, False, a rule of (args) or (args, ctx), or a dict of those by name')
 
 
-def ask(rule: Rule, operation: Operation, url: str, args: Callable[[], Any], ctx: ToolContext) -> Any:
+def ask(rule: Rule, operation: Operation, url: str, args: Any, ctx: ToolContext) -> Any:
     """The rule's answer. A yes names the operation and the final URL."""
     shown = _SECRET_VALUE.sub(r"\1[redacted]", url)
     summary = f"{operation.method} {shown} ({operation.name})"
@@ -51,5 +57,5 @@ def ask(rule: Rule, operation: Operation, url: str, args: Callable[[], Any], ctx
 
     if isinstance(rule, bool):
         return worded(rule)
-    answer = rule(args(), ctx.replace(metadata={**ctx.metadata, "operation": operation}))
+    answer = rule(args, ctx.replace(metadata={**ctx.metadata, "operation": operation}))
     return later(answer) if isawaitable(answer) else worded(answer)

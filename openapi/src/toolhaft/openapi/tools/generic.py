@@ -11,7 +11,8 @@ from toolhaft.openapi.prose import shorten
 from toolhaft.openapi.search.index import OperationIndex
 from toolhaft.openapi.tools.descriptions import headline
 from toolhaft.openapi.tools.endpoints import Endpoints
-from toolhaft.openapi.tools.typed import CheckedArguments, Prepared, ToolFactory, values_of
+from toolhaft.openapi.tools.typed import ToolFactory
+from toolhaft.schema import SchemaArguments
 from toolhaft.tools import ToolContext, ToolSpec
 
 GENERIC_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
@@ -40,18 +41,13 @@ _HTTP_SCHEMA = _object(
 )
 
 
-class _EndpointArguments(CheckedArguments):
-    def __init__(self, method: str, endpoints: Endpoints) -> None:
-        super().__init__(method, _HTTP_SCHEMA, check=False)
-        self._method, self._endpoints = method, endpoints
-
-    def prepare(self, values: dict[str, Any]) -> Prepared:
-        bound, parsed = self._endpoints.resolve(self._method, values)
-        return bound.prepared(parsed.values)
+def _metadata(method: str | None) -> dict[str, Any]:
+    of_no_operation: dict[str, Any] = {"path": None, "operation_id": None, "tags": []}
+    return {"source": "openapi", "method": method, **of_no_operation, "read_only": method in (None, "GET")}
 
 
 class GenericHTTPToolFactory:
-    """Tools for the operations in `index`. Each call gets its operation's validation and approval rule."""
+    """Tools for the operations in `index`. Each call becomes a call of its operation's typed tool."""
 
     def __init__(self, factory: ToolFactory, index: OperationIndex, title: str = "") -> None:
         self._factory = factory
@@ -66,22 +62,22 @@ class GenericHTTPToolFactory:
         return [self._http_tool(method) for method in GENERIC_METHODS]
 
     def _http_tool(self, method: str) -> ToolSpec:
-        def confirm(args: Any, ctx: ToolContext) -> Any:
-            bound, parsed = self._endpoints.resolve(method, values_of(args))
-            return bound.ask(parsed.values, parsed.view, ctx)
+        def route(arguments: dict[str, Any], ctx: ToolContext) -> tuple[ToolSpec, dict[str, Any]]:
+            bound, parsed = self._endpoints.resolve(method, arguments)
+            # In a prefixed registry, the operation is known by its prefixed name.
+            prefix = ctx.tool_name.removesuffix(method) if ctx.tool_name.endswith(method) else ""
+            return self._factory.generic_target(bound.operation, prefix), parsed.values
 
-        arguments = _EndpointArguments(method, self._endpoints)
-        may_ask = any(self._factory.bind(each).rule for each in self._index.list_operations(method=method))
         return ToolSpec.from_schema(
             name=method,
             description=f"Call a {method} operation of {self._api}. "
             "Find it with search_operations, and its arguments with describe_operation.",
-            schema=arguments,
-            func=arguments.call,
-            confirm=confirm if may_ask else False,
+            schema=SchemaArguments(method, _HTTP_SCHEMA, check=False),
+            func=route,
+            router=True,
             inline=True,
             idempotent=method == "GET",
-            metadata={"method": method, "path": None, "operation_id": None, "tags": []},
+            metadata=_metadata(method),
         )
 
     def discovery_tools(self) -> list[ToolSpec]:
@@ -92,7 +88,8 @@ class GenericHTTPToolFactory:
                 schema=schema,
                 func=lambda arguments: func(**arguments),
                 idempotent=True,
-                metadata={"method": None, "path": None, "operation_id": None, "tags": []},
+                dispatcher=True,
+                metadata=_metadata(None),
             )
 
         name = {"type": "string", "description": "Its name, or its method and path."}

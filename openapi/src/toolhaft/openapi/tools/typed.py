@@ -2,68 +2,31 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
-from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import Any, NamedTuple, Self
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any, Self
 
 from toolhaft.errors import ConfigError, InvalidArguments
-from toolhaft.execution import Driver
 from toolhaft.openapi.document.models import Operation
-from toolhaft.openapi.errors import HTTPExecutionError
+from toolhaft.openapi.errors import HTTPExecutionError, RequestNotSent
 from toolhaft.openapi.http.building import BuiltRequest
 from toolhaft.openapi.http.executor import AsyncHTTPExecutor
 from toolhaft.openapi.http.replies import tool_value
 from toolhaft.openapi.schemas.converter import SchemaConverter
-from toolhaft.openapi.tools.approval import Confirm, ask, rule_for
+from toolhaft.openapi.tools.approval import Confirm, ask, choice_for, rule_for
+from toolhaft.openapi.tools.copies import Copies
 from toolhaft.openapi.tools.descriptions import Descriptions
 from toolhaft.openapi.tools.routes import Router
 from toolhaft.schema import Parsed, SchemaArguments
-from toolhaft.tools import ToolContext, ToolSpec
+from toolhaft.tools import DefaultConfirm, ToolContext, ToolSpec
 
 MAX_SCHEMA_BYTES = 16_000
-
-
-class Prepared(NamedTuple):
-    """A call that has passed validation, and the request that it makes."""
-
-    bound: BoundOperation
-    request: BuiltRequest
 
 
 class _Values(dict[str, Any]):
     """Arguments that bring their request along, so that it is built once."""
 
-    prepared: Prepared
-
-
-class CheckedArguments(SchemaArguments):
-    """Arguments that must also make a request, so that no reviewer is asked about a call that cannot be sent."""
-
-    @abstractmethod
-    def prepare(self, values: dict[str, Any]) -> Prepared: ...
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self  # frameworks copy their tools, and every copy shares the toolkit's connections
-
-    def parse(self, raw: Any, nulls_absent: bool = False) -> Parsed:
-        parsed = super().parse(raw, nulls_absent)
-        values = parsed.values = _Values(parsed.values)
-        values.prepared = self.prepare(values)
-        return parsed
-
-    def prepared(self, values: dict[str, Any]) -> Prepared:
-        return values.prepared if isinstance(values, _Values) else self.prepare(values)
-
-    def call(self, arguments: dict[str, Any], ctx: ToolContext) -> Any:
-        """The function of the tool that takes these arguments."""
-        bound, request = self.prepared(arguments)
-        return bound.send(request, ctx)
-
-
-def values_of(args: Any) -> dict[str, Any]:
-    """The JSON values behind the model that a rule is given."""
-    return dict(args.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False))
+    request: BuiltRequest
 
 
 class ToolFactory:
@@ -81,7 +44,7 @@ class ToolFactory:
         schema_converter: SchemaConverter | None = None,
         *,
         operations: Sequence[Operation] = (),
-        confirm: Confirm = "writes",
+        confirm: Confirm = "default",
         descriptions: Descriptions | None = None,
         max_schema_bytes: int | None = MAX_SCHEMA_BYTES,
         decodes_slashes: bool = True,
@@ -105,55 +68,83 @@ class ToolFactory:
         return self._bound.get(operation) or self._bound.setdefault(operation, BoundOperation(operation, self))
 
     def create_tool(self, operation: Operation, name_override: str | None = None) -> ToolSpec:
+        """The typed tool of `operation`."""
         bound = self.bind(operation)
-        _ = bound.schema  # now, while the collector runs seldom: a third of the time of a very large document
+        return bound.copies.watching(self._plain_tool(bound, name_override or operation.name))
+
+    def generic_target(self, operation: Operation, prefix: str) -> ToolSpec:
+        """The tool that a generic call of `operation` becomes."""
+        bound, name = self.bind(operation), f"{prefix}{operation.name}"[:64]
+        if name not in bound.targets:
+            bound.targets[name] = self._plain_tool(bound, name)
+        return bound.copies.applied_to(bound.targets[name])
+
+    def _plain_tool(self, bound: BoundOperation, name: str) -> ToolSpec:
+        operation = bound.operation
+        confirm: Any = bound.always if bound.rule is True else False if bound.rule is False else bound.confirm
+        if confirm and choice_for(self.confirm, operation) == "default":
+            confirm = DefaultConfirm(confirm)
         return ToolSpec.from_schema(
-            name=name_override or operation.name,
+            name=name,
             description=self.descriptions.of(operation),
             schema=bound,
             func=bound.call,
-            confirm=bound.always if bound.rule is True else bound.confirm if bound.rule else False,
+            confirm=confirm,
             inline=True,  # under an event loop, `call` returns an awaitable at once
             idempotent=operation.idempotent,
             metadata={
+                "source": "openapi",
                 "method": operation.method,
                 "path": operation.path,
                 "operation_id": operation.operation_id,
                 "tags": list(operation.tags),
+                "read_only": operation.is_read,
             },
         )
 
 
-class BoundOperation(CheckedArguments):
-    """An operation's arguments, with its approval rule and its executor."""
+class BoundOperation(SchemaArguments):
+    """An operation's arguments, with its approval rule and its executor.
+
+    Valid arguments must also make a request, so that no reviewer is asked about a call that cannot be sent.
+    """
 
     def __init__(self, operation: Operation, factory: ToolFactory) -> None:
-        self.tool = operation.name
+        schema = partial(factory.converter.to_json_schema, operation)
+        super().__init__(operation.name, schema, shown=partial(schema, factory.max_schema_bytes), check=False)
         self.operation = operation
         self.rule = rule_for(factory.confirm, operation)
         self._factory = factory
-        self._schema: dict[str, Any] | None = None
+        self.copies = Copies()
+        self.targets: dict[str, ToolSpec] = {}
 
-    @cached_property
-    def full_schema(self) -> dict[str, Any]:
-        return self._factory.converter.to_json_schema(self.operation)
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # frameworks copy their tools, and every copy shares the toolkit's connections
 
-    @property
-    def schema(self) -> dict[str, Any]:
-        if self._schema is None:  # before Python 3.12, a cached_property's lock costs as much as a small schema
-            self._schema = self._factory.converter.to_json_schema(self.operation, self._factory.max_schema_bytes)
-        return self._schema
+    def parse(self, raw: Any, nulls_absent: bool = False) -> Parsed:
+        parsed = super().parse(raw, nulls_absent)
+        values = _Values(parsed.values)
+        values.request = self._request(parsed.values)
+        parsed.values = values
+        return parsed
 
-    def prepare(self, values: dict[str, Any]) -> Prepared:
+    def _request(self, values: dict[str, Any]) -> BuiltRequest:
+        if isinstance(values, _Values):
+            return values.request
         operation, builder = self.operation, self._factory.executor.builder
         built = builder.build(operation, values)
         for rival in self._factory.router.rivals(operation, built.path, built.query, self._factory.decodes_slashes):
             if builder.base_url or not set(rival.servers).isdisjoint(operation.servers):
                 raise InvalidArguments([((), f"these values lead to another operation, {rival.route}")])
-        return Prepared(self, built)
+        return built
 
     def confirm(self, args: Any, ctx: ToolContext) -> Any:
-        return self.ask(values_of(args), lambda: args, ctx)
+        try:
+            server = self._factory.executor.builder.server(self.operation)
+        except HTTPExecutionError:
+            server = ""  # the call itself will say that there is none
+        values = args.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False)
+        return ask(self.rule, self.operation, self._request(values).url(server), args, ctx)
 
     def always(self, args: Any, ctx: ToolContext) -> Any:
         """`confirm=True`, as a rule so that the reviewer is shown the URL."""
@@ -161,17 +152,17 @@ class BoundOperation(CheckedArguments):
 
     always.always = True  # type: ignore[attr-defined]  # read by `toolhaft tools`
 
-    def ask(self, values: dict[str, Any], args: Callable[[], Any], ctx: ToolContext) -> Any:
-        try:
-            server = self._factory.executor.builder.server(self.operation)
-        except HTTPExecutionError:
-            server = ""  # the call itself will say that there is none
-        return ask(self.rule, self.operation, self.prepared(values).request.url(server), args, ctx)
+    def call(self, arguments: dict[str, Any], ctx: ToolContext) -> Any:
+        """The function of the operation's tool."""
+        executor, built = self._factory.executor, self._request(arguments)
 
-    def send(self, built: BuiltRequest, ctx: ToolContext) -> Any:
-        executor = self._factory.executor
+        async def send() -> Any:
+            exchange = executor.exchange(self.operation, ctx)
+            try:
+                return tool_value(await executor.send(self.operation, built, exchange))
+            except HTTPExecutionError as error:
+                if exchange.sent or error.status_code:
+                    raise
+                raise RequestNotSent(str(error)) from error
 
-        async def send(driver: Driver) -> Any:
-            return tool_value(await executor.send(self.operation, built, ctx, driver))
-
-        return executor.either_way(send)
+        return executor.either_way(send())
