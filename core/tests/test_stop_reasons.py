@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from toolhaft.execution import arguments_in, stop_reason_of
+from toolhaft.execution import arguments_in, checked_object, stop_reason_of, void_reason
 
 Finish = Enum("Finish", ["MAX_TOKENS"])
 
@@ -32,3 +32,7 @@ def test_each_providers_stop_reason_is_found(reply, reason):
 )
 def test_only_a_whole_object_is_read_from_text(text, arguments):
     assert arguments_in(text) == arguments
+
+
+def test_json_that_is_no_object_is_refused():
+    assert [bool(void_reason(checked_object(text))) for text in ("[]", "null", " {}", "")] == [True, True, False, False]

@@ -31,7 +31,7 @@ from toolhaft.execution.open_calls import left_pending
 from toolhaft.execution.policy import Allow, Policy, Proceed
 from toolhaft.execution.replies import assistant_messages
 from toolhaft.execution.resolve import HeldCall, resolve_calls
-from toolhaft.execution.stop_reasons import arguments_in, stop_reason_of
+from toolhaft.execution.stop_reasons import arguments_in, checked_object, stop_reason_of
 from toolhaft.execution.unknown_caller import refuse_unless_bound
 from toolhaft.execution.validation import ValidCall
 from toolhaft.execution.wrapping import wrap_member
@@ -61,6 +61,7 @@ __all__ = [
     "assistant_messages",
     "block_on",
     "checked_arguments",
+    "checked_object",
     "default_executor",
     "drive",
     "in_thread",

@@ -6,6 +6,8 @@ import json
 from contextlib import suppress
 from typing import Any
 
+from toolhaft.execution.cut_off import checked_arguments, void_arguments
+
 # OpenAI's Chat Completions and Responses, Anthropic, Gemini, Bedrock and Ollama. The more exact word comes first.
 _PLACES: tuple[tuple[str | int, ...], ...] = (
     ("choices", 0, "finish_reason"),
@@ -30,6 +32,14 @@ def stop_reason_of(reply: Any) -> str | None:
         else:
             return str(getattr(found, "name", found))
     return None
+
+
+def checked_object(arguments: Any, stop_reason: object = None, *, last: bool = True) -> Any:
+    """`checked_arguments` for a framework that would raise on JSON text that is no object, or run it as `{}`."""
+    checked = checked_arguments(arguments, stop_reason, last=last)
+    if isinstance(checked, str) and not checked.lstrip().startswith("{"):
+        return json.dumps(void_arguments("The arguments must be a JSON object."))
+    return checked
 
 
 def arguments_in(text: str) -> Any:
