@@ -2,11 +2,12 @@ import json
 from contextlib import suppress
 
 from agno.run.agent import RunOutput
+from user_agent import Agent
 
 from toolhaft import ApprovalPending
 from toolhaft.integrations.agno import agno_functions, resolve_requirements
 from toolhaft.integrations.agno.integration import build_agent
-from toolhaft.testing.conformance import Conformance
+from toolhaft.testing.conformance import Conformance, UserBuiltConformance
 
 
 def agent_for(run):
@@ -30,3 +31,7 @@ class TestAgno(Conformance):
         for call in paused.tools:
             call.confirmed = True
         return (await agent_for(run).acontinue_run(run_response=paused)).content
+
+
+class TestUserBuilt(UserBuiltConformance):
+    agent = Agent

@@ -103,5 +103,5 @@ def test_run_agent_raises_for_a_pending_call_and_at_the_turn_limit(stream):
 
 def test_an_agno_without_the_private_attribute_is_refused(monkeypatch):
     monkeypatch.delitem(Function.__private_attributes__, "_run_context")
-    with pytest.raises(IntegrationError, match=r"agno>=3\.1\.10,<4"):
+    with pytest.raises(IntegrationError, match=r"agno>=3\.1\.10,<3\.2"):
         agno_function(loop_id)

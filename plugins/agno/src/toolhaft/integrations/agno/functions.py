@@ -18,7 +18,7 @@ from agno.tools.function import ToolResult as AgnoResult
 from toolhaft import Executor, ToolRegistry, ToolResult
 from toolhaft import Image as ToolImage
 from toolhaft.errors import ToolDefinitionError, ToolUsageError
-from toolhaft.execution import Bridge
+from toolhaft.execution import Bridge, PerProcess
 from toolhaft.integrations.agno.calls import TARGET, Located, Original, namesakes
 from toolhaft.integrations.agno.internals import (
     check_agno,
@@ -26,12 +26,14 @@ from toolhaft.integrations.agno.internals import (
     functions_beside,
     prepares_async_run,
     run_context_of,
+    runs_inside_a_tool,
 )
+from toolhaft.integrations.agno.replies import check_replies
 from toolhaft.schema import tool_definition
 from toolhaft.tools import Place, ToolLike, is_async
 
 _logger = logging.getLogger("toolhaft.agno")
-_placing = threading.Lock()
+_placing = PerProcess(threading.Lock)
 
 
 class BridgedFunction(Function):
@@ -56,7 +58,7 @@ def agno_function(spec: ToolLike, *, executor: Executor | None = None, pause: bo
     """A `Function` that runs `spec` through the executor.
 
     Args:
-        pause: A tool with a confirm rule pauses the run for `resolve_requirements`.
+        pause: A tool that may need approval pauses the run for `resolve_requirements`.
             With False, the executor's port is asked during the call.
 
     Raises:
@@ -64,10 +66,11 @@ def agno_function(spec: ToolLike, *, executor: Executor | None = None, pause: bo
         IntegrationError: The installed Agno lacks what this plugin reads.
     """
     check_agno()
+    check_replies()
     bridge = Bridge(TARGET, spec, executor)
     spec = bridge.spec
     # Agno adapts a schema to each provider, starting from a plain object such as Anthropic takes.
-    schema = tool_definition(spec.name, spec.description, spec.schema, "anthropic")["input_schema"]
+    schema = tool_definition(spec.portable_name, spec.description, spec.portable_schema, "anthropic")["input_schema"]
     if "fc" in schema.get("properties", ()):
         raise ToolDefinitionError(f"tool {spec.name!r}: Agno keeps the argument name 'fc' for itself; rename it")
 
@@ -85,16 +88,16 @@ def agno_function(spec: ToolLike, *, executor: Executor | None = None, pause: bo
         except ToolUsageError:
             return _misuse(fc)
 
-    waits = is_async(spec.func) or spec.confirm or spec.parameters.injected.dependencies
+    waits = is_async(spec.func) or bridge.may_ask or spec.parameters.injected.dependencies
     return BridgedFunction(
-        name=spec.name,
+        name=spec.portable_name,
         description=spec.description,
         parameters=schema,
         strict=False,  # or an agent with an output schema makes every argument required
         entrypoint=_quick_to_inspect(call),
         async_entrypoint=_quick_to_inspect(call_async) if waits else None,
         skip_entrypoint_processing=True,
-        requires_confirmation=bool(pause and spec.confirm),
+        requires_confirmation=pause and bridge.may_ask,
         bridge=bridge,
     )
 
@@ -111,7 +114,7 @@ def original_of(call: FunctionCall) -> Original:
     found, answered = namesakes(_messages_of(function), call.call_id, function.name)
     if len(found) < 2 or not isinstance(function, BridgedFunction):
         return found[0] if found else Original()
-    with _placing:
+    with _placing.get():
         others = [place for place, owner in function.placed if owner is not call]
         free = [each for each in found[answered:] if each.place not in others]
         own = [each for each in found for place, owner in function.placed if owner is call and place == each.place]
@@ -155,7 +158,9 @@ def _native_result(result: ToolResult, call: FunctionCall) -> str | AgnoResult:
     if result.pause or result.return_direct:
         # The other calls of the run share the function.
         call.function = call.function.model_copy()
-        call.function.stop_after_tool_call, call.function.show_result = True, result.return_direct
+        call.function.stop_after_tool_call = True
+        # The outer model reads only the answer of an agent that runs inside its tool.
+        call.function.show_result = result.return_direct or runs_inside_a_tool(call.function)
     media = [part for part in result.parts if part.widely_accepted]
     if media and _turn_pauses(call.function):  # Agno would then put them where the provider refuses the request
         media = []

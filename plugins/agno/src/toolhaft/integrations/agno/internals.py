@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from traceback import walk_stack
 from types import FrameType
 from typing import Any
 
@@ -11,11 +12,14 @@ from agno.run.requirement import RunRequirement
 from agno.tools.function import Function, FunctionCall
 from toolhaft.errors import IntegrationError
 
+SUPPORTED = "agno>=3.1.10,<3.2"
+_RUNS_A_TOOL = (FunctionCall.execute.__code__, FunctionCall.aexecute.__code__)
+
 
 def check_agno() -> None:
     if "_run_context" not in Function.__private_attributes__ or "call_id" not in FunctionCall.model_fields:
         raise IntegrationError(
-            "this Agno lacks Function._run_context or FunctionCall.call_id; toolhaft-agno supports agno>=3.1.10,<4"
+            f"this Agno lacks Function._run_context or FunctionCall.call_id; toolhaft-agno supports {SUPPORTED}"
         )
 
 
@@ -47,6 +51,12 @@ def continued_messages(caller: FrameType) -> Callable[[], Any] | None:
     if dispatcher and dispatcher.f_code.co_name.startswith("_acontinue_run"):
         return lambda: getattr(dispatcher.f_locals.get("run_messages"), "messages", None)
     return None
+
+
+def runs_inside_a_tool(function: Function) -> bool:
+    """Whether another agent's tool started this run. A team passes on its members' pauses, so those do not count."""
+    in_team = (function.__pydantic_private__ or {}).get("_team") is not None
+    return not in_team and any(frame.f_code in _RUNS_A_TOOL for frame, _ in walk_stack(None))
 
 
 def member_output(requirement: RunRequirement) -> Any:

@@ -10,10 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from agno.models.base import Model
 from agno.models.message import Message
 from agno.models.response import ModelResponse
-from agno.tools.function import Function, FunctionCall
-from toolhaft import ToolContext, ToolResult, current_context
+from toolhaft import ToolContext, current_context
 from toolhaft.errors import ConfigError
-from toolhaft.integrations.agno.functions import BridgedFunction
 from toolhaft.plugins import require
 
 if TYPE_CHECKING:
@@ -61,28 +59,8 @@ def agno_compressed_model(
 
 
 def agno_model(model: M) -> M:
-    """A copy of `model` that does what a tool cannot do alone in Agno's loop.
-
-    It answers an invented name, or arguments that are no JSON object, in Toolhaft's words,
-    and lets a `return_direct` result end a run that was continued after a confirmation.
-    """
+    """A copy of `model` that lets a `return_direct` result end a run that was continued after a confirmation."""
     base = _class_of(model)
-
-    def get_function_calls_to_run(
-        self: M, assistant_message: Message, messages: list[Message], functions: dict[str, Function] | None = None
-    ) -> list[FunctionCall]:
-        before, offered = len(messages), functions or {}
-        calls: list[FunctionCall] = base.get_function_calls_to_run(self, assistant_message, messages, functions)
-        sent = {call.get("id"): call.get("function", {}) for call in assistant_message.tool_calls or ()}
-        for refusal in messages[before:]:
-            function = offered.get(name := refusal.tool_name or "")
-            if function is None:
-                refusal.content = ToolResult.unknown_tool(name, sorted(offered)).text
-            elif isinstance(function, BridgedFunction):
-                bridge, arguments = function.bridge, sent[refusal.tool_call_id].get("arguments")
-                if failure := bridge.executor.check_sync(bridge.spec, arguments).result:
-                    refusal.content = failure.text
-        return calls
 
     def invoke(self: M, messages: list[Message], *args: Any, **options: Any) -> Any:
         return _last_word(messages) or base.invoke(self, messages, *args, **options)
@@ -100,7 +78,7 @@ def agno_model(model: M) -> M:
         async for piece in base.ainvoke_stream(self, messages, *args, **options):
             yield piece
 
-    return overriding(model, get_function_calls_to_run, invoke, invoke_stream, ainvoke, ainvoke_stream)
+    return overriding(model, invoke, invoke_stream, ainvoke, ainvoke_stream)
 
 
 def _last_word(messages: list[Message]) -> ModelResponse | None:

@@ -36,7 +36,7 @@ async def resolve_requirements(
     """
     if not isinstance(output, RunOutput | TeamRunOutput):
         raise ToolUsageError(f"output must be a paused run's RunOutput, not a {type(output).__name__}")
-    specs = {spec.name: spec for spec in ToolRegistry(registry).for_target(TARGET)}
+    specs = {spec.portable_name: spec for spec in ToolRegistry(registry).for_target(TARGET)}
     waiting = [
         (requirement, requirement.tool_execution)
         for requirement in output.active_requirements
