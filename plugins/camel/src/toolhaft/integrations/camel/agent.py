@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable
-from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,11 +15,10 @@ from camel.types import OpenAIBackendRole
 from camel.utils.agent_context import set_current_agent_id
 from toolhaft import File, Image, ToolResult
 from toolhaft.integrations.camel.threads import require_members
-from toolhaft.integrations.camel.tools import UNPARSED, CamelCall
+from toolhaft.integrations.camel.tools import CamelCall
 
 _PRIVATE = (
     "_step_impl",
-    "_handle_batch_response",
     "_record_tool_calling",
     "_execute_tool",
     "_aexecute_tool",
@@ -47,7 +44,7 @@ class ToolhaftAgent(ChatAgent):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         require_members(ChatAgent, *_PRIVATE)
-        self._track_calls()
+        self._turn = _Turn()
         super().__init__(*args, **kwargs)
 
     def step(self, *args: Any, **kwargs: Any) -> Any:
@@ -61,8 +58,7 @@ class ToolhaftAgent(ChatAgent):
     def clone(self, with_memory: bool = False) -> ChatAgent:
         clone: Any = super().clone(with_memory)
         clone.__class__ = ToolhaftAgent  # CAMEL builds a plain ChatAgent, whatever it clones
-        clone._track_calls()
-        clone._used_ids |= self._used_ids
+        clone._turn = _Turn()
         agent: ChatAgent = clone
         return agent
 
@@ -70,7 +66,6 @@ class ToolhaftAgent(ChatAgent):
         records = super().update_memory(message, role, *args, **kwargs)
         if role is OpenAIBackendRole.ASSISTANT and (calls := (message.meta_dict or {}).get("tool_calls")):
             self._turn = _Turn([call["id"] for call in calls])
-            self._used_ids.update(self._turn.call_ids)
             self.tool_turns += 1
         elif role is OpenAIBackendRole.FUNCTION:
             self._turn.answers.append(message)
@@ -78,10 +73,6 @@ class ToolhaftAgent(ChatAgent):
             if len(self._turn.answers) == len(self._turn.call_ids):
                 self._show_images()
         return records
-
-    def _track_calls(self) -> None:
-        self._turn = _Turn()
-        self._used_ids: set[str] = set()
 
     def _show_images(self) -> None:
         parts, self._turn.parts = self._turn.parts, []
@@ -95,15 +86,6 @@ class ToolhaftAgent(ChatAgent):
         turn = self._turn
         place = (turn.name, turn.call_ids.index(call_id)) if call_id in turn.call_ids else None
         return CamelCall(self, self._run_id, call_id, place, turn.parts)
-
-    def _handle_batch_response(self, response: Any) -> Any:
-        for call in response.choices[0].message.tool_calls or ():
-            # CAMEL pairs results by id across the whole history, and loses those whose id repeats.
-            if not call.id or call.id in self._used_ids:
-                call.id = f"call_{token_hex(12)}"
-            self._used_ids.add(call.id)
-            call.function.arguments = _as_object(call.function.arguments or "{}")
-        return super()._handle_batch_response(response)
 
     def _record_tool_calling(self, func_name: str, args: Any, result: Any, *rest: Any, **kwargs: Any) -> Any:
         if func_name not in self.tool_dict:
@@ -138,11 +120,3 @@ class ToolhaftAgent(ChatAgent):
 
 def _in_this_context(function: Callable[..., Any]) -> Callable[..., Any]:
     return partial(copy_context().run, function)
-
-
-def _as_object(arguments: str) -> str:
-    """CAMEL's step raises on arguments that are not a JSON object, so those are wrapped in one."""
-    with suppress(ValueError, RecursionError):
-        if isinstance(json.loads(arguments), dict):
-            return arguments
-    return json.dumps({UNPARSED: arguments})

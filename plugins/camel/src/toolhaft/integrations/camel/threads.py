@@ -1,9 +1,10 @@
-"""Finds `use_context` from the bare threads in which a plain `ChatAgent` streams or keeps its `step_timeout`."""
+"""Finds `use_context` from the bare threads in which CAMEL runs a step, a streamed call or a `Workforce`."""
 
 from __future__ import annotations
 
 import inspect
 import sys
+from traceback import walk_stack
 from types import CodeType, FrameType
 
 from camel.agents import ChatAgent
@@ -11,10 +12,12 @@ from camel.utils.agent_context import set_current_agent_id
 from toolhaft import IntegrationError, ToolContext
 from toolhaft.tools import context_of_thread
 
+SUPPORTED = "camel-ai>=0.2.90,<0.3"
+
 
 def require_members(owner: type, *names: str) -> None:
     if missing := [name for name in names if not hasattr(owner, name)]:
-        raise IntegrationError(f"CAMEL has no {owner.__name__}.{missing[0]}; install camel-ai>=0.2.90,<0.3")
+        raise IntegrationError(f"CAMEL has no {owner.__name__}.{missing[0]}; install {SUPPORTED}")
 
 
 def _code(name: str) -> CodeType:
@@ -45,7 +48,21 @@ def lost_context() -> ToolContext | None:
     if not streamed and agent.step_timeout is None:
         return None
     set_current_agent_id(agent.agent_id)  # a streamed call has none, and so would have no run for `max_calls`
-    waits_in = _WAITS_FOR_CALLS if streamed else _WAITS_FOR_STEP
+    return _context_of_caller(_WAITS_FOR_CALLS if streamed else _WAITS_FOR_STEP, agent)
+
+
+def workforce_context() -> ToolContext | None:
+    """Like `lost_context`, for the thread that `Workforce.process_task` starts when its caller has an event loop."""
+    if module := sys.modules.get("camel.societies.workforce.workforce"):
+        waits_in = inspect.unwrap(module.Workforce.process_task).__code__
+        inner = [each for each in waits_in.co_consts if isinstance(each, CodeType)]
+        for frame, _ in walk_stack(None):
+            if frame.f_code in inner:
+                return _context_of_caller(waits_in, frame.f_locals["self"])
+    return None
+
+
+def _context_of_caller(waits_in: CodeType, agent: object) -> ToolContext:
     waiting = [ident for ident, top in sys._current_frames().items() if _holds(top, waits_in, agent)]
     return context_of_thread(waiting[0] if len(waiting) == 1 else None)
 

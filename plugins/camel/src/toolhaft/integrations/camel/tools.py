@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar, Token
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,13 +12,12 @@ from camel.toolkits import FunctionTool
 from toolhaft import Executor, File, ToolRegistry, ToolResult, current_context, use_context
 from toolhaft.errors import Blocked
 from toolhaft.execution import Bridge
-from toolhaft.integrations.camel.threads import lost_context, require_members
+from toolhaft.integrations.camel.replies import check_replies
+from toolhaft.integrations.camel.threads import lost_context, require_members, workforce_context
 from toolhaft.schema import tool_definition
 from toolhaft.tools import Place, ToolLike, as_spec
 
 TARGET = "camel"
-UNPARSED = "toolhaft:unparsed"
-"""The key under which `ToolhaftAgent` carries arguments that are not a JSON object."""
 
 
 @dataclass(slots=True)
@@ -48,20 +47,36 @@ class ToolFunction:
 
     def __init__(self, bridge: Bridge) -> None:
         self.bridge = bridge
-        self.__name__, self.__doc__ = bridge.spec.name, bridge.spec.description
+        self.__name__, self.__doc__ = bridge.spec.portable_name, bridge.spec.description
 
     def __call__(self, /, **arguments: Any) -> str:
         call = current_call.get()
         try:
-            lost = None if call else lost_context()
+            host = self._host_context(call)
         except Blocked as refusal:
             return ToolResult.failure("blocked", str(refusal)).text
-        with use_context(current_context().over(lost)) if lost else nullcontext():
-            return _text(self.bridge.run_sync(_as_sent(arguments), call), call)
+        with host:
+            return _text(self.bridge.run_sync(arguments, call), call)
 
     async def async_call(self, /, **arguments: Any) -> str:
         call = current_call.get()
-        return _text(await self.bridge.run(_as_sent(arguments), call), call)
+        try:
+            host = self._host_context(call)
+        except Blocked as refusal:
+            return ToolResult.failure("blocked", str(refusal)).text
+        with host:
+            return _text(await self.bridge.run(arguments, call), call)
+
+    def _host_context(self, call: CamelCall | None) -> AbstractContextManager[object]:
+        """A block with the context that CAMEL left behind in another thread, if it did."""
+        try:
+            lost = (None if call else lost_context()) or workforce_context()
+        except Blocked:
+            bound = self.bridge.executor.bound_context
+            if not (bound and (bound.tenant or bound.user)):
+                raise
+            lost = None
+        return use_context(current_context().over(lost)) if lost else nullcontext()
 
 
 class ToolhaftTool(FunctionTool):
@@ -83,12 +98,13 @@ class ToolhaftTool(FunctionTool):
 def openai_tool_schema(spec: ToolLike, *, strict: bool = True) -> dict[str, Any]:
     """The Chat Completions definition that CAMEL sends. `strict` applies where the schema has a strict form."""
     spec = as_spec(spec)
-    return tool_definition(spec.name, spec.description, spec.schema, "openai_chat", strict=strict)
+    return tool_definition(spec.portable_name, spec.description, spec.portable_schema, "openai_chat", strict=strict)
 
 
 def camel_tool(spec: ToolLike, *, executor: Executor | None = None, strict: bool = True) -> FunctionTool:
     """A `FunctionTool` that runs `spec` through the executor, whose port decides on approval."""
     require_members(FunctionTool, "async_call")
+    check_replies()
     shown = openai_tool_schema(spec, strict=strict)
     return ToolhaftTool(ToolFunction(Bridge(TARGET, spec, executor, strict=shown["function"]["strict"])), shown)
 
@@ -98,10 +114,6 @@ def camel_tools(
 ) -> list[FunctionTool]:
     """`camel_tool` for each tool whose targets allow it."""
     return [camel_tool(spec, executor=executor, strict=strict) for spec in ToolRegistry(registry).for_target(TARGET)]
-
-
-def _as_sent(arguments: dict[str, Any]) -> Any:
-    return arguments.get(UNPARSED, arguments) if len(arguments) == 1 else arguments
 
 
 def _text(result: ToolResult, call: CamelCall | None) -> str:

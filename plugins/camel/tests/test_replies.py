@@ -1,0 +1,69 @@
+import asyncio
+import json
+
+import pytest
+from camel.agents import ChatAgent
+from camel.societies.workforce import Workforce
+from camel.tasks import Task
+from test_agent import agent_on, results, who
+from user_agent import Agent
+
+from toolhaft import AgentRun, Executor, ToolRegistry, tool, use_context
+from toolhaft.integrations.camel import camel_tools
+from toolhaft.testing import Reply, ScriptedModel, ToolUse
+
+
+@tool
+def purge(folder: str = "ALL") -> str:
+    """Delete what is in a folder."""
+    return f"purged {folder}"
+
+
+@pytest.mark.parametrize("wire", ["openai_responses", "anthropic"])
+def test_a_streamed_call_that_the_client_would_mend_does_not_run(wire, tmp_path):
+    async def ask(url):
+        run = AgentRun(
+            registry=ToolRegistry([purge]), prompt="Go.", model="gpt-4o-mini", model_url=url, api_key="-", stream=True
+        )
+        async with Agent(run, wire, tmp_path).built() as agent:
+            await agent.ask("Go.")
+
+    with ScriptedModel([ToolUse("purge", '{"folder": "/data"'), ToolUse("purge", {"folder": "/b"}), "Done."]) as model:
+        asyncio.run(ask(model.url))
+    broken, whole = model.requests[-1].results
+    assert (broken.json()["error"]["kind"], whole.text) == ("invalid_arguments", "purged /b")
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("arguments", ["", '{"folder": "/da'])
+def test_a_cut_off_call_does_not_run_in_a_blocking_step(arguments, stream):
+    with ScriptedModel([Reply(calls=[ToolUse("purge", arguments)], stop="token_limit"), "Done."]) as model:
+        assert agent_on(model, camel_tools([purge]), ChatAgent, stream).step("Go.").msgs[0].content == "Done."
+    assert json.loads(*results(model))["error"]["kind"] == "invalid_arguments"
+
+
+def test_a_workforce_that_blocks_an_event_loop_calls_as_its_callers_tenant():
+    class OneWorker(Workforce):
+        async def process_task_async(self, task, interactive=False):
+            await clerk.astep(task.content)
+            return task
+
+    async def serve():
+        with use_context(tenant="acme"):
+            OneWorker("desk", coordinator_agent=clerk, task_agent=clerk).process_task(Task(content="Go."))
+
+    with ScriptedModel([ToolUse("who"), "Done."]) as model:
+        clerk = agent_on(model, camel_tools([who]), ChatAgent)
+        asyncio.run(serve())
+    assert results(model) == ["tenant acme"]
+
+
+def test_a_bound_executor_needs_no_context_from_the_callers_thread():
+    async def serve(agent):
+        with use_context(tenant="other"):
+            await asyncio.to_thread(agent.step, "Go.")
+
+    with ScriptedModel([ToolUse("who"), "Done."]) as model:
+        tools = camel_tools([who], executor=Executor().bind(tenant="acme"))
+        asyncio.run(serve(agent_on(model, tools, ChatAgent, step_timeout=60)))
+    assert results(model) == ["tenant acme"]
