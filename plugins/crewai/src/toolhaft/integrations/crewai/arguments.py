@@ -6,7 +6,7 @@ Left to itself it would make optional arguments mandatory, and leave no way to f
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, KeysView
 from contextlib import suppress
 from copy import deepcopy
 from functools import cached_property
@@ -19,6 +19,18 @@ from toolhaft import ToolSpec
 from toolhaft.schema import inline_refs, null_reader, strict_schema
 
 
+class _AnyKey(KeysView[str]):
+    def __contains__(self, key: object) -> bool:
+        return True
+
+
+class _Properties(dict[str, Any]):
+    """From a call written as text, CrewAI drops each argument not in `keys()`, and would run the tool on defaults."""
+
+    def keys(self) -> Any:
+        return _AnyKey(self)
+
+
 class AnyArguments(BaseModel):
     """Shows a tool's schema and lets everything through, so that only the executor validates."""
 
@@ -27,7 +39,8 @@ class AnyArguments(BaseModel):
 
     @classmethod
     def model_json_schema(cls, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        return deepcopy(cls.__arguments__.shown)  # CrewAI edits it in place
+        schema = deepcopy(cls.__arguments__.shown)  # CrewAI edits it in place
+        return schema | {"properties": _Properties(schema.get("properties", {}))}
 
 
 class StrictArguments:
@@ -42,14 +55,14 @@ class StrictArguments:
     @cached_property
     def _as_text(self) -> dict[str, dict[str, Any]]:
         """The schema of each argument that is sent as JSON text."""
-        schema = self._spec.schema
+        schema = self._spec.portable_schema
         if self._is_strict:
             return {}
         alone = {name: self._only(name) for name in schema.get("properties", ())}
         return {name: inline_refs(each)["properties"][name] for name, each in alone.items() if not _strict(each)}
 
     def _only(self, name: str) -> dict[str, Any]:
-        schema = self._spec.schema
+        schema = self._spec.portable_schema
         return {
             **{key: schema[key] for key in ("$defs", "definitions") if key in schema},
             "type": "object",
@@ -63,7 +76,8 @@ class StrictArguments:
             name: {"type": "string", "description": f"JSON text that fits this schema: {json.dumps(schema)}"}
             for name, schema in self._as_text.items()
         }
-        return {**self._spec.schema, "properties": {**self._spec.schema.get("properties", {}), **texts}}
+        schema = self._spec.portable_schema
+        return {**schema, "properties": {**schema.get("properties", {}), **texts}}
 
     @cached_property
     def shown(self) -> dict[str, Any]:
@@ -85,7 +99,7 @@ class StrictArguments:
 
     @cached_property
     def _is_strict(self) -> bool:
-        return _strict(self._spec.schema) is not None
+        return _strict(self._spec.portable_schema) is not None
 
     @cached_property
     def _read_nulls(self) -> Callable[[Any], Any]:

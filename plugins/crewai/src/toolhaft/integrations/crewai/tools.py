@@ -12,6 +12,7 @@ from crewai.tools.tool_failure import ToolFailure, ToolFailureReason
 from toolhaft import Executor, ToolRegistry, ToolResult
 from toolhaft.execution import Bridge
 from toolhaft.integrations.crewai.arguments import StrictArguments
+from toolhaft.integrations.crewai.replies import check_replies
 from toolhaft.tools import ToolLike
 
 TARGET = "crewai"
@@ -45,10 +46,11 @@ class ToolhaftTool(BaseTool):
 
 def crewai_tool(spec: ToolLike, *, executor: Executor | None = None) -> ToolhaftTool:
     """A `BaseTool` that runs `spec` through the executor. CrewAI never caches its results."""
+    check_replies()
     bridge = Bridge(TARGET, spec, executor, strict=True)
     arguments = StrictArguments(bridge.spec)
     return ToolhaftTool(
-        name=bridge.spec.name,
+        name=bridge.spec.portable_name,
         description=bridge.spec.description,
         args_schema=arguments.model(),
         result_as_answer=bridge.spec.return_direct,
