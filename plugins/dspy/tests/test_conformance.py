@@ -1,5 +1,11 @@
-from toolhaft.testing.conformance import Conformance
+from user_agent import Agent
+
+from toolhaft.testing.conformance import Conformance, UserBuiltConformance
 
 
 class TestDSPy(Conformance):
     target = "dspy"
+
+
+class TestUserBuilt(UserBuiltConformance):
+    agent = Agent

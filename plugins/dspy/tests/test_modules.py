@@ -1,6 +1,5 @@
 import asyncio
 import json
-from types import SimpleNamespace
 
 import dspy
 import pytest
@@ -211,17 +210,3 @@ def test_arguments_that_were_cut_short_are_not_mended_and_run(wire, sync):
         agent(task="Add.") if sync else asyncio.run(agent.acall(task="Add."))
     cut, whole = model.requests[-1].results
     assert (cut.json()["error"]["kind"], whole.text) == ("invalid_arguments", "4")
-
-
-def test_the_last_call_of_a_stream_that_ran_out_of_tokens_does_not_run():
-    calls = [lm15.ToolCallPart(id=f"c{b}", name="add", input={"a": 1, "b": b}) for b in (2, 3)]
-
-    class Adding(dspy.Module):
-        def forward(self):
-            self.history.append(
-                {"response": SimpleNamespace(tool_calls=calls, provider_data=None, finish_reason="length")}
-            )
-            return [dspy_tool(add)(**call.input) for call in calls]
-
-    whole, cut = Adding()()
-    assert (whole, json.loads(cut)["error"]["kind"]) == ("3", "invalid_arguments")

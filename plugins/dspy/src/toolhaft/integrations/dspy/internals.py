@@ -2,30 +2,35 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from uuid import uuid4
 
-from toolhaft import ToolContext, ToolResult, current_context
+from toolhaft import Executor, ToolContext, ToolResult, current_context
 from toolhaft.errors import IntegrationError
+from toolhaft.execution import refuse_unless_bound
 from toolhaft.tools import register_carrier
 
+SUPPORTED = "dspy>=3.5.1,<3.6"
+
 try:
+    from dspy.adapters.base import response_text  # type: ignore[import-untyped]
     from dspy.adapters.types.base_type import CUSTOM_TYPE_END_IDENTIFIER as PARTS_END  # type: ignore[import-untyped]
     from dspy.adapters.types.base_type import CUSTOM_TYPE_START_IDENTIFIER as PARTS_START
-    from dspy.clients.lm15_boundary import _raw_tool_arguments as raw_tool_arguments  # type: ignore[import-untyped]
+    from dspy.clients import lm15_boundary  # type: ignore[import-untyped]
     from dspy.dsp.utils.settings import thread_local_overrides  # type: ignore[import-untyped]
     from dspy.streaming.messages import sync_send_to_stream  # type: ignore[import-untyped]
 except ImportError as error:
-    raise IntegrationError(f"toolhaft-dspy supports dspy>=3.5.1,<3.6: {error}") from error
+    raise IntegrationError(f"toolhaft-dspy supports {SUPPORTED}: {error}") from error
 
 __all__ = [
     "PARTS_END",
     "PARTS_START",
+    "SUPPORTED",
     "host_context",
+    "lm15_boundary",
     "lost_context_refusal",
-    "raw_tool_arguments",
+    "response_text",
     "run_id",
     "sync_send_to_stream",
 ]
@@ -50,15 +55,15 @@ def _set_carried(ctx: ToolContext | None) -> None:
 _may_have_missed_a_block = register_carrier(_carry)
 
 
-def lost_context_refusal() -> ToolResult | None:
+def lost_context_refusal(executor: Executor) -> ToolResult | None:
     """The answer to a call that may come from a `use_context` block that DSPy's threads know nothing of."""
     if thread_local_overrides.get().get("toolhaft_context") or not _may_have_missed_a_block():
         return None
-    logging.getLogger("toolhaft").error(
-        "A call was refused: its tenant and user cannot be told in this thread. "
-        "Import toolhaft.integrations.dspy before any use_context block begins."
+    return refuse_unless_bound(
+        executor,
+        "Its tenant and user cannot be told in this thread. "
+        "Import toolhaft.integrations.dspy before any use_context block begins.",
     )
-    return ToolResult.failure("blocked", "The host could not tell whose call this is, so it was not run.")
 
 
 def host_context() -> ToolContext:

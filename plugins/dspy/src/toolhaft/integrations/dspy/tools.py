@@ -21,7 +21,7 @@ from toolhaft.integrations.dspy.internals import (
     run_id,
     sync_send_to_stream,
 )
-from toolhaft.integrations.dspy.repairs import as_sent
+from toolhaft.integrations.dspy.replies import check_replies, unless_stopped
 from toolhaft.schema import inline_refs
 from toolhaft.tools import ToolLike
 
@@ -34,23 +34,24 @@ class ToolhaftTool(dspy.Tool):  # type: ignore[misc]
     _bridge: Bridge
 
     def __init__(self, spec: ToolLike, executor: Executor | None) -> None:
+        check_replies()
         bridge = Bridge(TARGET, spec, executor)
-        args = inline_refs(bridge.spec.schema).get("properties", {})
+        args = inline_refs(bridge.spec.portable_schema).get("properties", {})
 
         # `ToolCall.execute` calls this and not the tool, and `RLM` reads its signature.
         def func(**arguments: Any) -> Any:
-            return _content(lost_context_refusal() or bridge.run_sync(as_sent(self.name, arguments), self))
+            return self._run_sync(arguments)
 
         named = [name for name in args if name.isidentifier() and not iskeyword(name)]
         parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in named]
         vars(func)["__signature__"] = inspect.Signature(parameters)
-        func.__name__ = bridge.spec.name
+        func.__name__ = bridge.spec.portable_name
         # `Tool.__init__` would only work out again what is given here.
         dspy.Type.__init__(self, func=func, name=func.__name__, desc=bridge.spec.description, args=args, arg_types={})
         self._bridge = bridge
 
     def as_function_tool(self) -> Any:
-        return lm15.FunctionTool(name=self.name, description=self.desc, parameters=self._bridge.spec.schema)
+        return lm15.FunctionTool(name=self.name, description=self.desc, parameters=self._bridge.spec.portable_schema)
 
     # The arguments go on as one dict, since `with_callbacks` cannot pass one named `self` or `instance`.
     def __call__(self, /, **kwargs: Any) -> Any:
@@ -61,13 +62,17 @@ class ToolhaftTool(dspy.Tool):  # type: ignore[misc]
 
     @with_callbacks  # type: ignore[untyped-decorator]
     def _call(self, kwargs: dict[str, Any]) -> Any:
-        return _content(lost_context_refusal() or self._bridge.run_sync(as_sent(self.name, kwargs), self))
+        return self._run_sync(kwargs)
+
+    def _run_sync(self, kwargs: dict[str, Any]) -> Any:
+        refusal = lost_context_refusal(self._bridge.executor)
+        return _content(refusal or self._bridge.run_sync(unless_stopped(kwargs), self))
 
     @with_callbacks  # type: ignore[untyped-decorator]
     async def _acall(self, kwargs: dict[str, Any]) -> Any:
-        if refusal := lost_context_refusal():
+        if refusal := lost_context_refusal(self._bridge.executor):
             return _content(refusal)
-        arguments = as_sent(self.name, kwargs)
+        arguments = unless_stopped(kwargs)
         if (stream := dspy.settings.send_stream) is None:
             return _content(await self._bridge.run(arguments, self))
         # Progress is sent from this task, as the stream belongs to its loop.
