@@ -14,6 +14,7 @@ from pydantic_core import to_jsonable_python
 from smolagents import TaskStep  # type: ignore[import-untyped]
 from toolhaft import ToolContext, current_context
 from toolhaft.errors import Blocked
+from toolhaft.execution import PerProcess
 from toolhaft.integrations.smolagents import stack
 from toolhaft.tools import Place
 
@@ -47,7 +48,7 @@ class Run:
 _runs: WeakKeyDictionary[Any, Run] = WeakKeyDictionary()
 _by_variables: WeakValueDictionary[int, Any] = WeakValueDictionary()
 _numbers = count()
-_lock = threading.Lock()
+_lock = PerProcess(threading.Lock)
 
 
 def notice_start() -> None:
@@ -81,8 +82,12 @@ def agent_of(caller: stack.Caller) -> Any:
     return agent if _variables(agent) is caller.variables else None
 
 
-def place_call(caller: stack.Caller, remember: tuple[str, Any] | None) -> tuple[ToolContext, Attempt | None]:
+def place_call(
+    caller: stack.Caller, remember: tuple[str, Any] | None, *, bound: bool
+) -> tuple[ToolContext, Attempt | None]:
     """The context of a call. `remember` is its tool and arguments, if an approval may be involved.
+
+    `bound` says that the executor names the tenant or user, so that the host's context is not needed.
 
     The repeat of a call whose result went unread gets the first call's identity. So the gate gives it the
     recorded outcome, where a new question could have run the tool twice.
@@ -93,14 +98,14 @@ def place_call(caller: stack.Caller, remember: tuple[str, Any] | None) -> tuple[
     agent = agent_of(caller)
     steps = agent.memory.steps if agent else []
     if (task := _task_of(agent) if agent else None) is None:
-        return (ToolContext() if caller.variables is None else stack.lost_context()), None
+        return (ToolContext() if caller.variables is None or bound else stack.lost_context()), None
     attempt = Attempt(caller.call_id, (len(steps), next(_numbers)), len(steps))
-    with _lock:
+    with _lock.get():
         run = _runs.get(agent)
         if run is None or not (run.task is None or run.task is task):
             run = _runs[agent] = _begin(None)
         run.task = task
-        if run.refusal:
+        if run.refusal and not bound:
             raise Blocked(run.refusal)
         if remember:
             attempt.what = to_jsonable_python(remember, bytes_mode="base64", fallback=repr)

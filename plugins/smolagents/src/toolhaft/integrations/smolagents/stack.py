@@ -14,6 +14,8 @@ from toolhaft import ToolContext
 from toolhaft.errors import IntegrationError
 from toolhaft.tools import context_of_thread
 
+SUPPORTED = "smolagents>=1.26,<1.27"
+
 
 class Caller(NamedTuple):
     """A `ToolCallingAgent`, the variables of a `CodeAgent`'s interpreter, or neither."""
@@ -27,7 +29,7 @@ def _inner(function: Any, name: str, *reads: str) -> CodeType:
     for code in inspect.unwrap(function).__code__.co_consts:
         if isinstance(code, CodeType) and code.co_name == name and {*reads} <= {*code.co_varnames, *code.co_freevars}:
             return code
-    raise IntegrationError(f"toolhaft-smolagents supports smolagents>=1.26,<1.27: this release has no {name}")
+    raise IntegrationError(f"toolhaft-smolagents supports {SUPPORTED}: this release has no {name}")
 
 
 _TOOL_CALL = _inner(ToolCallingAgent.process_tool_calls, "process_single_tool_call", "self", "tool_call")

@@ -14,6 +14,7 @@ from toolhaft.errors import Blocked, IntegrationError
 from toolhaft.execution import Bridge
 from toolhaft.integrations.smolagents import runs, stack
 from toolhaft.integrations.smolagents.inputs import Inputs
+from toolhaft.integrations.smolagents.replies import check_replies, refused_in
 from toolhaft.tools import ToolLike
 
 TARGET = "smolagents"
@@ -27,22 +28,23 @@ class ToolhaftTool(Tool):  # type: ignore[misc]
 
     def __init__(self, spec: ToolLike, executor: Executor | None) -> None:
         super().__init__()
+        check_replies()
         # The model's code can read any attribute but a dunder, and the bridge leads to the ungated function.
         self.__bridge__ = Bridge(TARGET, spec, executor)
         spec = self.__bridge__.spec
-        if not spec.name.isidentifier() or iskeyword(spec.name):
+        if not spec.portable_name.isidentifier() or iskeyword(spec.name):
             raise IntegrationError(
                 f"smolagents needs a tool's name to be a Python identifier, and {spec.name!r} is not; "
                 "rename it with spec.replace(name=...)"
             )
         self.description = spec.description
-        self.inputs = Inputs(spec.schema)
+        self.inputs = Inputs(spec.portable_schema)
 
     @property
     def name(self) -> str:
         # An agent lists its tools in the prompt as a run starts, and gives them no other sign of it.
         runs.notice_start()
-        return self.__bridge__.spec.name
+        return self.__bridge__.spec.portable_name
 
     def __call__(self, /, *args: Any, sanitize_inputs_outputs: bool = False, **kwargs: Any) -> Any:
         if sanitize_inputs_outputs and args:  # the model's arguments were no JSON object
@@ -51,7 +53,7 @@ class ToolhaftTool(Tool):  # type: ignore[misc]
 
     def forward(self, /, *args: Any, **kwargs: Any) -> Any:
         caller = stack.caller()
-        arguments = self._named(args, kwargs) if args else kwargs
+        arguments = refused_in(caller.variables) or (self._named(args, kwargs) if args else kwargs)
         result = arguments if isinstance(arguments, ToolResult) else self._run(arguments, caller)
         if caller.variables is None:
             return result.text
@@ -73,9 +75,11 @@ class ToolhaftTool(Tool):  # type: ignore[misc]
     def _run(self, arguments: Any, caller: stack.Caller) -> ToolResult:
         bridge, spec = self.__bridge__, self.__bridge__.spec
         # A tool with a context may ask for approval through `ctx.call`.
-        may_ask = spec.confirm or spec.fallback or bridge.can_report
+        may_ask = bridge.may_ask or spec.fallback or bridge.can_report
+        owner = bridge.executor.bound_context
+        bound = bool(owner and (owner.tenant or owner.user))
         try:
-            ctx, attempt = runs.place_call(caller, (spec.name, arguments) if may_ask else None)
+            ctx, attempt = runs.place_call(caller, (spec.name, arguments) if may_ask else None, bound=bound)
         except Blocked as refusal:
             return ToolResult.failure("blocked", str(refusal))
         ctx.extras = {**ctx.extras, TARGET: self}
