@@ -1,9 +1,10 @@
+from user_agent import Agent
 from workflows.events import HumanResponseEvent
 
 from toolhaft import open_store
 from toolhaft.integrations.llamaindex import resume_run, snapshot_run, wait_for_pause
 from toolhaft.integrations.llamaindex.integration import build_agent
-from toolhaft.testing.conformance import Conformance
+from toolhaft.testing.conformance import Conformance, UserBuiltConformance
 
 
 class TestLlamaIndex(Conformance):
@@ -24,3 +25,10 @@ class TestLlamaIndex(Conformance):
         if await wait_for_pause(handler):
             return await handler.cancel_run()
         return str(await handler)
+
+    async def write_again(self, run, state):
+        return str(await (await resume_run(build_agent(run), state, user_msg=run.prompt)))
+
+
+class TestUserBuilt(UserBuiltConformance):
+    agent = Agent

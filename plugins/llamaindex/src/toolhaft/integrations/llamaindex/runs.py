@@ -54,18 +54,27 @@ async def snapshot_run(handler: WorkflowHandler) -> dict[str, Any]:
 
 
 async def resume_run(
-    agent: BaseWorkflowAgent | AgentWorkflow, snapshot: Mapping[str, Any], *, memory: BaseMemory | None = None
+    agent: BaseWorkflowAgent | AgentWorkflow,
+    snapshot: Mapping[str, Any],
+    *,
+    memory: BaseMemory | None = None,
+    user_msg: str | ChatMessage | None = None,
 ) -> WorkflowHandler:
     """Go on from `snapshot_run`. Each waiting call finds its decision in the store, or waits again.
 
     Args:
         memory: Your own memory, holding the conversation. The default is a buffer of the saved messages.
+        user_msg: A new message, to answer without waiting. The model reads each waiting call as `pending`,
+            and `Executor.resume` runs it once it is approved.
     """
     if not isinstance(snapshot, Mapping) or snapshot.get("version") != _VERSION:
         raise ToolUsageError(f"resume_run needs the result of snapshot_run, in format version {_VERSION}")
     if memory is None:
         messages = [ChatMessage.model_validate(each) for each in snapshot["messages"]]
         memory = ChatMemoryBuffer.from_defaults(messages, token_limit=snapshot["token_limit"])
+    if user_msg is not None:
+        stopped = Context.from_dict(agent, {**snapshot["context"], "is_running": False})
+        return agent.run(user_msg=user_msg, ctx=stopped, memory=memory)
     handler = agent.run(ctx=Context.from_dict(agent, snapshot["context"]))
     # Whatever is stored before `run` is lost.
     await handler.ctx.store.set("memory", memory)

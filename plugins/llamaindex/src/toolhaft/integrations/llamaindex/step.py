@@ -9,9 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from llama_index.core.agent.workflow import ToolCall
-from llama_index.core.base.llms.types import ToolCallBlock
 from llama_index_instrumentation.dispatcher import active_instrument_tags
-from pydantic_core import from_json
 from workflows import Context
 from workflows.events import Event, HumanResponseEvent
 
@@ -19,11 +17,12 @@ from toolhaft import ApprovalRequest, ToolContext, ToolResult
 from toolhaft.errors import IntegrationError
 from toolhaft.execution import register_pause_signal
 from toolhaft.integrations.llamaindex.events import ApprovalRequiredEvent
+from toolhaft.integrations.llamaindex.pauses import SUPPORTED, WAITER_PREFIX, can_pause, note_open_call
 
 try:
     from workflows.runtime.types.results import AddWaiter, DeleteWaiter, StepWorkerStateContextVar, WaitingForEvent
 except ImportError as error:
-    raise IntegrationError(f"{error}; llama-index-workflows>=2.26.1,<3 is supported") from error
+    raise IntegrationError(f"{error}; install {SUPPORTED}") from error
 
 register_pause_signal(WaitingForEvent)
 
@@ -112,7 +111,7 @@ class Step:
         """Make the call, or suspend the step until its request is decided."""
         store = self.ctx.store
         if scratchpad := scratchpad_at_hand(store) or await store.get("scratchpad", None):
-            self._turn, arguments = len(scratchpad), self._unrepaired(arguments, scratchpad[-1])
+            self._turn = len(scratchpad)
         else:
             self._turn = await store.get("num_iterations", 0)
         if (began_as := _entries(self.event).get(_PAUSED_RUN)) is None:
@@ -128,7 +127,7 @@ class Step:
             if pause.finished:
                 raise WaitingForEvent(
                     AddWaiter(
-                        waiter_id="toolhaft:surplus",
+                        waiter_id=f"{WAITER_PREFIX}surplus",
                         event_type=NeverSent,
                         requirements={},
                         timeout=None,
@@ -146,7 +145,8 @@ class Step:
         except WaitingForEvent:  # the tool's own wait
             self._pause()
             raise
-        if result.pause and result.request:
+        if result.pause and result.request and can_pause():
+            await note_open_call(self.ctx, self.event.tool_id, result.request.id)
             raise self._waiting_for(result.request)
         if not result.ok:
             self.event[_FAILED] = True
@@ -154,7 +154,7 @@ class Step:
 
     @property
     def _waiter_id(self) -> str:
-        return f"toolhaft:{self._work_item}"
+        return f"{WAITER_PREFIX}{self._work_item}"
 
     def _pause(self) -> _Pause:
         key = id(self.event)
@@ -184,21 +184,3 @@ class Step:
                 waiter_event=question,
             )
         )
-
-    def _unrepaired(self, arguments: Any, message: Any) -> Any:
-        """The model's own text if it is no JSON object. LlamaIndex would complete `{"amount": 25` and run it."""
-        broken = None
-        for block in message.blocks:
-            if not isinstance(block, ToolCallBlock) or not isinstance(text := block.tool_kwargs, str):
-                continue
-            if (block.tool_call_id or "", block.tool_name) != (self.event.tool_id, self.event.tool_name):
-                continue
-            try:
-                sent = from_json(text or "{}")
-            except ValueError:
-                sent = None
-            if sent == arguments:
-                return arguments
-            if not isinstance(sent, dict):
-                broken = text
-        return broken or arguments

@@ -17,6 +17,8 @@ from toolhaft import Executor, File, Image, ToolRegistry, ToolResult, ToolSpec
 from toolhaft.errors import ToolUsageError
 from toolhaft.execution import Bridge
 from toolhaft.integrations.llamaindex.events import ToolArtifactEvent, ToolProgressEvent
+from toolhaft.integrations.llamaindex.pauses import watch_agents
+from toolhaft.integrations.llamaindex.replies import check_replies
 from toolhaft.integrations.llamaindex.step import TARGET, Step, call_failed
 from toolhaft.tools import ToolLike
 
@@ -31,7 +33,7 @@ def _signed(method: _Method) -> _Method:
 
 class _Metadata(ToolMetadata):
     def __init__(self, spec: ToolSpec) -> None:
-        self.name, self.description, self._spec = spec.name, spec.description, spec
+        self.name, self.description, self._spec = spec.portable_name, spec.description, spec
 
     @cached_property
     def fn_schema(self) -> type[BaseModel]:  # type: ignore[override]
@@ -45,7 +47,7 @@ class _Metadata(ToolMetadata):
 
     @cached_property
     def _schema(self) -> dict[str, Any]:
-        return deepcopy(self._spec.schema)
+        return deepcopy(self._spec.portable_schema)
 
     def get_parameters_dict(self) -> dict[str, Any]:
         return dict(self._schema)  # model clients add keys to it
@@ -55,6 +57,8 @@ class ToolhaftTool(FunctionTool):
     """`raw_output` is the tool's value, or `{"error": {...}}`."""
 
     def __init__(self, spec: ToolLike, executor: Executor | None) -> None:
+        check_replies()
+        watch_agents()
         self.bridge = Bridge(TARGET, spec, executor)
         self.spec = self.bridge.spec
 
@@ -75,12 +79,12 @@ class ToolhaftTool(FunctionTool):
 
     @_signed
     async def acall(self, /, *args: Any, **kwargs: Any) -> ToolOutput:
-        arguments, step = self._named(args, kwargs), Step.calling(self.spec.name)
+        arguments, step = self._named(args, kwargs), Step.calling(self.spec.portable_name)
         result = await (step.run(arguments, self._run_in) if step else self.bridge.run(arguments))
         return self._output(result, args, kwargs)
 
     async def _run_in(self, arguments: Any, step: Step) -> ToolResult:
-        name, call_id, write = self.spec.name, step.event.tool_id, step.ctx.write_event_to_stream
+        name, call_id, write = self.spec.portable_name, step.event.tool_id, step.ctx.write_event_to_stream
         if self.bridge.can_report:
             async for each in self.bridge.stream(arguments, step):
                 if isinstance(each, ToolResult):
@@ -107,7 +111,7 @@ class ToolhaftTool(FunctionTool):
         raw = json.loads(result.text) if result.error else result.text if result.parts else result.value
         media = [_block(part) for part in result.parts if part.widely_accepted]
         return ToolOutput(
-            tool_name=self.spec.name,
+            tool_name=self.spec.portable_name,
             blocks=[TextBlock(text=result.text), *media],
             raw_input={"args": args, "kwargs": kwargs},
             raw_output=raw,
