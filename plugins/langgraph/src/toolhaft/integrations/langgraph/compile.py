@@ -32,7 +32,7 @@ from toolhaft.flow import (
     Run,
     Runtime,
 )
-from toolhaft.integrations.langchain.context import context_of
+from toolhaft.integrations.langchain import context_of
 from toolhaft.integrations.langgraph.approval import TARGET, InterruptingPort, require_key
 from toolhaft.integrations.langgraph.channels import FieldChannel, JoinChannel, ScheduleChannel, TriggerChannel
 from toolhaft.integrations.langgraph.flow_node import SCHEDULE, CompiledFlow, FlowNode, send_visits_directly, trigger_of

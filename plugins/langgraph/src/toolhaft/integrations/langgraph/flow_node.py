@@ -24,9 +24,7 @@ from toolhaft.flow import (
     require_same_flow,
     thaw,
 )
-from toolhaft.integrations.langchain.context import NativeCall, Scope, context_of
-from toolhaft.integrations.langchain.interrupts import pause, record_answers
-from toolhaft.integrations.langchain.task import GraphTask
+from toolhaft.integrations.langchain import GraphTask, NativeCall, Scope, context_of
 from toolhaft.integrations.langgraph.approval import TARGET
 from toolhaft.integrations.langgraph.channels import OVERWRITE, Schedule
 from toolhaft.tools import ToolContext, current_context
@@ -131,7 +129,7 @@ class FlowNode(Runnable[Any, Any]):
             ctx = runtime.context(run, ctx)
             schedule.entered = run.origin, ctx
             if task.resume_values():
-                await in_thread(record_answers, task, runtime.store, flow.resume_key)
+                await in_thread(task.record_answers, runtime.store, flow.resume_key)
         visit = await runtime.visit(run, node, ctx)
         if visit.pending:
             raise await self._interrupt(visit.pending)
@@ -171,7 +169,7 @@ class FlowNode(Runnable[Any, Any]):
         interrupts = []
         for request_id in pending:
             try:
-                pause(await in_thread(self._flow.runtime.store.get, request_id))
+                GraphTask.pause(await in_thread(self._flow.runtime.store.get, request_id))
             except GraphInterrupt as signal:
                 interrupts += signal.args[0]
         return GraphInterrupt(interrupts)
