@@ -27,7 +27,7 @@ from toolhaft import (
     open_store,
     tool,
 )
-from toolhaft.errors import ConfigError, IntegrationError, ToolUsageError
+from toolhaft.errors import ConfigError, IntegrationError, ToolDefinitionError, ToolUsageError
 from toolhaft.integrations.haystack import confirmation_hook, haystack_tool, haystack_tools, result_hook
 from toolhaft.integrations.haystack.dispatch import AGENT_CALL, hand_calls_to
 from toolhaft.plugins import bind_approval, bind_context
@@ -255,3 +255,11 @@ def test_a_changed_private_api_names_the_supported_range(monkeypatch):
     monkeypatch.delattr(tool_calling, "_prepare_tool_args")
     with pytest.raises(IntegrationError, match=r"haystack-ai>=3\.4,<3\.5"):
         hand_calls_to(type("Other", (), {}))
+
+
+def test_a_state_parameter_which_haystack_would_inject_is_refused():
+    def remember(note: str, state: State) -> str:
+        return note
+
+    with pytest.raises(ToolDefinitionError, match="ToolContext"):
+        haystack_tools([tool(remember)])

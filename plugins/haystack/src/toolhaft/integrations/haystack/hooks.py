@@ -11,7 +11,7 @@ from haystack.core.errors import DeserializationError, SerializationError
 from haystack.dataclasses import ChatMessage, FileContent, ImageContent
 from toolhaft.approval import ApprovalPort
 from toolhaft.errors import ConfigError, ToolUsageError
-from toolhaft.execution import Bridge, Verdict, default_executor
+from toolhaft.execution import Bridge, Executor, Verdict, default_executor
 from toolhaft.integrations.haystack.calls import AgentCall, PendingCall, pending_calls, run_of
 from toolhaft.integrations.haystack.tools import ToolhaftTool
 from toolhaft.tools import File, ToolLike, ToolRegistry, ToolResult
@@ -83,7 +83,8 @@ class ResultHook(_LiveHook):
                 if parts := [_content(part) for part in result.parts if part.widely_accepted]:
                     media += [f"[Attached to the result of {call.tool_name}:]", *parts]
             elif call.tool_name not in names:
-                message = ChatMessage.from_tool(ToolResult.unknown_tool(call.tool_name, names).text, call, error=True)
+                unknown = _executor_of(state).unknown_tool(call.tool_name, names, AgentCall(state).context())
+                message = ChatMessage.from_tool(unknown.text, call, error=True)
             step.append(message)
         # Chat Completions takes only text from a tool. A run that is ending sends nothing more.
         if media and not state.data.get("stop_run"):
@@ -92,6 +93,11 @@ class ResultHook(_LiveHook):
 
     async def run_async(self, state: State) -> None:
         self.run(state)
+
+
+def _executor_of(state: State) -> Executor:
+    ours = (tool.bridge.executor for tool in state.data["tools"] if isinstance(tool, ToolhaftTool))
+    return next(ours, default_executor())
 
 
 def _facts(result: ToolResult) -> dict[str, Any]:
