@@ -4,12 +4,12 @@ from typing import Annotated
 
 import pytest
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.runnables import RunnableLambda
-from langchain_core.tools import StructuredTool
+from langchain_core.runnables import RunnableConfig, RunnableLambda
+from langchain_core.tools import InjectedToolArg, StructuredTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from toolhaft import Executor, Hidden, Image, StoreApproval, ToolContext, ToolSpec, bind_context, export_tools, tool
-from toolhaft.errors import IntegrationError, ToolUsageError
+from toolhaft.errors import IntegrationError, ToolDefinitionError, ToolUsageError
 from toolhaft.integrations.langchain import langchain_tool, langchain_tools
 from toolhaft.tools import File
 
@@ -183,6 +183,15 @@ def test_outside_a_graph_an_open_approval_is_pending():
     message = langchain_tool(add.spec.replace(confirm=True), executor=Executor(port)).invoke(call(a=1, b=2))
     assert json.loads(message.content)["error"]["kind"] == "pending"
     assert message.response_metadata["request_id"] == port.store.pending()[0].id
+
+
+@pytest.mark.parametrize("injected", [RunnableConfig, RunnableConfig | None, Annotated[str, InjectedToolArg]])
+def test_a_parameter_that_langchain_injects_is_refused(injected):
+    def act(action: str, given: injected) -> str:
+        return action
+
+    with pytest.raises(ToolDefinitionError, match="Hidden"):
+        langchain_tool(tool(act))
 
 
 def test_a_model_is_shown_a_name_and_a_schema_that_providers_take():

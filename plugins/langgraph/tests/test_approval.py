@@ -16,7 +16,7 @@ from langgraph.prebuilt import ToolNode as PrebuiltToolNode
 from langgraph.types import Command, RetryPolicy, interrupt
 
 from toolhaft import ApprovalDecision, Executor, StoreApproval, bind_approval, open_store, tool, use_context
-from toolhaft.errors import ApprovalAlreadyDecided, SelfApproval, ToolUsageError
+from toolhaft.errors import ApprovalAlreadyDecided, InvalidArguments, SelfApproval, ToolUsageError
 from toolhaft.integrations.langchain import langchain_tools
 from toolhaft.integrations.langgraph import LangGraphApproval, fan_out, one_use, tool_node, tool_task
 from toolhaft.store import ApprovalRequest
@@ -326,3 +326,26 @@ def test_the_functional_api_gets_the_same_approval(shop):
 
     assert work.invoke(answer(question(work.invoke(200, THREAD))), THREAD) == "refunded 200"
     assert shop.ran == ["refund 200"]
+
+
+@pytest.mark.parametrize("by_id", [True, False])
+@pytest.mark.parametrize(
+    "node",
+    [tool_node, lambda tools: PrebuiltToolNode(langchain_tools(tools, executor=Executor(StoreApproval())))],
+    ids=["ours", "prebuilt"],
+)
+def test_an_edit_that_a_guard_refuses_is_asked_about_again(shop, run, node, by_id):
+    def edit(asked, amount):
+        command = answer(asked, ApprovalDecision.approve({"amount": amount}))
+        return command if by_id else Command(resume=command.resume[asked.id])
+
+    graph = graph_of(node([shop.refund.spec.replace(guards=[lambda args: "too much" if args.amount > 500 else None])]))
+    asked = question(run(graph, asking(250)))
+    for _ in range(2):
+        asked = question(run(graph, edit(asked, 900)))
+        assert "too much" in asked.value["returned"]
+    assert question(run(graph, None)).value == asked.value
+    with pytest.raises(InvalidArguments):
+        run(graph, edit(asked, "lots"))
+    run(graph, edit(asked, 300))
+    assert shop.ran == ["refund 300"]

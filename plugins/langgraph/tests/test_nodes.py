@@ -50,11 +50,11 @@ async def test_concurrency_is_bounded(concurrency, config, most):
     assert max(counts) == most
 
 
-def test_a_guard_runs_once_for_a_call_that_has_a_rule():
+def test_looking_ahead_for_calls_that_ask_runs_no_guard():
     guarded = []
     spec = ToolRegistry(Shop().tools)["refund"].replace(guards=lambda args: guarded.append(args.amount))
     tool_node([spec], executor=Executor(RecordingApprover())).invoke(asking(200, 5))
-    assert guarded == [5, 200]
+    assert guarded == [5, 200, 200]  # the executor checks an approved call again before it runs
 
 
 async def test_a_tool_gets_the_graphs_context_and_streams_through_it():

@@ -114,14 +114,9 @@ class NativeCall(NamedTuple):
 
     async def pause_if_pending(self, result: ToolResult) -> None:
         """Interrupt the graph if the call waits in the store. Outside a graph the caller reads `pending`."""
-        if result.pause:
-            await in_thread(self.pause_if_pending_sync, result)
-
-    def pause_if_pending_sync(self, result: ToolResult) -> None:
-        """`pause_if_pending`, for blocking code."""
         if result.pause and result.request and self.scope.task:
             if self.journal:
-                self.journal.save()
+                await in_thread(self.journal.save)
             GraphTask.pause(result.request)
 
     def report(self, progress: Progress) -> None:

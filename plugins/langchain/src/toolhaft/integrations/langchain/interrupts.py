@@ -1,18 +1,20 @@
 """A pending request as a LangGraph interrupt, and the signed resume value that answers it.
 
 LangGraph hands resume values back by position, and an interrupt's id stays valid for the task's later questions.
-So an answer names its request, and is written to the store, where the gate finds it like any other decision.
+So an answer names its request and the round of asking, and is written to the store, where the gate finds it like any
+other decision. A new round begins when a reviewer's edit could not run, and the request is put to them again.
 """
 
 from __future__ import annotations
 
 import hmac
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from toolhaft.approval import ApprovalDecision, ApprovalRequest, question_of
-from toolhaft.errors import ApprovalAlreadyDecided, SelfApproval, ToolUsageError, UnknownRequest
+from toolhaft.errors import ApprovalAlreadyDecided, InvalidArguments, SelfApproval, ToolUsageError, UnknownRequest
 from toolhaft.store import Store
 
 if TYPE_CHECKING:
@@ -27,33 +29,36 @@ def pause(request: ApprovalRequest) -> NoReturn:
     from langgraph.errors import GraphInterrupt
     from langgraph.types import Interrupt
 
+    question = question_of(request) | {"round": _round_of(request)}
     # `interrupt()` would take a place among the task's answers, which the call no longer fills once it is decided.
-    raise GraphInterrupt([Interrupt.from_ns(question_of(request), get_config()["configurable"]["checkpoint_ns"])])
+    raise GraphInterrupt([Interrupt.from_ns(question, get_config()["configurable"]["checkpoint_ns"])])
 
 
-def signed_answer(request_id: str, decision: ApprovalDecision, key: bytes) -> dict[str, Any]:
-    """The resume value that gives `decision` on one request."""
+def signed_answer(question: Mapping[str, Any], decision: ApprovalDecision, key: bytes) -> dict[str, Any]:
+    """The resume value that gives `decision` on the request that `question`, an interrupt's value, asks about."""
     # As text, so that it is the same after any checkpointer or HTTP client has carried it.
-    body = json.dumps({"request_id": request_id, "decision": decision.to_dict()})
+    body = json.dumps(
+        {"request_id": question["request_id"], "round": question.get("round", 0), "decision": decision.to_dict()},
+    )
     return {"type": _ANSWER, "body": body, "signature": _signature(body, key)}
 
 
 def record_answers(task: GraphTask, store: Store, key: bytes | None = None) -> None:
     """Write the decisions that the task was resumed with to `store`. The first decision on a request stands."""
-    refusals = []
-    answers = [value for value in task.resume_values() if _is_answer(value)]
-    for answer in answers:
+    refusals, taken = [], False
+    for answer in filter(_is_answer, task.resume_values()):
         try:
-            _record(answer, store, key or store.key)
-        except (ToolUsageError, SelfApproval) as refusal:
+            taken |= _record(answer, store, key or store.key)
+        except (ToolUsageError, SelfApproval, InvalidArguments) as refusal:
             refusals.append(refusal)
     task.discard(_is_answer)
     # The checkpointer may hand a refused value back on later resumes, where it must not block a good one.
-    if refusals and len(refusals) == len(answers):
-        raise refusals[0]
+    if refusals and not taken:
+        raise refusals[-1]
 
 
-def _record(answer: dict[str, Any], store: Store, key: bytes) -> None:
+def _record(answer: dict[str, Any], store: Store, key: bytes) -> bool:
+    """False for the answer to an earlier round, which LangGraph hands back on every resume."""
     body = str(answer.get("body"))
     if not hmac.compare_digest(ascii(answer.get("signature")), ascii(_signature(body, key))):
         raise ToolUsageError(
@@ -62,13 +67,22 @@ def _record(answer: dict[str, Any], store: Store, key: bytes) -> None:
         )
     content = json.loads(body)
     try:
-        with suppress(ApprovalAlreadyDecided):
-            store.decide(content["request_id"], ApprovalDecision(**content["decision"]))
+        request = store.get(content["request_id"])
     except UnknownRequest:
         raise UnknownRequest(
             f"the resume value answers request {content['request_id']}, which is from another store; "
             "use the store that the run paused with"
         ) from None
+    if content.get("round", 0) != _round_of(request):
+        return False
+    if request.decision is None:
+        with suppress(ApprovalAlreadyDecided):
+            store.decide(request.id, ApprovalDecision(**content["decision"]))
+    return True
+
+
+def _round_of(request: ApprovalRequest) -> int:
+    return len(request.details.get("returned", ()))
 
 
 def _is_answer(value: Any) -> bool:

@@ -11,11 +11,11 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ToolCallRequest, hook_config
 from toolhaft.approval import ApprovalPort
-from toolhaft.execution import Executor
-from toolhaft.integrations.langchain.context import TARGET, NativeCall, ambient_context
+from toolhaft.execution import Executor, default_executor, run_blocking
+from toolhaft.integrations.langchain.context import TARGET, ambient_context, context_of
 from toolhaft.integrations.langchain.results import tool_message
 from toolhaft.integrations.langchain.tools import ToolhaftTool, langchain_tools
-from toolhaft.tools import ToolLike, ToolResult
+from toolhaft.tools import ToolLike
 
 if TYPE_CHECKING:
     from toolhaft.compression import Compressor
@@ -30,8 +30,8 @@ class ToolMiddleware(AgentMiddleware[Any, Any, Any]):
     """
 
     def __init__(self, registry: Iterable[ToolLike], *, executor: Executor | None = None) -> None:
-        self.tools = langchain_tools(registry, executor=executor)
-        self._direct = {tool.name for tool in self.tools if tool.return_direct}
+        self._tools = {tool.name: tool for tool in langchain_tools(registry, executor=executor)}
+        self.tools = list(self._tools.values())
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Any:
         return handler(request) if request.tool else self._unknown(request, handler(request))
@@ -43,14 +43,17 @@ class ToolMiddleware(AgentMiddleware[Any, Any, Any]):
         """Later middleware may know the name, so only a failure is reworded."""
         if not (isinstance(answer, ToolMessage) and answer.status == "error"):
             return answer
-        return tool_message(ToolResult.failure("unknown_tool", str(answer.text)), answer.name, answer.tool_call_id)
+        executor = next((tool.bridge.executor for tool in self._tools.values()), default_executor())
+        offered = [tool.name for tool in request.runtime.tools]
+        result = executor.unknown_tool(request.tool_call["name"], offered, context_of(TARGET, request.runtime))
+        return tool_message(result, answer.name, answer.tool_call_id)
 
     @hook_config(can_jump_to=["model"])
     def after_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
         for message in reversed(state["messages"]):
             if not isinstance(message, ToolMessage):
                 break
-            if message.status == "error" and message.name in self._direct:
+            if message.status == "error" and (tool := self._tools.get(message.name or "")) and tool.return_direct:
                 return {"jump_to": "model"}
         return None
 
@@ -66,32 +69,23 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
         self.port = port
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Any:
-        if not isinstance(tool := request.tool, ToolhaftTool):
-            return handler(request)
-        native = _native_call(tool, request)
-        if task := native.scope.task:
-            task.take_answers_sync(tool.bridge.executor, self.port)
-        verdict = tool.bridge.review_sync(native.scope.arguments_of(request.tool_call), native, self.port)
-        if verdict.result is None:
-            return handler(request)
-        native.pause_if_pending_sync(verdict.result)
-        return native.message(verdict.result)
+        return run_blocking(self._refusal(request)) or handler(request)
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Any:
-        if not isinstance(tool := request.tool, ToolhaftTool):
-            return await handler(request)
-        native = _native_call(tool, request)
+        return await self._refusal(request) or await handler(request)
+
+    async def _refusal(self, request: ToolCallRequest) -> ToolMessage | None:
+        tool, call = request.tool, request.tool_call
+        if not isinstance(tool, ToolhaftTool):
+            return None
+        native = tool.native_call(call, ensure_config(request.runtime.config))
         if task := native.scope.task:
             await task.take_answers(tool.bridge.executor, self.port)
-        verdict = await tool.bridge.review(native.scope.arguments_of(request.tool_call), native, self.port)
+        verdict = await tool.bridge.review(native.scope.arguments_of(call), native, self.port)
         if verdict.result is None:
-            return await handler(request)
+            return None
         await native.pause_if_pending(verdict.result)
         return native.message(verdict.result)
-
-
-def _native_call(tool: ToolhaftTool, request: ToolCallRequest) -> NativeCall:
-    return tool.native_call(request.tool_call, ensure_config(request.runtime.config))
 
 
 class CompressionMiddleware(AgentMiddleware[Any, Any, Any]):

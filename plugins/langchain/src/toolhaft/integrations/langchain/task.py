@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any, NoReturn
 from weakref import WeakKeyDictionary
 
-from toolhaft.approval import ApprovalPort, ApprovalRequest
+from toolhaft.approval import ApprovalPort, ApprovalRequest, PortSettings
 from toolhaft.errors import IntegrationError
 from toolhaft.execution import Executor, Journal, in_thread, register_pause_signal
 from toolhaft.integrations.langchain import interrupts
@@ -89,14 +89,9 @@ class GraphTask:
     async def take_answers(self, executor: Executor, port: ApprovalPort | None = None) -> None:
         """`record_answers`, with the store and key of the executor's port, or of `port` if it has none."""
         if self.resume_values():
-            await in_thread(self.take_answers_sync, executor, port)
-
-    def take_answers_sync(self, executor: Executor, port: ApprovalPort | None = None) -> None:
-        """`take_answers`, for blocking code."""
-        if self.resume_values():
             asked = executor.approval or port
-            store = getattr(asked, "store", None) or executor.store_for(asked)
-            self.record_answers(store, getattr(asked, "resume_key", None))
+            store = PortSettings.of(asked).store or executor.store_for(asked)
+            await in_thread(self.record_answers, store, getattr(asked, "resume_key", None))
 
     def discard(self, ours: Callable[[Any], bool]) -> None:
         """Take values out of those that `interrupt()` hands back by position, so that no other question gets them."""

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import Any
 
 from langchain_core.callbacks import AsyncCallbackManager, CallbackManager
@@ -12,7 +11,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import StructuredTool
 from pydantic import Field
 
-from toolhaft.execution import Executor
+from toolhaft.execution import Executor, is_blocking, run_blocking
 from toolhaft.integrations.langchain.calls import TracedBridge
 from toolhaft.integrations.langchain.context import TARGET, NativeCall, Scope
 from toolhaft.integrations.langchain.exported import note_export
@@ -38,21 +37,10 @@ class ToolhaftTool(StructuredTool):
 
     # BaseTool's own path would parse the arguments again, and costs far more than the call.
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        with self._calling(input, config) as (arguments, native):
-            if task := native.scope.task:
-                task.take_answers_sync(self.bridge.executor)
-            result = self.bridge.trace_sync(arguments, native, CallbackManager.configure(*self._listening(native)))
-            native.pause_if_pending_sync(result)
-        return native.message(result) if _is_call(input) else result.text
+        return run_blocking(self._answer(input, config))
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        with self._calling(input, config) as (arguments, native):
-            if task := native.scope.task:
-                await task.take_answers(self.bridge.executor)
-            callbacks = AsyncCallbackManager.configure(*self._listening(native))
-            result = await self.bridge.trace(arguments, native, callbacks)
-            await native.pause_if_pending(result)
-        return native.message(result) if _is_call(input) else result.text
+        return await self._answer(input, config)
 
     def run(self, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
         return self.invoke(*self._as_invocation(tool_input, kwargs))
@@ -74,32 +62,34 @@ class ToolhaftTool(StructuredTool):
         journal = task.journal if task and (call is None or task.send_index is None) else None
         return NativeCall(scope, self.name, call and call["id"], call and scope.place_of(call), journal)
 
-    @contextmanager
-    def _calling(self, input: Any, config: RunnableConfig | None) -> Iterator[tuple[Any, NativeCall]]:
-        """The call's arguments and identity, with its config as the one that nested runnables inherit."""
+    async def _answer(self, input: Any, config: RunnableConfig | None) -> Any:
         config = ensure_config(config)
-        call = input if _is_call(input) else None
+        call = input if isinstance(input, dict) and input.get("type") in ("tool_call", "invalid_tool_call") else None
         native = self.native_call(call, config)
+        arguments = native.scope.arguments_of(call) if call else self._bare(input, native.scope)
+        callbacks = (CallbackManager if is_blocking() else AsyncCallbackManager).configure(
+            config["callbacks"],
+            self.callbacks,
+            self.verbose,
+            config["tags"],
+            self.tags,
+            config["metadata"],
+            self.metadata,
+        )
         token = var_child_runnable_config.set(config)
         try:
-            yield native.scope.arguments_of(call) if call else self._bare(input, native.scope), native
+            if task := native.scope.task:
+                await task.take_answers(self.bridge.executor)
+            result = await self.bridge.trace(arguments, native, callbacks)
+            await native.pause_if_pending(result)
         finally:
             var_child_runnable_config.reset(token)
+        return native.message(result) if call else result.text
 
     def _bare(self, arguments: Any, scope: Scope) -> Any:
         """A hand-written node may pass only a call's `args`. They are checked as that call's if it can be found."""
         calls = reply.tool_calls if (reply := scope.last_reply()) else []
         return next((scope.arguments_of(call) for call in calls if call["args"] is arguments), arguments)
-
-    def _listening(self, native: NativeCall) -> tuple[Any, ...]:
-        """The arguments of a callback manager's `configure`."""
-        config = native.scope.config
-        labels = config["tags"], self.tags, config["metadata"], self.metadata
-        return config["callbacks"], self.callbacks, self.verbose, *labels
-
-
-def _is_call(input: Any) -> bool:
-    return isinstance(input, dict) and input.get("type") in ("tool_call", "invalid_tool_call")
 
 
 def langchain_tool(spec: ToolLike, *, executor: Executor | None = None) -> ToolhaftTool:

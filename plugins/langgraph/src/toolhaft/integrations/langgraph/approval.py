@@ -97,12 +97,12 @@ class LangGraphApproval(InterruptingPort):
     def resume_value(self, interrupt: Any, decision: ApprovalDecision) -> dict[str, Any]:
         """The signed value for `Command(resume={interrupt.id: ...})`. It answers that interrupt's request alone."""
         # LangGraph's HTTP client gives an interrupt as a dict.
-        question = interrupt.get("value") if isinstance(interrupt, dict) else getattr(interrupt, "value", None)
-        if not (request_id := request_id_in(question)):
+        question: Any = interrupt.get("value") if isinstance(interrupt, dict) else getattr(interrupt, "value", None)
+        if not request_id_in(question):
             raise ToolUsageError("resume_value takes an interrupt that asks for a tool's approval")
         if not isinstance(decision, ApprovalDecision):
             raise ToolUsageError(f"resume_value takes an ApprovalDecision, not a {type(decision).__name__}")
-        return signed_answer(request_id, decision, self.key)
+        return signed_answer(question, decision, self.key)
 
 
 def one_use(node: Node) -> Node:

@@ -15,9 +15,9 @@ from langchain_core.runnables.config import get_async_callback_manager_for_confi
 from langgraph.types import Send
 from toolhaft.errors import ToolUsageError
 from toolhaft.execution import Executor, block_on, default_executor
-from toolhaft.integrations.langchain import NativeCall, Scope, TracedBridge
+from toolhaft.integrations.langchain import NativeCall, Scope, TracedBridge, context_of
 from toolhaft.integrations.langgraph.approval import TARGET, LangGraphApproval
-from toolhaft.tools import ToolCall, ToolLike, ToolRegistry, ToolResult
+from toolhaft.tools import ToolLike, ToolRegistry, ToolResult
 
 _RULES_ONLY = Executor()
 
@@ -28,6 +28,10 @@ class _Node(Runnable[Any, Any]):
     def __init__(self, executor: Executor | None) -> None:
         self._executor = executor
         self._port = LangGraphApproval() if executor is None else None
+
+    @property
+    def executor(self) -> Executor:
+        return self._executor or default_executor()
 
     def _bridge(self, spec: ToolLike) -> TracedBridge:
         return TracedBridge(TARGET, spec, self._executor, port=self._port)
@@ -62,7 +66,7 @@ class ToolNode(_Node):
         self.messages_key = messages_key
         self.concurrency = concurrency
         self._bridges = {name: self._bridge(spec) for spec in self.registry for name in {spec.name, spec.portable_name}}
-        # Guards are left out of the look ahead, so that each runs once for a call.
+        # Guards are left out of the look ahead, as the executor runs them anyway.
         self._rules = {spec.name: spec.replace(drop=["guards"]) for spec in self.registry if _RULES_ONLY.may_ask(spec)}
 
     @cached_property
@@ -82,7 +86,7 @@ class ToolNode(_Node):
             for index, call in enumerate(calls)
         ]
         if scope.task:
-            await scope.task.take_answers(self._executor or default_executor(), self._port)
+            await scope.task.take_answers(self.executor, self._port)
         results = await self._run_all(scope, natives, list(map(scope.arguments_of, calls)))
         for native, result in zip(natives, results, strict=True):
             await native.pause_if_pending(result)
@@ -101,8 +105,8 @@ class ToolNode(_Node):
                 async with slot:
                     results[index] = await bridge.trace(arguments[index], native, callbacks)
             else:
-                unknown = ToolCall(native.id, native.name, arguments[index])
-                results[index] = await _RULES_ONLY.run_call(self.registry, unknown)
+                offered = [spec.portable_name for spec in self.registry]
+                results[index] = self.executor.unknown_tool(native.name, offered, context_of(TARGET, native))
 
         free: list[int] = []
         asking: list[int] = []
