@@ -5,7 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from typing import Any, TypeAlias
 from weakref import WeakSet
 
@@ -125,9 +125,9 @@ class Connections:
 def _roll_back(cursor: TimedCursor) -> None:
     """The pool would do this with no deadline."""
     if cursor.connection.info.transaction_status != TransactionStatus.IDLE:
-        with suppress(psycopg.Error):
+        try:
             cursor.run("ROLLBACK")
-        if cursor.connection.info.transaction_status != TransactionStatus.IDLE:
+        except psycopg.Error:
             cursor.connection.close()
 
 
