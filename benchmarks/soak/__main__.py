@@ -33,7 +33,7 @@ def cause_faults(
     # The one long freeze outlasts the deadline, unless the run is too short, so a caller that sits it out is caught.
     long_freeze = min(subject.deadline + 5, seconds / 4)
     while (left := end - time.monotonic()) > 0:
-        time.sleep(min(left, chance.uniform(0.5, 1.5) * min(4, seconds / 15)))
+        time.sleep(min(left, chance.uniform(0.5, 1.5) * min(6, seconds / 15)))
         upcoming = upcoming or chance.sample(FAULTS, len(FAULTS))
         if long_freeze and left < seconds * 0.6:
             subject.freeze(long_freeze)

@@ -21,7 +21,7 @@ from toolhaft import ApprovalAlreadyDecided, ApprovalDecision, Executor, StoreAp
 from toolhaft.store import Store
 
 WORKERS = 4
-CALLS_AT_ONCE = 6
+CALLS_AT_ONCE = 16
 WAIT_SECONDS = 2
 CANCELLED_SHARE = 0.03
 RACED_SHARE = 0.25
