@@ -18,7 +18,10 @@ from toolhaft.tools import ToolLike
 
 register_pause_signal(InterruptException)
 
-_ANY_VALUE = [{"type": each} for each in ("string", "number", "boolean", "object", "array", "null")]
+_ANY_VALUE = [
+    *({"type": each} for each in ("string", "number", "boolean", "object", "null")),
+    {"type": "array", "items": {}},  # providers refuse an array with no items
+]
 
 
 class ToolhaftTool(native.AgentTool):
