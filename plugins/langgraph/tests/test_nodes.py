@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, mes
 from langgraph.graph import START, StateGraph, add_messages
 from pydantic import BaseModel
 
-from toolhaft import Executor, ToolContext, ToolError, ToolRegistry, export_tools, tool
+from toolhaft import Ask, Executor, Policy, ToolContext, ToolError, ToolRegistry, export_tools, tool
 from toolhaft.compression import CompressionPolicy
 from toolhaft.errors import ConfigError, ToolUsageError
 from toolhaft.flow import MergeRule
@@ -48,6 +48,17 @@ async def test_concurrency_is_bounded(concurrency, config, most):
 
     await tool_node([lookup], concurrency=concurrency).ainvoke(asking(*"ABCD"), config)
     assert max(counts) == most
+
+
+def test_a_call_that_a_policy_asks_about_runs_after_the_others():
+    class AskAboutA1(Policy):
+        def review(self, call):
+            return Ask() if call.arguments["order"] == "A1" else None
+
+    shop = Shop()
+    executor = Executor(RecordingApprover(), policies=[AskAboutA1()])
+    tool_node(shop.tools, executor=executor, concurrency=1).invoke(asking("A1", "B2"))
+    assert shop.ran == ["lookup B2", "lookup A1"]
 
 
 def test_looking_ahead_for_calls_that_ask_runs_no_guard():

@@ -17,7 +17,7 @@ from toolhaft.errors import ToolUsageError
 from toolhaft.execution import Executor, block_on, default_executor
 from toolhaft.integrations.langchain import NativeCall, Scope, TracedBridge, context_of
 from toolhaft.integrations.langgraph.approval import TARGET, LangGraphApproval
-from toolhaft.tools import ToolLike, ToolRegistry, ToolResult
+from toolhaft.tools import ToolLike, ToolRegistry, ToolResult, ToolSpec
 
 _RULES_ONLY = Executor()
 
@@ -66,8 +66,7 @@ class ToolNode(_Node):
         self.messages_key = messages_key
         self.concurrency = concurrency
         self._bridges = {name: self._bridge(spec) for spec in self.registry for name in {spec.name, spec.portable_name}}
-        # Guards are left out of the look ahead, as the executor runs them anyway.
-        self._rules = {spec.name: spec.replace(drop=["guards"]) for spec in self.registry if _RULES_ONLY.may_ask(spec)}
+        self._unguarded: dict[str, ToolSpec] = {}
 
     @cached_property
     def tools(self) -> list[dict[str, Any]]:
@@ -121,11 +120,14 @@ class ToolNode(_Node):
         return [results[index] for index in range(len(natives))]
 
     async def _asks(self, native: NativeCall, arguments: Any) -> bool:
-        """Whether the tool's own rule asks about this call. It only sets the order; the executor decides."""
-        bridge = self._bridges.get(native.name)
-        if bridge and (spec := self._rules.get(bridge.spec.name)):
-            return (await _RULES_ONLY.check(spec, arguments, bridge.context(native))).outcome == "ask"
-        return False
+        """Whether a rule or a policy asks about this call. It only sets the order; the call itself is judged anew."""
+        if not ((bridge := self._bridges.get(native.name)) and bridge.may_ask):
+            return False
+        # Guards are left out where they can be, as they never ask.
+        if native.name not in self._unguarded:
+            self._unguarded[native.name] = bridge.spec.replace(drop=["guards"])
+        judge = self.executor if self.executor.policies else _RULES_ONLY
+        return (await judge.check(self._unguarded[native.name], arguments, bridge.context(native))).outcome == "ask"
 
 
 class ToolTask(_Node):
