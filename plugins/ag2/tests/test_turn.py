@@ -10,7 +10,8 @@ from ag2.knowledge import MemoryKnowledgeStore
 from ag2.network import EV_CHANNEL_CLOSED, Hub, HubClient, LocalLink, Passport, Resume
 
 from toolhaft import ApprovalDecision, Executor, StoreApproval, ToolContext, open_store, tool, use_context
-from toolhaft.integrations.ag2 import ag2_tools, network, pending_requests
+from toolhaft.errors import Blocked
+from toolhaft.integrations.ag2 import ag2_tools, network, pending_requests, resume_run
 from toolhaft.testing import Reply, ScriptedModel, ToolUse
 
 REFUND = ToolUse("refund", {"order_id": "A1"})
@@ -57,9 +58,32 @@ def test_a_cut_off_call_is_sent_back_as_json(make_stream):
     assert read_by(model) == ["invalid_arguments"]
 
 
-def test_the_broken_call_of_an_invented_name_does_not_end_the_run():
+def test_the_broken_call_of_an_invented_name_is_reported_and_does_not_end_the_run():
+    events = []
+    tools = ag2_tools([whose], executor=Executor(listeners=[events.append]))
     with ScriptedModel([ToolUse("invented", '{"a'), "Done."]) as model:
-        assert asyncio.run(agent_on(model, ag2_tools([whose])).ask("Go.")).body == "Done."
+        assert asyncio.run(agent_on(model, tools).ask("Go.")).body == "Done."
+    assert {event.name for event in events} == {"invented"}
+
+
+def test_a_call_whose_edit_is_returned_to_the_reviewer_pauses_again():
+    def no_such_order(args):
+        if args.order_id == "Z9":
+            raise Blocked("No such order.")
+
+    checked = refund.spec.replace(guards=[no_such_order])
+
+    async def main(model):
+        agent, stream = agent_on(model, ag2_tools([checked], executor=Executor(StoreApproval()))), ag2.MemoryStream()
+        await agent.ask("Go.", stream=stream)
+        for order in ("Z9", "B2"):
+            [request_id] = await pending_requests(stream)
+            open_store().decide(request_id, ApprovalDecision.approve(edited_args={"order_id": order}))
+            await resume_run(agent, stream)
+
+    with ScriptedModel([REFUND, "Done."]) as model:
+        asyncio.run(main(model))
+    assert "refunded B2" in model.requests[-1].results[0].text
 
 
 @pytest.mark.parametrize("make_stream", [ag2.MemoryStream, RemoteStream])

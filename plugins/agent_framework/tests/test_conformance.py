@@ -1,10 +1,7 @@
-from contextlib import suppress
-
 from agent_framework import AgentResponse, AgentSession, Message
-from user_agent import Agent
+from user_agent import Agent, until_a_decision_is_open
 
-from toolhaft import ApprovalPending
-from toolhaft.integrations.agent_framework import agent_framework_tools, resolve_approvals
+from toolhaft.integrations.agent_framework import agent_framework_tools
 from toolhaft.integrations.agent_framework.integration import build_agent
 from toolhaft.testing.conformance import Conformance, UserBuiltConformance
 
@@ -17,11 +14,7 @@ class TestAgentFramework(Conformance):
     target = "agent_framework"
 
     async def start(self, run):
-        session = AgentSession()
-        paused = await agent_for(run).run(run.prompt, session=session)
-        with suppress(ApprovalPending):
-            await resolve_approvals(paused, run.executor.approval, run.registry, session=session)
-        return {"session": session.to_dict(), "response": paused.to_dict()}
+        return await until_a_decision_is_open(agent_for(run), run, run.prompt)
 
     async def resume(self, run, state):
         requests = AgentResponse.from_dict(state["response"]).user_input_requests

@@ -13,6 +13,18 @@ from toolhaft.integrations.agent_framework import resolve_approvals
 from toolhaft.testing import UserAgent
 
 
+async def until_a_decision_is_open(agent, run, prompt):
+    """The framework pauses before each call that may need approval, and those that need none are passed."""
+    session, executor = agent.create_session(), run.executor
+    paused = await agent.run(prompt, session=session)
+    with suppress(ApprovalPending):
+        while answers := await resolve_approvals(
+            paused, executor.approval, run.registry, session=session, executor=executor
+        ):
+            paused = await agent.run(Message("user", answers), session=session)
+    return {"session": session.to_dict(), "response": paused.to_dict()}
+
+
 class Agent(UserAgent):
     target = "agent_framework"
 
@@ -31,13 +43,6 @@ class Agent(UserAgent):
         running = self.agent.run(message, session=session, stream=self.run.stream)
         return await (running.get_final_response() if self.run.stream else running)
 
-    async def _answers(self, response, session):
-        executor = self.run.executor
-        answers = await resolve_approvals(
-            response, executor.approval, self.run.registry, session=session, executor=executor
-        )
-        return Message("user", answers)
-
     async def ask(self, prompt):
         session = self.agent.create_session()
         response = await self._send(prompt, session)
@@ -48,11 +53,7 @@ class Agent(UserAgent):
         return response.messages[-1].text
 
     async def start(self, prompt):
-        session = self.agent.create_session()
-        paused = await self._send(prompt, session)
-        with suppress(ApprovalPending):
-            await self._answers(paused, session)
-        return {"session": session.to_dict(), "response": paused.to_dict()}
+        return await until_a_decision_is_open(self.agent, self.run, prompt)
 
     async def resume(self, state):
         requests = AgentResponse.from_dict(state["response"]).user_input_requests

@@ -32,7 +32,8 @@ class Agent(UserAgent):
         else:
             client = AsyncOpenAI(base_url=run.model_url, api_key=run.api_key)
             if self.wire == "openai_responses":
-                self.agent = OpenAIResponsesAgent(ai_model_id=run.model, client=client, **options)
+                # With the store on, the agent sends each earlier result again, which the scripted model refuses.
+                self.agent = OpenAIResponsesAgent(ai_model_id=run.model, client=client, store_enabled=False, **options)
             else:
                 self.agent = ChatCompletionAgent(
                     service=OpenAIChatCompletion(run.model, async_client=client), **options

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from secrets import token_hex
 
 from ag2 import Middleware
 from ag2.context import ConversationContext
@@ -19,6 +18,7 @@ from ag2.events import (
 from ag2.middleware import BaseMiddleware, LLMCall
 from ag2.tools.final import FunctionTool
 from toolhaft import ToolResult
+from toolhaft.execution import mint_id
 from toolhaft.integrations.ag2.results import MEDIA, result_event
 
 
@@ -39,7 +39,7 @@ class _Mending(BaseMiddleware):
         for call in reply.tool_calls.calls:
             # AG2 would give all the calls that share an id the first one's result.
             if not call.id or call.id in used:
-                call.id = f"call_{token_hex(12)}"
+                call.id = f"call_{mint_id()}"
             used.add(call.id)
         return reply
 

@@ -72,7 +72,7 @@ class ToolhaftTool(FunctionTool):
         return clone
 
     def register(self, stack: ExitStack | AsyncExitStack, context: ConversationContext, **options: Any) -> None:
-        turn = turn_of(stack, context)
+        turn = turn_of(stack, context, self.bridge.executor)
         turn.tool_names.add(self.name)
         turn.may_pause |= self.bridge.may_ask
         super().register(stack, context, **options)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from contextlib import AsyncExitStack, ExitStack
-from secrets import token_hex
 from weakref import WeakKeyDictionary
 
 from ag2 import Context
@@ -18,15 +17,16 @@ from ag2.events import (
     ToolNotFoundEvent,
     ToolResultsEvent,
 )
-from toolhaft import ToolResult
-from toolhaft.execution import checked_arguments
+from toolhaft import Executor, ToolResult
+from toolhaft.execution import checked_arguments, mint_id
 from toolhaft.integrations.ag2.pause import close_open_calls, pending_requests
 
 
 class Turn:
     """One for all the exported tools of a turn, since each subscription to a stream is slow to make."""
 
-    def __init__(self) -> None:
+    def __init__(self, executor: Executor) -> None:
+        self._executor = executor
         self.tool_names: set[str] = set()
         self.may_pause = False
         self._reply: ModelResponse | None = None
@@ -41,6 +41,8 @@ class Turn:
             await _say_what_is_pending(event, context)
         elif isinstance(event, ToolResultsEvent) and self._reply:
             invented = {each.name or "" for each in event.results if isinstance(each, ToolNotFoundEvent)}
+            for name in invented:  # for the listeners; AG2 words the answer
+                self._executor.unknown_tool(name, sorted(self.tool_names))
             await _check_calls(self._reply, invented, context)
         return event
 
@@ -48,10 +50,10 @@ class Turn:
 _turns: WeakKeyDictionary[ExitStack | AsyncExitStack, Turn] = WeakKeyDictionary()
 
 
-def turn_of(stack: ExitStack | AsyncExitStack, context: ConversationContext) -> Turn:
+def turn_of(stack: ExitStack | AsyncExitStack, context: ConversationContext, executor: Executor) -> Turn:
     """The watcher of the turn whose subscriptions `stack` holds."""
     if (turn := _turns.get(stack)) is None:
-        turn = _turns[stack] = Turn()
+        turn = _turns[stack] = Turn(executor)
         watched = context.stream.where(ModelRequest | ModelResponse | ToolResultsEvent)
         stack.enter_context(watched.sub_scope(turn.on_event, interrupt=True))
     return turn
@@ -67,7 +69,7 @@ async def _check_calls(reply: ModelResponse, names: set[str], context: Conversat
             _set_arguments(call, checked_arguments(call.arguments or "", stop_reason, last=call is calls[-1]))
             # AG2 would give all the calls that share an id the first one's result.
             if not call.id or call.id in used:
-                call.id = f"call_{token_hex(12)}"
+                call.id = f"call_{mint_id()}"
             used.add(call.id)
     if sent != [(call.id, call.arguments) for call in calls]:
         await _store_again(reply, context)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import uuid
 from collections.abc import Mapping
 from typing import Any
 
 from agent_framework import AgentSession, Content, FunctionInvocationContext
 from toolhaft import ToolContext
+from toolhaft.execution import mint_id
 from toolhaft.tools import Place
 
 TARGET = "agent_framework"
@@ -65,5 +65,5 @@ def arguments_of(call: Content | None, parsed: Mapping[str, Any] | None) -> Any:
 def _minted_run_id(tools: object) -> str:
     if id(tools) not in _sessionless_runs and len(_sessionless_runs) >= _RUNS_KEPT:
         _sessionless_runs.pop(next(iter(_sessionless_runs)), None)
-    known = _sessionless_runs.get(id(tools)) or _sessionless_runs.setdefault(id(tools), (tools, uuid.uuid4().hex))
+    known = _sessionless_runs.get(id(tools)) or _sessionless_runs.setdefault(id(tools), (tools, mint_id()))
     return known[1]

@@ -14,10 +14,10 @@ from agent_framework import (
     FunctionTool,
     MiddlewareTermination,
 )
-from toolhaft import ToolContext, ToolResult, current_context
+from toolhaft import ToolContext, current_context, default_executor
 from toolhaft.integrations.agent_framework.context import REFUSALS, noted
 from toolhaft.integrations.agent_framework.loop import in_sub_agent
-from toolhaft.integrations.agent_framework.tools import RESULT
+from toolhaft.integrations.agent_framework.tools import RESULT, BridgedTool
 from toolhaft.plugins import require
 
 if TYPE_CHECKING:
@@ -71,7 +71,8 @@ def _refusal(result: Content, context: ChatContext) -> str | None:
     error = result.exception or ""
     if error.startswith("'Function \"") and error.endswith("\" not found.'"):
         name = error.partition('"')[2].rpartition('"')[0]
-        return ToolResult.unknown_tool(name, [tool.name for tool in _tools(context)]).text
+        ours = (tool.bridge.executor for tool in _tools(context) if isinstance(tool, BridgedTool))
+        return next(ours, default_executor()).unknown_tool(name, [tool.name for tool in _tools(context)]).text
     text: str | None = noted(context.session, REFUSALS, result.id) if result.result == _REJECTED else None
     return text
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from secrets import token_hex
 
 from autogen_core import FunctionCall
 from autogen_core.model_context import ChatCompletionContext
 from autogen_core.models import AssistantMessage, FunctionExecutionResult, FunctionExecutionResultMessage, LLMMessage
 from autogen_core.tools import Tool
 
-from toolhaft import ToolResult
+from toolhaft import ToolResult, default_executor
+from toolhaft.execution import mint_id
+from toolhaft.integrations.autogen.tools import ToolhaftTool
 
 
 class ToolhaftContext(ChatCompletionContext):
@@ -26,7 +27,7 @@ class ToolhaftContext(ChatCompletionContext):
             self._calls = message.content
             for call in self._calls:
                 # AssistantAgent runs a call that has no id, and then waits for ever.
-                call.id = call.id or f"call_{token_hex(12)}"
+                call.id = call.id or f"call_{mint_id()}"
         elif isinstance(message, FunctionExecutionResultMessage):
             for call, result in zip(self._calls, message.content, strict=False):
                 if result.is_error and result.call_id == call.id and (failure := self._failure(call, result)):
@@ -38,5 +39,6 @@ class ToolhaftContext(ChatCompletionContext):
 
     def _failure(self, call: FunctionCall, result: FunctionExecutionResult) -> ToolResult | None:
         if self._tools and result.content == f"Error: tool '{call.name}' not found in any workbench":
-            return ToolResult.unknown_tool(call.name, list(self._tools))
+            ours = (tool.bridge.executor for tool in self._tools.values() if isinstance(tool, ToolhaftTool))
+            return next(ours, default_executor()).unknown_tool(call.name, list(self._tools))
         return None

@@ -8,14 +8,13 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from secrets import token_hex
 from types import FrameType
 from typing import Any
 
 from autogen_core import FunctionCall
 from autogen_core.models import CreateResult
 
-from toolhaft.execution import checked_arguments, stop_reason_of, wrap_member
+from toolhaft.execution import checked_arguments, mint_id, stop_reason_of, wrap_member
 
 SUPPORTED = "autogen-core>=0.7.5,<0.8"
 
@@ -51,7 +50,7 @@ def _build_checked(build: Callable[..., None], result: CreateResult, /, **fields
 
 def _check(call: FunctionCall, stop_reasons: list[Any], *, last: bool) -> None:
     # AssistantAgent runs a call that has no id, and then waits for ever.
-    call.id = call.id or f"call_{token_hex(12)}"
+    call.id = call.id or f"call_{mint_id()}"
     # No arguments mean "the defaults" only in a reply that is known to have ended.
     for reason in stop_reasons or ["stop" if call.arguments.strip() else "length"]:
         call.arguments = checked_arguments(call.arguments, reason, last=last)

@@ -8,7 +8,6 @@ from collections.abc import AsyncGenerator, Awaitable, Iterable, Iterator, Mappi
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from secrets import token_hex
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -19,7 +18,7 @@ from autogen_core.tools import BaseTool, ToolSchema
 from pydantic import BaseModel, ConfigDict
 
 from toolhaft import Executor, ToolError, ToolRegistry, ToolResult
-from toolhaft.execution import Bridge
+from toolhaft.execution import Bridge, mint_id
 from toolhaft.integrations.autogen.replies import ExportedParameters, check_replies
 from toolhaft.integrations.autogen.runtime import carry_senders_context, unknown_caller_refusal
 from toolhaft.schema import inline_refs, tool_definition
@@ -53,7 +52,7 @@ class CallFailed(ToolError):
 class _Run:
     """AutoGen names neither runs nor turns. A run has one cancellation token, and a turn's calls overlap."""
 
-    id: str = field(default_factory=lambda: token_hex(12))
+    id: str = field(default_factory=mint_id)
     calls: int = 0
     running: int = 0
     turn_start: int = 0

@@ -20,7 +20,7 @@ from claude_agent_sdk import (
 from claude_agent_sdk.types import HookEvent
 
 from toolhaft import ApprovalPort, Executor, IntegrationError, ToolContext
-from toolhaft.execution import Bridge, HeldCall
+from toolhaft.execution import Bridge, HeldCall, mint_id
 from toolhaft.integrations.claude_agent.permissions import ask_once, for_sender, permission_for
 from toolhaft.integrations.claude_agent.replies import arguments_to_run
 from toolhaft.integrations.claude_agent.tools import (
@@ -28,7 +28,6 @@ from toolhaft.integrations.claude_agent.tools import (
     TARGET,
     bridges_of,
     claude_name,
-    mint_id,
     server_config,
 )
 from toolhaft.tools import ToolLike

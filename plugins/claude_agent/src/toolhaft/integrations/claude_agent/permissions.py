@@ -14,14 +14,13 @@ from claude_agent_sdk import (
 )
 
 from toolhaft import ApprovalPending, ApprovalPort, Executor, ToolContext, ToolRegistry, ToolResult, default_executor
-from toolhaft.execution import HeldCall, Verdict, resolve_calls
+from toolhaft.execution import HeldCall, Verdict, mint_id, resolve_calls
 from toolhaft.integrations.claude_agent.callers import senders_context, unknown_caller_refusal, watch_clients
 from toolhaft.integrations.claude_agent.tools import (
     DEFAULT_SERVER,
     TARGET,
     check_server_name,
     claude_name,
-    mint_id,
 )
 from toolhaft.tools import ToolLike
 

@@ -5,7 +5,6 @@ A tool is told nothing of its session or of the reply that called it, and no hoo
 
 from __future__ import annotations
 
-import os
 from collections.abc import AsyncIterator, Callable
 from contextvars import ContextVar
 from typing import Any
@@ -13,14 +12,14 @@ from typing import Any
 from claude_agent_sdk import Transport
 from claude_agent_sdk._internal.query import Query
 
-from toolhaft.execution import checked_arguments, void_reason, wrap_member
+from toolhaft.execution import checked_arguments, mint_id, void_reason, wrap_member
 from toolhaft.integrations.claude_agent.callers import SUPPORTED
 
 
 class _WatchedTransport:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
-        self.run_id = os.urandom(12).hex()
+        self.run_id = mint_id()
         self.unfinished: list[tuple[dict[str, Any], Any]] = []
         """Each `tool_use` block of this turn that must not run, with arguments that the executor refuses."""
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from claude_agent_sdk import McpSdkServerConfig, SdkMcpTool
 
 from toolhaft import ConfigError, Executor, Image, ToolContext, ToolRegistry, ToolResult, ToolSpec
-from toolhaft.execution import Bridge
+from toolhaft.execution import Bridge, mint_id
 from toolhaft.integrations.claude_agent.callers import senders_context, unknown_caller_refusal, watch_clients
 from toolhaft.integrations.claude_agent.replies import arguments_to_run, session_run_id, watch_replies
 from toolhaft.integrations.mcp import content_of, definition_of, server_of
@@ -27,10 +26,6 @@ _TOOL_USE_ID = "claudecode/toolUseId"
 
 Identify: TypeAlias = Callable[[str, str | None, dict[str, Any]], tuple[ToolContext, dict[str, Any]]]
 """From the connection's id, the tool_use_id and the input: the call's identity, and the arguments to run it with."""
-
-
-def mint_id() -> str:
-    return os.urandom(12).hex()
 
 
 def claude_name(server: str, tool: str) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any
@@ -11,6 +10,7 @@ from pydantic_core import from_json
 
 from semantic_kernel.contents import AuthorRole, ChatHistory, ChatMessageContent, FunctionCallContent
 from semantic_kernel.functions import KernelParameterMetadata
+from toolhaft.execution import mint_id
 from toolhaft.tools import Place, ToolContext, ToolResult
 
 TARGET = "semantic_kernel"
@@ -106,18 +106,18 @@ def locate(content: FunctionCallContent, history: ChatHistory) -> tuple[str, Pla
     history that is stored and loaded keeps them.
     """
     if not content.id:
-        content.id = f"call_{_mint()}"
+        content.id = f"call_{mint_id()}"
     earlier = reversed(history.messages)
     for message in earlier:
         for index, item in enumerate(message.items):
             if is_same_call(item, content):
                 if (ids := message.metadata.get(_IDS)) is None:
-                    minted = _mint()
+                    minted = mint_id()
                     ids = [_run_of(earlier) or minted, minted]
                     # Streamed chunks can share one metadata dict, so this message gets its own.
                     vars(message)["metadata"] = {**message.metadata, _IDS: ids}
                 return ids[0], (ids[1], index)
-    return _mint(), None
+    return mint_id(), None
 
 
 def _run_of(earlier: Iterable[ChatMessageContent]) -> str | None:
@@ -130,7 +130,3 @@ def _run_of(earlier: Iterable[ChatMessageContent]) -> str | None:
         ):
             break
     return None
-
-
-def _mint() -> str:
-    return os.urandom(12).hex()

@@ -20,9 +20,9 @@ from semantic_kernel.exceptions import KernelFunctionNotFoundError, KernelPlugin
 from semantic_kernel.filters import AutoFunctionInvocationContext
 from semantic_kernel.functions import KernelArguments, KernelFunction
 from toolhaft.errors import IntegrationError
+from toolhaft.execution import Executor
 from toolhaft.integrations.semantic_kernel.calls import SUPPORTED, ModelCall, current_call, locate
 from toolhaft.integrations.semantic_kernel.replies import check_call, watch_responses_agent
-from toolhaft.tools import ToolResult
 
 
 class _Admitted(FunctionCallContent):
@@ -59,8 +59,13 @@ def hand_calls_to(function_class: type[KernelFunction]) -> None:
                 function_call.plugin_name, name
             )
         except (KernelFunctionNotFoundError, KernelPluginNotFoundError):
-            if any(type(each) is function_class for plugin in kernel.plugins.values() for each in plugin):
-                return _refuse(kernel, function_call, chat_history, options.get("function_behavior"))
+            ours: Any = next(
+                (each for plugin in kernel.plugins.values() for each in plugin if type(each) is function_class), None
+            )
+            if ours:
+                return _refuse(
+                    ours.bridge.executor, kernel, function_call, chat_history, options.get("function_behavior")
+                )
             function = None
         if type(function) is not function_class:
             return await invoke(kernel, function_call, chat_history, **options)
@@ -91,13 +96,13 @@ def hand_calls_to(function_class: type[KernelFunction]) -> None:
     Kernel.invoke_function_call = invoke_function_call  # type: ignore[method-assign,assignment]
 
 
-def _refuse(kernel: Kernel, call: FunctionCallContent, history: ChatHistory, behavior: Any) -> None:
+def _refuse(executor: Executor, kernel: Kernel, call: FunctionCallContent, history: ChatHistory, behavior: Any) -> None:
     check_call(call, history)
     locate(call, history)
     offered = (
         behavior.get_config(kernel).available_functions if behavior else kernel.get_full_list_of_function_metadata()
     )
-    text = ToolResult.unknown_tool(call.name or "", [each.fully_qualified_name for each in offered or ()]).text
+    text = executor.unknown_tool(call.name or "", [each.fully_qualified_name for each in offered or ()]).text
     answer = FunctionResultContent.from_function_call_content_and_result(call, text)
     streamed = any(isinstance(message, StreamingChatMessageContent) for message in history.messages)
     history.add_message(answer.to_streaming_chat_message_content() if streamed else answer.to_chat_message_content())
