@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from running import FOREIGN, HERE, in_loop
 
-from toolhaft import Allow, ConfigError, Executor, Image, IntegrationError, Policy, ToolContext, load_tools
+from toolhaft import Allow, ConfigError, Executor, Image, IntegrationError, NotStarted, Policy, ToolContext, load_tools
 from toolhaft.integrations.mcp import mcp_server
 from toolhaft.integrations.mcp.sdk import IS_V2
 from toolhaft.testing import RecordingApprover
@@ -213,7 +213,9 @@ def test_the_sdks_own_server_is_read_over_http_and_found_again_after_a_restart(p
         tools = load_tools(f"http://127.0.0.1:{port}/{path}", confirm=False, timeout=30)
         assert run(tools["add"], {"a": 1, "b": 2}).text == "3"
     with tools:
-        assert run(tools["add"], {"a": 1, "b": 2}).error.kind == "tool_error"
+        failure = run(tools["add"], {"a": 1, "b": 2}).error
+        assert failure.kind == "tool_error"
+        assert path == "sse" or isinstance(failure.exception, NotStarted)
         with native_server(path, port):
             assert run(tools["add"], {"a": 1, "b": 2}).text == "3"
 

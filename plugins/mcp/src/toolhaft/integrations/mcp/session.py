@@ -6,10 +6,11 @@ import asyncio
 import atexit
 import sys
 import threading
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
 from contextvars import Context
+from functools import partial
 from typing import Any, TypeVar
 
 import anyio
@@ -146,8 +147,6 @@ class Session:
             while isinstance(cause, BaseExceptionGroup):
                 cause = cause.exceptions[0]
             self.problem = self._explain(cause, self.endpoint)
-            if isinstance(cause, sdk.httpx.ConnectError | sdk.httpx.ConnectTimeout) and self.users == 1:
-                self.sent_nothing = _is_call(cause.request)
 
     @asynccontextmanager
     async def _transport(self) -> AsyncIterator[Any]:
@@ -176,8 +175,18 @@ class Session:
             http = sdk.httpx.AsyncClient(
                 headers=endpoint.headers, timeout=timeout, event_hooks={"response": [self._note]}
             )
+            http.send = partial(self._note_unsent, http.send)
             async with http, streamable_http_client(endpoint.url, http_client=http) as streams:
                 yield streams
+
+    async def _note_unsent(self, send: Callable[..., Awaitable[Any]], request: Any, **options: Any) -> Any:
+        """The SDK reports a refused connection as it does one that broke after the request was sent."""
+        try:
+            return await send(request, **options)
+        except (sdk.httpx.ConnectError, sdk.httpx.ConnectTimeout):
+            self.sent_nothing = self.users == 1 and _is_call(request)
+            self.broken = True  # so that no other call joins, and is taken for unsent
+            raise
 
     async def _note(self, response: Any) -> None:
         if response.request.method == "POST":
