@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from toolhaft import Executor, StoreApproval, ToolContext, ToolRegistry, open_store, tool
+from toolhaft import Ask, Executor, Remember, StoreApproval, ToolContext, ToolRegistry, open_store, tool
 
 
 @tool(confirm=True)
@@ -102,3 +102,22 @@ def test_a_call_waits_for_a_decision_from_another_process(toolhaft):
             assert process.communicate(timeout=60)[0] == "refunded 250.0\n"
         finally:
             process.kill()
+
+
+def test_votes_and_grants_are_given_shown_and_revoked(toolhaft):
+    @tool(
+        confirm=lambda args: Ask(rule="huge", approvals=2, reviewers="finance", remember=Remember(60, at_most="amount"))
+    )
+    def pay(amount: int) -> None: ...
+
+    request_id = Executor(StoreApproval()).run_sync(pay, {"amount": 9}, ToolContext(user="ann")).request.id
+    approve = ("approvals", "approve", request_id, "--role", "finance", "--remember", "--reviewer")
+    assert "still needed: 1" in toolhaft(*approve, "m1").out
+    assert "1/2" in toolhaft("approvals", "list").out
+    shown = toolhaft("approvals", "show", request_id).out
+    assert all(each in shown for each in ("2 approvals with the role finance", "so far by m1", "no greater amount"))
+    assert "is approved" in toolhaft(*approve, "m2").out
+    assert "m1, m2" in toolhaft("approvals", "grants", "list").out
+    assert json.loads(toolhaft("approvals", "grants", "list", "--json").out)[0]["id"] == request_id
+    assert toolhaft("approvals", "grants", "revoke", request_id).code == 0
+    assert "no grant" in toolhaft("approvals", "grants", "revoke", request_id).error

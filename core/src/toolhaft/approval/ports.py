@@ -96,11 +96,20 @@ class StoreApproval:
         require_numbers(self, "expires_in")
 
     async def request(self, request: ApprovalRequest) -> ApprovalDecision:
+        counted = request.votes
         request = await self.store.database.offload(self.store.ledger.mirror, request)
         if request.status == "pending" and self.wait:
             request = await self.store.decided(request.id, self.wait)
         if request.status == "expired":
             return ApprovalDecision.deny("The request expired.")
+        # If the executor keeps its requests in another store, it must be given each vote in turn.
+        is_closed = request.decision is not None or request.has_unjudged_edit
+        if (
+            is_closed
+            and request.status != "denied"
+            and (new := [each for each in request.votes if each not in counted])
+        ):
+            return max(new, key=lambda vote: vote.reviewer is not None)
         if request.decision is None:
             raise ApprovalPending(request, self.pause)
         return request.decision

@@ -8,7 +8,17 @@ from typing import Any
 from toolhaft.store import ApprovalRequest
 
 _TYPE = "toolhaft.approval/1"
-_SHOWN = ("tool", "arguments", "summary", "description", "call_id", "expires_at", "rule", "returned")
+_SHOWN = (
+    "tool",
+    "arguments",
+    "summary",
+    "description",
+    "call_id",
+    "expires_at",
+    "rule",
+    "returned",
+    "approvals_missing",
+)
 
 
 def question_of(request: ApprovalRequest) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import time
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -43,11 +44,8 @@ def list_requests(status: Any, store: str | None, as_json: bool, **filters: Any)
     if as_json:
         echo_json([request.to_dict() for request in found])
     elif found:
-        rows = (
-            (each.id, each.status, each.tool, each.tenant, each.user, _when(each.created_at), _json(each.arguments))
-            for each in found
-        )
-        echo_table(("ID", "STATUS", "TOOL", "TENANT", "USER", "ASKED", "ARGUMENTS"), rows)
+        columns = ("ID", "STATUS", "TOOL", "TENANT", "USER", "ASKED", "RULE", "VOTES", "ARGUMENTS")
+        echo_table(columns, map(_row, found))
     else:
         note("There are no requests." if status == "all" else f"There are no {status} requests.")
 
@@ -58,34 +56,52 @@ def list_requests(status: Any, store: str | None, as_json: bool, **filters: Any)
 @json_option
 def show(request_id: str, store: str | None, as_json: bool) -> None:
     """Show all of one request."""
+    from toolhaft.approval import standing_of
+
     request = toolhaft.open_store(store).get(request_id)
     if as_json:
         echo_json(request.to_dict() | {"schema": request.schema})
         return
     for name, value in request.to_dict().items():
-        if value is not None:
+        if value is not None and name not in ("votes", "approvals_missing", "can_remember", "returned"):
             text = _when(value) if name.endswith("_at") else value if isinstance(value, str) else _json(value)
             echo(f"{name + ':':13}{one_line(text)}")
+    for line in standing_of(request):
+        echo(one_line(line))
 
 
 @approvals.command()
 @id_argument
 @click.option("--edit", metavar="JSON", help="All the arguments to run with, in place of the model's.")
+@click.option("--role", "roles", metavar="ROLE", multiple=True, help="One of the reviewer's roles. Repeatable.")
+@click.option("--remember", is_flag=True, help="Also let like calls run unasked, within the bounds that `show` gives.")
 @click.option("--allow-self-approval", is_flag=True, help="Approve even if the reviewer made the call.")
 @reviewer_option
 @store_option
 @json_option
 def approve(
-    request_id: str, edit: str | None, allow_self_approval: bool, reviewer: str | None, store: str | None, as_json: bool
+    request_id: str,
+    edit: str | None,
+    roles: list[str],
+    remember: bool,
+    allow_self_approval: bool,
+    reviewer: str | None,
+    store: str | None,
+    as_json: bool,
 ) -> None:
     """Let a call run, once."""
     requests = toolhaft.open_store(store)
+    request = requests.get(request_id)
+    if remember and not request.can_remember:
+        raise click.ClickException(
+            "nothing was decided: only a call with a user, whose rules all allow it, can be remembered"
+        )
     try:
-        edited = None if edit is None else requests.get(request_id).check_edit(edit)
+        edited = None if edit is None else request.check_edit(edit)
     except InvalidArguments as error:
         raise click.ClickException(f"nothing was decided, as the edit does not fit the tool: {error}") from error
-    decision = toolhaft.ApprovalDecision.approve(edited, reviewer)
-    _report(requests.decide(request_id, decision, allow_self_approval=allow_self_approval), as_json)
+    decision = toolhaft.ApprovalDecision.approve(edited, reviewer, roles=roles, remember=remember)
+    _report(requests.decide(request_id, decision, allow_self_approval=allow_self_approval, seen=request), as_json)
 
 
 @approvals.command()
@@ -127,11 +143,51 @@ def prune(older_than: float, store: str | None, as_json: bool) -> None:
         echo(f"Closed requests deleted: {deleted}")
 
 
+@approvals.group()
+def grants() -> None:
+    """See and end the standing grants that `approve --remember` gives."""
+
+
+@grants.command("list")
+@click.option("--tenant", help="Only this tenant's grants.")
+@store_option
+@json_option
+def list_grants(tenant: str | None, store: str | None, as_json: bool) -> None:
+    """List the grants in force, oldest first."""
+    found = (known := toolhaft.open_store(store).grants).list(tenant=tenant)
+    if as_json:
+        echo_json([asdict(each) | {"uses": known.uses(each.id)} for each in found])
+    elif found:
+        columns = ("ID", "TOOL", "TENANT", "USER", "REVIEWER", "UNTIL", "ARGUMENTS")
+        rows = (
+            (it.id, it.tool, it.tenant, it.user, it.reviewer, _when(it.expires_at), _json(it.arguments)) for it in found
+        )
+        echo_table(columns, rows)
+    else:
+        note("There are no grants.")
+
+
+@grants.command()
+@click.argument("grant_id", metavar="ID")
+@store_option
+def revoke(grant_id: str, store: str | None) -> None:
+    """End a grant, so that its calls are asked about again."""
+    toolhaft.open_store(store).grants.revoke(grant_id)
+    echo(f"Grant {grant_id} is revoked.")
+
+
+def _row(request: ApprovalRequest) -> tuple[str | None, ...]:
+    votes = f"{len(request.votes)}/{len(request.votes) + request.approvals_missing}"
+    who = (request.id, request.status, request.tool, request.tenant, request.user)
+    return (*who, _when(request.created_at), request.rule, votes, _json(request.arguments))
+
+
 def _report(request: ApprovalRequest, as_json: bool) -> None:
     if as_json:
         echo_json(request.to_dict())
     else:
-        echo(f"Request {request.id} for {request.tool} is {request.status}.")
+        missing = f" Approvals still needed: {request.approvals_missing}." if request.approvals_missing else ""
+        echo(f"Request {request.id} for {request.tool} is {request.status}.{missing}")
 
 
 def _when(seconds: float) -> str:

@@ -6,7 +6,7 @@ import asyncio
 import json
 import threading
 from concurrent.futures import Future
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -17,35 +17,66 @@ from toolhaft.execution.asking import Ticket
 from toolhaft.execution.failures import Refused, is_pause_signal, logger
 from toolhaft.execution.invocation import Invocation
 from toolhaft.execution.journal import retyped
-from toolhaft.execution.judging import Spending, judge
-from toolhaft.execution.reporting import masked_edit
+from toolhaft.execution.judging import Question, Spending, judge
+from toolhaft.execution.policy import Allow
 from toolhaft.execution.running import Execution
 from toolhaft.execution.validation import ValidCall, revalidate
 from toolhaft.store import ApprovalRequest, Store
-from toolhaft.tools import ToolResult
+from toolhaft.store.votes import missing
+from toolhaft.tools import Ask, ToolResult
 
 _RECORD_DELAYS = (0.1, 0.5, 2, 5)
 
 
 async def redeem(call: ValidCall, ticket: Ticket) -> ToolResult:
-    """Refuse, replay, or claim the approval and run. An edit that cannot run goes back to the reviewer."""
-    refused_edits: list[Any] = []
-    while True:
-        try:
-            return await _act_on(call, ticket)
-        except Refused as refused:
-            store, request, error = ticket.store, refused.result.request, refused.result.error
-            assert request and request.decision and error  # only an approved call is refused here
-            # A limit, or a store that is down, is no fault of the edit, so the approval waits as it is.
-            is_passing = error.kind == "limit" or isinstance(error.exception, StoreError)
-            if (edit := request.decision.edited_args) is None or is_passing:
-                return refused.result
-            ticket = Ticket(store, await store.database.offload(store.ledger.reopen, request, error.message))
-            call.invocation.emit("approval.returned", request_id=request.id, reason=error.message, rule=error.rule)
-            if edit in refused_edits or len(refused_edits) == asking.MAX_EDITS_IN_A_ROW:
-                return replace(refused.result, request=ticket.request)
-            refused_edits.append(edit)
-            ticket = await asking.ask_if_pending(call.invocation, ticket)
+    """Refuse, replay, or claim the approval and run."""
+    ticket = await with_edit_judged(call, ticket)
+    try:
+        return await _act_on(call, ticket)
+    except Refused as refused:
+        return replace(refused.result, request=ticket.request)
+
+
+async def with_edit_judged(call: ValidCall, ticket: Ticket) -> Ticket:
+    """Judge a reviewer's edit as a call of its own, and ask again if it is refused or needs more approvals."""
+    edits: list[Any] = []
+    while ticket.request.has_unjudged_edit:
+        edit = ticket.request.edit
+        ticket, refusal = await _judge_edit(call, ticket)
+        if len(edits) == asking.MAX_EDITS_IN_A_ROW or (refusal and (edit in edits or ticket.request.has_unjudged_edit)):
+            failure = refusal or ToolResult.failure("denied", "The call was edited too many times.")
+            raise Refused(replace(failure, request=ticket.request))
+        edits.append(edit)
+        ticket = await asking.ask_if_pending(call.invocation, ticket)
+    return ticket
+
+
+async def _judge_edit(call: ValidCall, ticket: Ticket) -> tuple[Ticket, ToolResult | None]:
+    """Hold the request to the rules that the edited call meets, or return it to its reviewers with the refusal."""
+    store, request, invocation = ticket.store, ticket.request, call.invocation
+    try:
+        edited, answer = await _judged(call, request)
+    except Refused as refused:
+        refusal, error = replace(refused.result, request=request), refused.result.error
+        # A limit, or a store that is down, is no fault of the edit, so the request waits as it is.
+        if error is None or error.kind == "limit" or isinstance(error.exception, StoreError):
+            return ticket, refusal
+        invocation.executor.decisions.report(invocation, request)
+        request = await store.database.offload(
+            store.ledger.revise, request, votes=[], edit_as_read=None, returned=error.message
+        )
+        invocation.emit("approval.returned", request_id=request.id, reason=error.message, rule=error.rule)
+        return ticket._replace(request=request), refusal
+    asks = answer.asks if isinstance(answer, Question) else [Ask(rule=request.rule)]
+    if (
+        request.decision
+        and not missing(asks, request.votes or [request.decision])
+        and not any(vote.remember for vote in request.votes)
+    ):
+        return ticket._replace(request=request.with_details(unjudged=False)), None
+    judged = {"asks": list(map(asdict, asks)), "edit_as_read": edited.parsed.dump()}
+    request = await store.database.offload(store.ledger.revise, request, **judged)
+    return ticket._replace(request=request), None
 
 
 async def _act_on(call: ValidCall, ticket: Ticket) -> ToolResult:
@@ -55,32 +86,28 @@ async def _act_on(call: ValidCall, ticket: Ticket) -> ToolResult:
     if request.status in ("approved", "running"):
         async with one_at_a_time(request.id) as left_running:
             request = await store.aget(request.id)
-            if request.status == "approved":
-                try:
-                    claim = _Claim(await _as_approved(call, request), store, request)
-                    if result := await claim.run(left_running):
-                        return result
-                except Refused as refused:
-                    raise Refused(replace(refused.result, request=request)) from None
+            # An approval other than the one that was judged waits for the next try.
+            if request.status == "approved" and request.edit == ticket.request.edit:
+                approved, _ = await _judged(call, request)
+                if result := await _Claim(approved, store, request).run(left_running):
+                    return result
                 request = await store.aget(request.id)
     return result_without_running(invocation, Ticket(store, request, ticket.pause))
 
 
-async def _as_approved(call: ValidCall, request: ApprovalRequest) -> ValidCall:
-    """The call with the arguments that the reviewer approved, if every rule still lets it run."""
-    invocation, approved, details = call.invocation, request.arguments, request.details
+async def _judged(call: ValidCall, request: ApprovalRequest) -> tuple[ValidCall, Allow | Question]:
+    """The call with the arguments that the reviewer approved, and what the rules say of it, or `Refused`."""
+    invocation, original, details, edit = call.invocation, request.original_arguments, request.details, request.edit
     invocation.idempotency_key = details["idempotency_key"]
     if not call.ctx.has_roles:
         call.ctx.roles = request.roles
-    edit = request.decision.edited_args if request.decision else None
     # A default that is made afresh on each call, such as a time, must be the one that the reviewer saw.
-    call = revalidate(call, details["source"], approved, approved if edit is None else edit)
-    if edit is None and call.parsed.dump() != approved:
+    call = revalidate(call, details["source"], original, original if edit is None else edit)
+    if edit is None and call.parsed.dump() != original:
         message = "The tool no longer reads these arguments as they were approved."
         raise Refused(ToolResult.failure("blocked", message, rule=request.rule))
     call.request = request
-    await judge(call)
-    return call
+    return call, await judge(call)
 
 
 class _Claim:
@@ -138,7 +165,7 @@ class _Claim:
             await self._release()
             return replace(result, request=result.request or request)
         if request.decision and (edit := request.decision.edited_args) is not None:
-            told = json.dumps(masked_edit(request), ensure_ascii=False)
+            told = json.dumps(request.shown_edit, ensure_ascii=False)
             result = replace(result.noted(f"A reviewer changed the arguments to {told}"), edited_args=edit)
         # The tool has run, so its caller gets the result even if the store stays down.
         for delay in (*_RECORD_DELAYS, None):

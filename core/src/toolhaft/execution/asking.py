@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from itertools import takewhile
 from typing import Any, Literal, NamedTuple
@@ -21,7 +21,6 @@ from toolhaft.errors import (
     SelfApproval,
     StoreError,
     ToolUsageError,
-    UnknownRequest,
 )
 from toolhaft.execution.failures import Refused, is_pause_signal, unexpected
 from toolhaft.execution.identity import mint_id
@@ -29,12 +28,14 @@ from toolhaft.execution.invocation import Invocation
 from toolhaft.execution.judging import Question
 from toolhaft.execution.validation import ValidCall
 from toolhaft.store import ApprovalDecision, ApprovalRequest, Store, open_store
+from toolhaft.store.votes import person
 from toolhaft.tools import ErrorKind, ToolResult
 from toolhaft.tools.json_form import sendable
 
 DEFAULT_EXPIRY_SECONDS = 72 * 3600
 # A port that keeps giving edits that cannot run is a program, and asking it again would never end.
 MAX_EDITS_IN_A_ROW = 5
+_MAX_VOTERS = 50
 
 # Decisions taken ahead of a call, in a store that the call's own executor may not know.
 _handed_over: LRUCache[bytes, Store] = LRUCache(10_000)
@@ -117,7 +118,7 @@ async def open_request(call: ValidCall, question: Question, ahead: bool) -> Tick
 
 async def ask_if_pending(invocation: Invocation, ticket: Ticket) -> Ticket:
     """Ask the port about a pending request, and park the request if there is no answer yet."""
-    if invocation.port is None or ticket.request.status != "pending":
+    if invocation.port is None or ticket.request.status != "pending" or ticket.request.has_unjudged_edit:
         return ticket
     callers = [ancestor.execution for ancestor in invocation.ancestors() if ancestor.execution]
     try:
@@ -127,6 +128,8 @@ async def ask_if_pending(invocation: Invocation, ticket: Ticket) -> Ticket:
                     clocks.enter_context(caller.stopwatch.stopped())
             return Ticket(ticket.store, await ask(invocation.port, ticket.store, ticket.request))
     except ApprovalPending as pending:
+        if (latest := pending.request) and latest.id == ticket.request.id and latest.votes != ticket.request.votes:
+            ticket = Ticket(ticket.store, await ticket.store.aget(latest.id))
         return (await _park(invocation, ticket))._replace(pause=pending.pause)
     except BaseException as error:
         if not is_pause_signal(error):
@@ -145,15 +148,25 @@ async def ask(port: ApprovalPort, store: Store, request: ApprovalRequest) -> App
     `request.returned`, and `Refused` is raised if that does not help.
     """
     reasons: list[str] = []
-    while True:
-        decision = await _decision_of(port, request.with_returned(*reasons))
+    while request.status == "pending" and not request.has_unjudged_edit:
+        decision = await _decision_of(port, request.with_details(returned=reasons[-1]) if reasons else request)
         try:
-            return await store.database.offload(_record, store, request.id, decision, port)
+            before, request = request, await store.database.offload(_record, store, request, decision, port)
         except InvalidArguments as error:
             if str(error) in reasons or len(reasons) == MAX_EDITS_IN_A_ROW:
                 result = ToolResult.failure("invalid_arguments", f"The reviewer's edit does not fit: {error}", error)
                 raise Refused(replace(result, request=request)) from None
             reasons.append(str(error))
+            continue
+        # A port is asked for further approvals only while each answer comes from someone new.
+        if request.status == "pending" and not request.has_unjudged_edit and not _has_advanced(before, request):
+            raise ApprovalPending(request, pause=False)
+    return request
+
+
+def _has_advanced(before: ApprovalRequest, after: ApprovalRequest) -> bool:
+    named = [{person(vote) for vote in each.votes} - {""} for each in (before, after)]
+    return bool(named[1] - named[0]) and len(named[1]) <= _MAX_VOTERS
 
 
 async def _decision_of(port: ApprovalPort, request: ApprovalRequest) -> ApprovalDecision:
@@ -172,21 +185,25 @@ async def _decision_of(port: ApprovalPort, request: ApprovalRequest) -> Approval
 def collect(port: ApprovalPort | None, store: Store, request: ApprovalRequest) -> ApprovalRequest:
     """A pending request, with any decision that was left for it in the port's own store. Nobody is asked."""
     if (other := PortSettings.of(port).store) is not None:
-        with suppress(UnknownRequest):
-            if decision := open_store(other).ledger.mirror(request).decision:
-                return _record(store, request.id, decision, port)
+        listed = open_store(other).ledger.mirror(request)
+        answers = listed.votes if listed.votes and listed.status != "denied" else [listed.decision]
+        for answer in filter(None, answers):
+            request = request if answer in request.votes else _record(store, request, answer, port)
     return request
 
 
-def _record(store: Store, request_id: str, decision: ApprovalDecision, port: ApprovalPort | None) -> ApprovalRequest:
-    if (request := store.get(request_id)).status != "pending":
+def _record(
+    store: Store, seen: ApprovalRequest, decision: ApprovalDecision, port: ApprovalPort | None
+) -> ApprovalRequest:
+    if (request := store.get(seen.id)).status != "pending" or decision in request.votes:
         return request
     try:
-        return store.decide(request_id, decision, allow_self_approval=PortSettings.of(port).allow_self_approval)
+        allow_self = PortSettings.of(port).allow_self_approval
+        return store.decide(seen.id, decision, allow_self_approval=allow_self, seen=seen)
     except ApprovalAlreadyDecided:
-        return store.get(request_id)
+        return store.get(seen.id)
     except SelfApproval:
-        return _record(store, request_id, ApprovalDecision.deny("Nobody may approve their own call."), port)
+        return _record(store, seen, ApprovalDecision.deny("Nobody may approve their own call."), port)
 
 
 async def _park(invocation: Invocation, ticket: Ticket) -> Ticket:
@@ -195,6 +212,7 @@ async def _park(invocation: Invocation, ticket: Ticket) -> Ticket:
     if store is not invocation.executor.memory.store:
         await store.database.offload(store.ledger.park, request.id)
         return ticket
+    request = store.get(request.id)  # with any votes that it has had
     lasting = invocation.store
     moved = await lasting.database.offload(lasting.ledger.open, request, invocation.keys, True)
     store.ledger.forget(request.id)

@@ -8,9 +8,10 @@ from typing import Any
 from toolhaft.concurrency import one_at_a_time
 from toolhaft.errors import StoreError
 from toolhaft.execution import asking
-from toolhaft.execution.approved import redeem
+from toolhaft.execution.approved import redeem, with_edit_judged
 from toolhaft.execution.asking import Ticket, Verdict
 from toolhaft.execution.failures import Refused, store_failure
+from toolhaft.execution.granted import without_granted
 from toolhaft.execution.invocation import Invocation
 from toolhaft.execution.judging import Question, Spending, before_asking, judge
 from toolhaft.execution.policy import Allow
@@ -63,7 +64,10 @@ async def _admit(call: ValidCall, ahead: bool) -> Allow | Ticket:
     """Leave to run unasked, or else the call's request, with the port's decision if it has one."""
     # Once a request exists only its decision counts, so the rules come second.
     if not (_may_have_request(call) and (ticket := await asking.find(call.invocation))):
-        if isinstance(answer := await judge(call), Allow):
+        answer = await judge(call)
+        if isinstance(answer, Question):
+            answer = await without_granted(call, answer, use=not ahead)
+        if isinstance(answer, Allow):
             return answer
         ticket = await _open_request(call, answer, ahead)
     return await asking.ask_if_pending(call.invocation, ticket)
@@ -94,7 +98,8 @@ async def review(invocation: Invocation, raw: Any, strict: bool = False) -> Verd
         if not invocation.executor.may_ask(call.spec):
             return Verdict("run")
         async with _turn(call):
-            admission = await _admit(call, ahead=True)
+            if isinstance(admission := await _admit(call, ahead=True), Ticket):
+                admission = await with_edit_judged(call, admission)
     except Refused as refused:
         return Verdict("blocked", report_refusal(invocation, refused.result))
     except StoreError as error:
@@ -110,7 +115,9 @@ async def review(invocation: Invocation, raw: Any, strict: bool = False) -> Verd
 async def check(invocation: Invocation, raw: Any) -> Verdict:
     """What would happen to the call. Nothing is asked, counted or stored."""
     try:
-        answer = await judge(validate(*await route(invocation, raw, False)))
+        answer = await judge(call := validate(*await route(invocation, raw, False)))
+        if isinstance(answer, Question):
+            answer = await without_granted(call, answer, use=False)
     except Refused as refused:
         return Verdict("blocked", refused.result, rule=refused.result.rule)
     return Verdict("run") if isinstance(answer, Allow) else Verdict("ask", summary=answer.summary, rule=answer.rule)

@@ -41,7 +41,7 @@ async def judge(call: ValidCall) -> Allow | Question:
         except BaseException as error:
             raise refusal_by(policy.name, error, call.spec.name) from None
     is_lifted = is_allowed and isinstance(call.spec.confirm, DefaultConfirm)
-    if call.spec.callbacks.confirm and not (is_lifted or call.request):
+    if call.spec.callbacks.confirm and not is_lifted and (call.request is None or call.request.has_unjudged_edit):
         asks += await _own_asks(call)
     return Question(asks) if asks else Allow()
 

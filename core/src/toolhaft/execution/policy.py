@@ -44,7 +44,7 @@ class Policy:
         """Answer None, `Allow()`, an `Ask` or a list of them, or raise `Blocked` or `LimitReached`.
 
         It may run many times for one call, dry checks included, so it must change nothing. It runs again before an
-        approved call starts, with `call.request` set, and then only a refusal counts.
+        approved call starts, with `call.request` set, and then `Ask` counts only if a reviewer has edited the call.
         """
         if not self.offers(call.spec, call.ctx):
             raise Blocked("This tool is not available to you.")

@@ -15,7 +15,6 @@ from toolhaft.errors import StoreError
 from toolhaft.execution.events import Event
 from toolhaft.execution.failures import is_pause_signal
 from toolhaft.execution.identity import mint_id
-from toolhaft.schema import SchemaArguments
 from toolhaft.store import ApprovalRequest, Store
 from toolhaft.store.decisions import when_decided
 from toolhaft.tools import ToolContext, ToolResult
@@ -66,18 +65,12 @@ def outcome_of(result: ToolResult, duration: float, invocation: Invocation | Non
     }
 
 
-def masked_edit(request: ApprovalRequest) -> Any:
-    """The reviewer's edit for the model and the listeners, without any secret that was typed into it."""
-    edit = request.decision.edited_args if request.decision else None
-    return None if edit is None else SchemaArguments(request.tool, request.schema, check=False).masked(edit)
-
-
 class DecisionReports:
     """Reports each decision once, whether it is first seen in the store or by the call that it is about."""
 
     def __init__(self, emit: Callable[[Event], None]) -> None:
         self._emit = emit
-        self._told: LRUCache[str, float | None] = LRUCache(_DECISIONS_REMEMBERED)
+        self._told: LRUCache[str, object] = LRUCache(_DECISIONS_REMEMBERED)
         self._lock = ForkSafeLock()
 
     def report(self, invocation: Invocation, request: ApprovalRequest) -> None:
@@ -103,9 +96,18 @@ class DecisionReports:
                 self.tell(Event(type="approval.decided", name=request.tool, id=request.id, **ids), request)
 
     def tell(self, blank: Event, request: ApprovalRequest) -> None:
+        answer = request.decision or next(reversed(request.votes), None)
         with self._lock:
-            if not request.decision or self._told.get(request.id) == request.decided_at:
+            if not answer or self._told.get(request.id) == (request.status == "pending", answer):
                 return
-            self._told[request.id] = request.decided_at
-        said = request.decision.to_dict() | {"edited_args": masked_edit(request)}
-        self._emit(replace(blank, time=time.time(), data={"request_id": request.id, "rule": request.rule, **said}))
+            self._told[request.id] = (request.status == "pending", answer)
+        data = {"request_id": request.id, "rule": request.rule, **answer.to_dict(), "edited_args": request.shown_edit}
+        event_type = "approval.decided" if request.decision else "approval.voted"
+        self._emit(
+            replace(
+                blank,
+                type=event_type,
+                time=time.time(),
+                data=data | {"reviewers": [vote.reviewer for vote in request.votes]},
+            )
+        )

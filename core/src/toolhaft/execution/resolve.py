@@ -83,6 +83,8 @@ async def _verdict(port: ApprovalPort, call: HeldCall) -> Verdict:
                     request = await asking.ask(port, store, request)
             except Refused as refused:
                 return Verdict("blocked", refused.result, request)
+        if request.has_unjudged_edit:  # only the call itself can judge it, and it pauses again if need be
+            return Verdict("run", None, request, request.summary, request.rule)
         return Ticket(store, request, pause=True).verdict
     spec = call.spec if call.spec and not call.is_foreign else _stand_in(call.name)
     executor = call.executor or default_executor()

@@ -42,7 +42,7 @@ async def resume(executor: Executor, registry: ToolRegistry, request_id: str, ct
     requester = await _requester(executor, request, host)
     requester = requester.replace(call_id=way["call_id"], place=way["place"] and tuple(way["place"]))
     invocation = Invocation(executor, spec, requester, around=NO_CONTEXT)
-    if way == dispatcher and request.status != "pending":
+    if way == dispatcher and (request.status != "pending" or request.has_unjudged_edit):
         # It starts from the top: its finished calls are replayed, and this one finds its decision.
         return await gate.handle(invocation, way["source"])
     try:
@@ -57,7 +57,7 @@ async def _requester(executor: Executor, request: ApprovalRequest, host: ToolCon
     tenant, user = request.details["requester"]
     ids = {"tenant": tenant, "user": user, "run_id": request.run_id, "thread_id": request.thread_id, "journal": None}
     ctx = host.replace(roles=request.roles, prompt=None, **ids)
-    if executor.context is None or request.status == "pending":
+    if executor.context is None or (request.status == "pending" and not request.has_unjudged_edit):
         return ctx
     takes_two = with_context(executor.context) is executor.context
     rebuilt: Any = await settle(executor.context(tenant, user) if takes_two else executor.context(ctx))
@@ -72,7 +72,7 @@ async def _redeem(invocation: Invocation, source: Any, ticket: Ticket) -> ToolRe
     if request.status == "running":  # if that is in this process, its result is worth waiting for
         async with one_at_a_time(request.id):
             ticket = Ticket(store, request := await store.aget(request.id))
-    if request.status != "approved":
+    if request.status != "approved" and not request.has_unjudged_edit:
         return result_without_running(invocation, ticket)
     try:
         call = validate(invocation, source)

@@ -1,12 +1,13 @@
 """Approval requests, one-use claims and checkpoints, in SQLite or a plugin's database."""
 
 from toolhaft.store.database import Database, Execute
+from toolhaft.store.grants import Grant, Grants
 from toolhaft.store.locate import open_store, open_stores, state_folder
 from toolhaft.store.records import Records
 from toolhaft.store.requests import ApprovalDecision, ApprovalRequest, FeedEntry, RequestKeys, Status
 from toolhaft.store.sqlite import SqliteDatabase
 from toolhaft.store.store import Store
-from toolhaft.store.tables import FORMAT_VERSION
+from toolhaft.store.tables import FORMAT_VERSION, Tables
 
 __all__ = [
     "FORMAT_VERSION",
@@ -15,11 +16,14 @@ __all__ = [
     "Database",
     "Execute",
     "FeedEntry",
+    "Grant",
+    "Grants",
     "Records",
     "RequestKeys",
     "SqliteDatabase",
     "Status",
     "Store",
+    "Tables",
     "open_store",
     "open_stores",
     "state_folder",

@@ -6,10 +6,11 @@ import hmac
 import json
 import time
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from toolhaft.store import rows
 from toolhaft.store.database import Execute
+from toolhaft.store.decisions import tally
 from toolhaft.store.requests import ApprovalRequest, RequestKeys
 from toolhaft.store.tables import Tables
 from toolhaft.tools import ToolResult
@@ -73,8 +74,10 @@ class Ledger:
         """The stored state of `request`. One that another store holds is listed here to be decided, not run."""
         if listed := self._tables.query(f"{rows.SELECT} WHERE id = ?", (request.id,)):
             mirrored = rows.to_request(listed[0])
-            is_stale = len(mirrored.details.get("returned", ())) < len(request.details.get("returned", ()))
-            return self.reopen(mirrored, str(request.returned)) if is_stale else mirrored
+            if mirrored.revision >= request.revision:
+                return mirrored
+            with self._tables.transaction() as execute:
+                return tally(execute, request)
         with self._tables.transaction() as execute:
             if not execute("SELECT 1 FROM toolhaft_requests WHERE id = ?", (request.id,)):
                 rows.insert(execute, request, parked=0)
@@ -91,16 +94,13 @@ class Ledger:
             execute("DELETE FROM toolhaft_requests WHERE id = ?", (request_id,))
             execute("DELETE FROM toolhaft_calls WHERE request_id = ?", (request_id,))
 
-    def reopen(self, request: ApprovalRequest, reason: str) -> ApprovalRequest:
-        """Take back an approval whose edit cannot run, and ask again. Gives the request as it then stands."""
+    def revise(self, request: ApprovalRequest, **details: Any) -> ApprovalRequest:
+        """Change the votes or the demands of an open request, unless it has changed since it was read."""
         with self._tables.transaction() as execute:
-            if execute(
-                "UPDATE toolhaft_requests SET status = 'pending', decision = NULL, decided_at = NULL, details = ? "
-                "WHERE id = ? AND status || '' = 'approved' AND decided_at = ? RETURNING 1",
-                (request.with_returned(reason).details_json, request.id, request.decided_at),
-            ):
-                rows.announce(execute, "requested", request.id)
-            return rows.read(execute, request.id, self._tables.database.name)
+            if (stored := rows.read(execute, request.id, self._tables.database.name)) != request:
+                return stored
+            revision = request.revision + 1
+            return tally(execute, request.with_details(unjudged=False, revision=revision, **details))
 
     def claim(self, request_id: str, decided_at: float | None = None) -> bool:
         """Take an approval, if it is still the one given at `decided_at`. Of all who try, one gets True."""

@@ -15,6 +15,9 @@ def prune(execute: Execute, cutoff: float) -> int:
     old = f"NOT {_NEEDED} AND COALESCE(decided_at, expires_at) <= ?"
     deleted = execute(f"DELETE FROM toolhaft_requests WHERE {old} RETURNING 1", (cutoff,))
     execute(f"DELETE FROM toolhaft_calls WHERE {_ORPHANED}", ())
+    ended = "SELECT id FROM toolhaft_grants WHERE expires_at <= ?"
+    execute(f"DELETE FROM toolhaft_grant_uses WHERE id IN ({ended})", (cutoff,))
+    execute("DELETE FROM toolhaft_grants WHERE expires_at <= ?", (cutoff,))
     # The last entry stays, so that positions never start again.
     execute(f"DELETE FROM toolhaft_feed WHERE {_ORPHANED} AND position < (SELECT MAX(position) FROM toolhaft_feed)", ())
     # A run's records were written after one of its requests was made, or are in a space that ends with its id.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -11,7 +11,9 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from toolhaft import schema as schemas
 from toolhaft.errors import ToolUsageError
+from toolhaft.store.votes import missing
 from toolhaft.tools import Ask, Place, ToolResult
+from toolhaft.tools.rules import as_names
 
 Status: TypeAlias = Literal["pending", "approved", "denied", "expired", "running", "done"]
 """`running` is claimed with no result yet: the call is under way, or its process died."""
@@ -26,12 +28,20 @@ class ApprovalDecision:
     edited_args: Mapping[str, Any] | None = None
     """All the arguments to run with, in place of the model's."""
     reviewer: str | None = None
+    """Who decided. The host must have authenticated them."""
+    roles: Sequence[str] = ()
+    """The reviewer's roles, for a rule that demands one."""
+    remember: bool = False
+    """Also give a standing grant, if `ApprovalRequest.can_remember`."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.approved, bool):
             raise ToolUsageError(f"approved must be True or False, not {self.approved!r}")
         if not isinstance(self.reason, str | None) or not isinstance(self.reviewer, str | None):
             raise ToolUsageError("a decision's reason and reviewer are text")
+        object.__setattr__(self, "roles", as_names(self.roles))
+        if not isinstance(self.remember, bool) or not all(isinstance(role, str) for role in self.roles):
+            raise ToolUsageError("a decision's remember is True or False, and its roles are text")
         if self.edited_args is not None:
             if not isinstance(self.edited_args, Mapping):
                 raise ToolUsageError("edited_args must be a mapping that holds all the arguments")
@@ -41,9 +51,16 @@ class ApprovalDecision:
                 raise ToolUsageError(f"edited_args must be JSON values: {error}") from None
 
     @classmethod
-    def approve(cls, edited_args: Mapping[str, Any] | None = None, reviewer: str | None = None) -> ApprovalDecision:
+    def approve(
+        cls,
+        edited_args: Mapping[str, Any] | None = None,
+        reviewer: str | None = None,
+        *,
+        roles: Sequence[str] = (),
+        remember: bool = False,
+    ) -> ApprovalDecision:
         """Let the call run, with `edited_args` as its arguments if they are given."""
-        return cls(True, None, edited_args, reviewer)
+        return cls(True, None, edited_args, reviewer, roles, remember)
 
     @classmethod
     def deny(cls, reason: str | None = None, reviewer: str | None = None) -> ApprovalDecision:
@@ -52,7 +69,7 @@ class ApprovalDecision:
 
     def to_dict(self) -> dict[str, Any]:
         """JSON values, from which `ApprovalDecision(**values)` makes it again."""
-        return dict(vars(self))
+        return {**vars(self), "roles": list(self.roles)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,8 +96,48 @@ class ApprovalRequest:
 
     @property
     def arguments(self) -> dict[str, Any]:
-        """A copy of the validated arguments. Hidden ones are not among them."""
+        """A copy of the validated arguments, without hidden ones. An edit that awaits more approvals stands here."""
+        edit = self.shown_edit if self.status == "pending" else None
+        return self.original_arguments if edit is None else edit
+
+    @property
+    def original_arguments(self) -> dict[str, Any]:
+        """The arguments as the model made the call."""
         return dict(json.loads(self.arguments_json))
+
+    @property
+    def edit(self) -> Mapping[str, Any] | None:
+        """The arguments that a reviewer has put in their place, with any secret in clear."""
+        latest = self.decision or next(reversed(self.votes), None)
+        return latest.edited_args if latest else None
+
+    @property
+    def shown_edit(self) -> dict[str, Any] | None:
+        """`edit`, with a mask over each secret."""
+        edit = self.edit
+        return None if edit is None else schemas.SchemaArguments(self.tool, self.schema, check=False).masked(edit)
+
+    @property
+    def votes(self) -> list[ApprovalDecision]:
+        """The approvals of the present arguments so far, one for each person."""
+        return [ApprovalDecision(**each) for each in self.details.get("votes", ())]
+
+    @property
+    def approvals_missing(self) -> int:
+        """How many more people must approve it, at the least."""
+        return missing(self.asks, self.votes) if self.status == "pending" else 0
+
+    @property
+    def can_remember(self) -> bool:
+        """Whether an approval can give a standing grant: it has a user, and every rule that asked allows one."""
+        return bool(self.user and self.asks) and all(ask.remember for ask in self.asks)
+
+    @property
+    def has_unjudged_edit(self) -> bool:
+        """Whether the executor has yet to see which rules the edited call meets. Resuming the call does that."""
+        # A store of the first format kept no such mark, and any edit in it may be unjudged.
+        is_marked = self.details.get("unjudged", self.decision is not None and self.decision.edited_args is not None)
+        return bool(is_marked) and self.status in ("pending", "approved")
 
     @property
     def details(self) -> dict[str, Any]:
@@ -118,13 +175,15 @@ class ApprovalRequest:
     @property
     def returned(self) -> str | None:
         """Why the last edit could not run, if the request came back to its reviewer."""
-        reasons = self.details.get("returned")
-        return str(reasons[-1]) if reasons else None
+        return self.details.get("returned")
 
-    def with_returned(self, *reasons: str) -> ApprovalRequest:
-        details = self.details
-        details["returned"] = [*details.get("returned", ()), *reasons]
-        return replace(self, details_json=json.dumps(details)) if reasons else self
+    @property
+    def revision(self) -> int:
+        """How many times the executor has put the request to its reviewers anew, after an edit."""
+        return int(self.details.get("revision", 0))
+
+    def with_details(self, **changes: Any) -> ApprovalRequest:
+        return replace(self, details_json=json.dumps(self.details | changes, default=str))
 
     @property
     def result(self) -> ToolResult | None:
@@ -144,6 +203,9 @@ class ApprovalRequest:
             "description": self.description,
             "rule": self.rule,
             "returned": self.returned,
+            "votes": [{"reviewer": vote.reviewer, "roles": list(vote.roles)} for vote in self.votes],
+            "approvals_missing": self.approvals_missing,
+            "can_remember": self.can_remember,
             "decision": self.decision and self.decision.to_dict(),
             "result": result and {"ok": result.ok, "kind": result.error and result.error.kind, "text": result.text},
         }
@@ -165,7 +227,7 @@ class FeedEntry(NamedTuple):
     """Something that happened to a request. Pass `position` as `after` to read on from here."""
 
     position: int
-    type: Literal["requested", "approved", "denied", "expired"]
+    type: Literal["requested", "voted", "approved", "denied", "expired"]
     request: ApprovalRequest
 
     @property

@@ -6,7 +6,7 @@ import asyncio
 import json
 import re
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, Literal, TypeVar, get_args
 
@@ -14,10 +14,11 @@ from toolhaft.concurrency import PerProcess, block_on
 from toolhaft.errors import ApprovalAlreadyDecided, StoreError, ToolUsageError
 from toolhaft.store import decisions, pruning, rows
 from toolhaft.store.database import Database, threaded
+from toolhaft.store.grants import Grants
 from toolhaft.store.ledger import Ledger
 from toolhaft.store.records import Records
 from toolhaft.store.requests import ApprovalDecision, ApprovalRequest, FeedEntry, Status
-from toolhaft.store.tables import Tables
+from toolhaft.store.tables import PluginTables, Tables
 from toolhaft.store.watcher import RECHECK_SECONDS, Watcher
 from toolhaft.tools import ToolResult
 
@@ -38,6 +39,9 @@ class Store:
         self._tables = Tables(database)
         self.ledger = Ledger(self._tables)
         self.records = Records(self._tables)
+        self.grants = Grants(self._tables)
+        """The standing grants that reviewers have given."""
+        self._of_plugins: dict[str, Tables] = {}
         self._watcher = PerProcess(Watcher)
 
     @property
@@ -53,6 +57,15 @@ class Store:
     def sign(self, data: bytes) -> str:
         """A digest of `data` that only holders of this store can make."""
         return self.ledger.sign(data)
+
+    def tables(self, plugin: str, migrations: Sequence[str]) -> Tables:
+        """A plugin's own tables, which are made or upgraded on first use. They block, so see `Database.offload`.
+
+        Each migration is SQL that SQLite and PostgreSQL share, with `;` between statements. Their number is the
+        format's version, so a release only ever adds to them.
+        """
+        known = self._of_plugins
+        return known.get(plugin) or known.setdefault(plugin, PluginTables(self._tables, plugin, migrations))
 
     def get(self, request_id: str) -> ApprovalRequest:
         """One request, or `UnknownRequest`."""
@@ -101,10 +114,19 @@ class Store:
         return [rows.to_request(row) for row in found]
 
     def decide(
-        self, request_id: str, decision: ApprovalDecision, *, allow_self_approval: bool = False
+        self,
+        request_id: str,
+        decision: ApprovalDecision,
+        *,
+        allow_self_approval: bool = False,
+        seen: ApprovalRequest | None = None,
     ) -> ApprovalRequest:
-        """Answer a request. The first answer wins, and later ones raise `ApprovalAlreadyDecided`."""
-        return decisions.decide(self._tables, request_id, decision, allow_self_approval)
+        """Answer a request. It stays pending until its rules have the approvals that they demand; one denial ends it.
+
+        An answer after that raises `ApprovalAlreadyDecided`. So does an approval of a request that has been edited
+        since it was as `seen`. An edit that does not fit the tool's schema raises `InvalidArguments`.
+        """
+        return decisions.decide(self._tables, request_id, decision, allow_self_approval, seen)
 
     def settle(
         self,
@@ -164,8 +186,12 @@ class Store:
         return int(found[0][0]) if found else 0
 
     async def decided(self, request_id: str, wait: float) -> ApprovalRequest:
-        """The request, as soon as it is no longer pending, or after `wait` seconds."""
-        return await self._watch(request_id, lambda: self.get(request_id), lambda got: got.status != "pending", wait)
+        """The request, as soon as it is no longer pending or has an edit to judge, or after `wait` seconds."""
+
+        def has_moved(request: ApprovalRequest) -> bool:
+            return request.status != "pending" or request.has_unjudged_edit
+
+        return await self._watch(request_id, lambda: self.get(request_id), has_moved, wait)
 
     def prune(self, older_than: float) -> int:
         """Delete the closed requests and idle records of over `older_than` seconds ago; gives the request count.

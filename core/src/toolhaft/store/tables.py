@@ -11,9 +11,7 @@ from toolhaft.concurrency import PerProcess
 from toolhaft.errors import StoreError
 from toolhaft.store.database import Database, Execute
 
-FORMAT_VERSION = 1
-
-_TABLES = """
+_FIRST = """
 CREATE TABLE toolhaft_requests (
     id TEXT PRIMARY KEY, status TEXT NOT NULL, created_at DOUBLE PRECISION NOT NULL,
     expires_at DOUBLE PRECISION NOT NULL, decided_at DOUBLE PRECISION,
@@ -32,6 +30,19 @@ CREATE TABLE toolhaft_records (
     PRIMARY KEY (space, name)
 )
 """
+# From here on a request may need several approvals, which a reader of the first format would not know to wait for.
+_SECOND = """
+CREATE TABLE toolhaft_grants (
+    id TEXT PRIMARY KEY, scope TEXT NOT NULL, expires_at DOUBLE PRECISION NOT NULL, record TEXT NOT NULL
+);
+CREATE INDEX toolhaft_grants_by_scope ON toolhaft_grants (scope);
+CREATE TABLE toolhaft_grant_uses (id TEXT NOT NULL, used_at DOUBLE PRECISION NOT NULL, record TEXT NOT NULL);
+CREATE INDEX toolhaft_grant_uses_by_grant ON toolhaft_grant_uses (id);
+CREATE TABLE toolhaft_plugin_formats (name TEXT PRIMARY KEY, version INTEGER NOT NULL)
+"""
+_MIGRATIONS = (_FIRST, _SECOND)
+FORMAT_VERSION = len(_MIGRATIONS)
+"""The version of the store's format. An older store is upgraded, in one transaction, when it is first used."""
 
 
 class Tables:
@@ -47,16 +58,19 @@ class Tables:
         return self._key.get()
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
+        """The rows of a statement that only reads, written with `?` placeholders. It creates no database."""
         if not self._key.peek() and not self.database.exists():
             return []
         self._key.get()
         return self.database.query(sql, parameters)
 
     def transaction(self) -> AbstractContextManager[Execute]:
+        """A durable transaction, which gives a function that runs statements. Only one runs at a time."""
         self._key.get()
         return self.database.transaction()
 
     def write(self, sql: str, parameters: Sequence[Any]) -> bool:
+        """Run one statement as a transaction of its own, and say whether it changed a row."""
         self._key.get()
         return self.database.write(sql, parameters)
 
@@ -67,14 +81,36 @@ class Tables:
                 (),
             )
             if not (rows := execute("SELECT version, secret FROM toolhaft_format", ())):
-                for statement in _TABLES.split(";"):
-                    execute(statement, ())
-                rows = [(FORMAT_VERSION, secrets.token_hex(32))]
+                rows = [(0, secrets.token_hex(32))]
                 execute("INSERT INTO toolhaft_format VALUES (?, ?)", rows[0])
-        version, secret = rows[0]
-        if version != FORMAT_VERSION:
-            raise StoreError(
-                f"the store at {self.database.name} has format {version}, and this Toolhaft reads format "
-                f"{FORMAT_VERSION}; upgrade Toolhaft"
-            )
+            version, secret = rows[0]
+            if self._migrate(execute, version, _MIGRATIONS, "Toolhaft"):
+                execute("UPDATE toolhaft_format SET version = ?", (FORMAT_VERSION,))
         return bytes.fromhex(secret)
+
+    def _migrate(self, execute: Execute, version: int, migrations: Sequence[str], reader: str) -> bool:
+        if version > len(migrations):
+            raise StoreError(
+                f"the store at {self.database.name} has format {version}, and this {reader} reads format "
+                f"{len(migrations)}; upgrade {reader}"
+            )
+        for statement in filter(str.strip, ";".join(migrations[version:]).split(";")):
+            execute(statement, ())
+        return version < len(migrations)
+
+
+class PluginTables(Tables):
+    """A plugin's own tables in a store, which `Store.tables` gives."""
+
+    def __init__(self, core: Tables, name: str, migrations: Sequence[str]) -> None:
+        super().__init__(core.database)
+        self._core, self._name, self._migrations = core, name, migrations
+
+    def _prepare(self) -> bytes:
+        with self._core.transaction() as execute:
+            execute("INSERT INTO toolhaft_plugin_formats VALUES (?, 0) ON CONFLICT (name) DO NOTHING", (self._name,))
+            (version,) = execute("SELECT version FROM toolhaft_plugin_formats WHERE name = ?", (self._name,))[0]
+            if self._migrate(execute, version, self._migrations, self._name):
+                upgrade = "UPDATE toolhaft_plugin_formats SET version = ? WHERE name = ?"
+                execute(upgrade, (len(self._migrations), self._name))
+        return self._core.key

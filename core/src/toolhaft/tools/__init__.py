@@ -18,7 +18,7 @@ from toolhaft.tools.media import File, Image
 from toolhaft.tools.options import Batch, BoundedCache, Cache, Retry, ToolOptions
 from toolhaft.tools.registry import ToolRegistry
 from toolhaft.tools.results import ErrorKind, Failure, ToolCall, ToolOutput, ToolResult
-from toolhaft.tools.rules import Ask, DefaultConfirm
+from toolhaft.tools.rules import Ask, DefaultConfirm, Remember
 from toolhaft.tools.spec import ToolLike, ToolSpec, as_spec
 
 __all__ = [
@@ -36,6 +36,7 @@ __all__ = [
     "Image",
     "Place",
     "Progress",
+    "Remember",
     "Retry",
     "Tool",
     "ToolCall",

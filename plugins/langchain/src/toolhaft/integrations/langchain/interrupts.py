@@ -29,7 +29,7 @@ def pause(request: ApprovalRequest) -> NoReturn:
     from langgraph.errors import GraphInterrupt
     from langgraph.types import Interrupt
 
-    question = question_of(request) | {"round": _round_of(request)}
+    question = question_of(request) | {"round": request.revision}
     # `interrupt()` would take a place among the task's answers, which the call no longer fills once it is decided.
     raise GraphInterrupt([Interrupt.from_ns(question, get_config()["configurable"]["checkpoint_ns"])])
 
@@ -73,21 +73,9 @@ def _record(answer: dict[str, Any], store: Store, key: bytes) -> bool:
             f"the resume value answers request {content['request_id']}, which is from another store; "
             "use the store that the run paused with"
         ) from None
-    if content.get("round", 0) != _round_of(request):
+    if content.get("round", 0) != request.revision:
         return False
     if request.decision is None:
         with suppress(ApprovalAlreadyDecided):
             store.decide(request.id, ApprovalDecision(**content["decision"]))
     return True
-
-
-def _round_of(request: ApprovalRequest) -> int:
-    return len(request.details.get("returned", ()))
-
-
-def _is_answer(value: Any) -> bool:
-    return isinstance(value, dict) and value.get("type") == _ANSWER
-
-
-def _signature(body: str, key: bytes) -> str:
-    return hmac.digest(key, f"{_ANSWER}\n{body}".encode(errors="replace"), "sha256").hex()
