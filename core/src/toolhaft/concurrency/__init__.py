@@ -10,7 +10,6 @@ from toolhaft.concurrency.waiting import (
     run_blocking,
     settle,
     sleep,
-    threaded,
     wait_for,
 )
 
@@ -29,17 +28,5 @@ __all__ = [
     "settle",
     "sleep",
     "started_future",
-    "threaded",
     "wait_for",
 ]
-
-
-class Driver:
-    settle, offload, sleep, wait = map(staticmethod, (settle, in_thread, sleep, wait_for))  # type: ignore
-
-
-ASYNC, BLOCKING, drive = Driver(), Driver(), run_blocking
-
-
-def alone(key, driver=None):  # type: ignore
-    return one_at_a_time(key)

@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Hashable
 from concurrent import futures
 from contextlib import asynccontextmanager, suppress
-from functools import partial, wraps
+from functools import partial
 from inspect import isawaitable
 from typing import Any, ParamSpec, TypeVar
 
@@ -62,16 +62,6 @@ async def in_thread(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwar
     if is_blocking():
         return function(*args, **kwargs)
     return await asyncio.wrap_future(_workers.get().submit(partial(function, *args, **kwargs)))
-
-
-def threaded(function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
-    """The async twin of a blocking function."""
-
-    @wraps(function)
-    async def twin(*args: P.args, **kwargs: P.kwargs) -> T:
-        return await in_thread(function, *args, **kwargs)
-
-    return twin
 
 
 async def sleep(seconds: float) -> None:

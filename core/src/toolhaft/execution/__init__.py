@@ -1,14 +1,9 @@
 """The executor that every call passes through, and what plugins need to reach it."""
 
 from toolhaft.concurrency import (
-    ASYNC,
-    BLOCKING,
-    Driver,
     ForkSafeLock,
     PerProcess,
-    alone,
     block_on,
-    drive,
     in_thread,
     is_blocking,
     one_at_a_time,
@@ -37,12 +32,9 @@ from toolhaft.execution.validation import ValidCall
 from toolhaft.execution.wrapping import wrap_member
 
 __all__ = [
-    "ASYNC",
-    "BLOCKING",
     "Allow",
     "AuditTrail",
     "Bridge",
-    "Driver",
     "Event",
     "Executor",
     "ForkSafeLock",
@@ -56,14 +48,12 @@ __all__ = [
     "RunLimits",
     "ValidCall",
     "Verdict",
-    "alone",
     "arguments_in",
     "assistant_messages",
     "block_on",
     "checked_arguments",
     "checked_object",
     "default_executor",
-    "drive",
     "in_thread",
     "is_blocking",
     "is_pause_signal",

@@ -79,3 +79,11 @@ def _record(answer: dict[str, Any], store: Store, key: bytes) -> bool:
         with suppress(ApprovalAlreadyDecided):
             store.decide(request.id, ApprovalDecision(**content["decision"]))
     return True
+
+
+def _is_answer(value: Any) -> bool:
+    return isinstance(value, dict) and value.get("type") == _ANSWER
+
+
+def _signature(body: str, key: bytes) -> str:
+    return hmac.digest(key, f"{_ANSWER}\n{body}".encode(errors="replace"), "sha256").hex()
