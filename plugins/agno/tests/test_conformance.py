@@ -18,9 +18,12 @@ class TestAgno(Conformance):
     target = "agno"
 
     async def start(self, run):
-        paused = await agent_for(run).arun(run.prompt)
+        agent = agent_for(run)
+        paused = await agent.arun(run.prompt)
         with suppress(ApprovalPending):
-            await resolve_requirements(paused, run.executor.approval, run.registry)
+            while paused.is_paused:
+                await resolve_requirements(paused, run.executor.approval, run.registry, executor=run.executor)
+                paused = await agent.acontinue_run(run_response=paused)
         return json.loads(paused.to_json())
 
     async def resume(self, run, state):

@@ -63,7 +63,9 @@ class Agent(UserAgent):
     async def start(self, prompt):
         paused = await self.agent.arun(prompt)
         with suppress(ApprovalPending):
-            await self.resolve(paused)
+            while paused.is_paused:
+                await self.resolve(paused)
+                paused = await self.agent.acontinue_run(run_response=paused)
         return json.loads(paused.to_json())
 
     async def resume(self, state):

@@ -15,7 +15,6 @@ from agno.models.base import Model
 from agno.models.message import Message
 from agno.models.response import ModelResponse
 from agno.tools.function import Function, FunctionCall
-from toolhaft import ToolResult
 from toolhaft.execution import (
     checked_arguments,
     checked_object,
@@ -89,14 +88,15 @@ def _checked_calls(
     functions: dict[str, Function] | None = None,
 ) -> list[FunctionCall]:
     offered = functions or {}
-    if not any(map(_is_ours, offered.values())):
+    ours: Any = next(filter(_is_ours, offered.values()), None)
+    if ours is None:
         return read_calls(model, assistant_message, messages, functions)
     _void_broken_calls(assistant_message, offered)
     before = len(messages)
     calls = read_calls(model, assistant_message, messages, functions)
     for refusal in messages[before:]:
         if (name := refusal.tool_name or "") not in offered:
-            refusal.content = ToolResult.unknown_tool(name, sorted(offered)).text
+            refusal.content = ours.bridge.executor.unknown_tool(name, sorted(offered)).text
     for call in calls:
         if _is_ours(call.function) and call.function.requires_confirmation and _must_not_pause(call):
             call.function = call.function.model_copy()  # the other calls of the run share the function

@@ -13,7 +13,8 @@ from camel.agents import ChatAgent
 from camel.messages import BaseMessage
 from camel.types import OpenAIBackendRole
 from camel.utils.agent_context import set_current_agent_id
-from toolhaft import File, Image, ToolResult
+from toolhaft import File, Image
+from toolhaft.execution import default_executor
 from toolhaft.integrations.camel.threads import require_members
 from toolhaft.integrations.camel.tools import CamelCall
 
@@ -89,7 +90,8 @@ class ToolhaftAgent(ChatAgent):
 
     def _record_tool_calling(self, func_name: str, args: Any, result: Any, *rest: Any, **kwargs: Any) -> Any:
         if func_name not in self.tool_dict:
-            result = ToolResult.unknown_tool(func_name, list(self.tool_dict)).text
+            executors = (tool.func.bridge.executor for tool in self.tool_dict.values() if hasattr(tool.func, "bridge"))
+            result = next(executors, default_executor()).unknown_tool(func_name, list(self.tool_dict)).text
         return super()._record_tool_calling(func_name, args, result, *rest, **kwargs)
 
     def _execute_tool(self, tool_call_request: Any) -> Any:

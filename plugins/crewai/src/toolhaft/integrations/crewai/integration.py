@@ -12,10 +12,10 @@ from crewai.execution import get_execution_uuid
 from crewai.hooks import ToolCallHookContext
 from crewai.hooks.dispatch import HookAborted, InterceptionPoint, scoped_hooks
 from crewai.utilities.string_utils import sanitize_tool_name
-from toolhaft import AgentRun, Executor, IntegrationBase, ToolContext, ToolResult, ToolSpec
-from toolhaft.execution import in_thread
+from toolhaft import AgentRun, Executor, IntegrationBase, ToolContext, ToolSpec
+from toolhaft.execution import default_executor, in_thread
 from toolhaft.integrations.crewai.llms import crewai_compress_llm, message_format
-from toolhaft.integrations.crewai.tools import TARGET, crewai_tool, crewai_tools
+from toolhaft.integrations.crewai.tools import TARGET, ToolhaftTool, crewai_tool, crewai_tools
 
 
 class CrewAIIntegration(IntegrationBase):
@@ -70,7 +70,8 @@ def unknown_tool_hook(context: ToolCallHookContext) -> str | None:
     if context.tool is not None or context.tool_result != "Tool not found":
         return None
     tools = getattr(context.task, "tools", None) or getattr(context.agent, "tools", None) or ()
-    return ToolResult.unknown_tool(context.tool_name, [sanitize_tool_name(tool.name) for tool in tools]).text
+    executor = next((tool.bridge.executor for tool in tools if isinstance(tool, ToolhaftTool)), default_executor())
+    return executor.unknown_tool(context.tool_name, [sanitize_tool_name(tool.name) for tool in tools]).text
 
 
 def build_agent(run: AgentRun) -> Agent:

@@ -9,11 +9,12 @@ from llama_index.core.memory import BaseMemory
 from workflows import Context
 from workflows.errors import WorkflowRuntimeError
 
-from toolhaft import AgentRun, Executor, IntegrationBase, ToolContext, ToolResult, ToolSpec
+from toolhaft import AgentRun, Executor, IntegrationBase, ToolContext, ToolSpec
+from toolhaft.execution import default_executor
 from toolhaft.integrations.llamaindex.llms import llamaindex_compress_llm, llamaindex_media_llm, message_format
 from toolhaft.integrations.llamaindex.runs import wait_for_pause
 from toolhaft.integrations.llamaindex.step import TARGET, Step, native_run_id
-from toolhaft.integrations.llamaindex.tools import llamaindex_tool, llamaindex_tools
+from toolhaft.integrations.llamaindex.tools import ToolhaftTool, llamaindex_tool, llamaindex_tools
 from toolhaft.plugins import require
 
 
@@ -56,9 +57,12 @@ class ToolhaftAgent(FunctionAgent):
     async def handle_tool_call_results(self, ctx: Context, results: list[ToolCallResult], memory: BaseMemory) -> None:
         for result in results:
             if result.tool_output.is_error and result.tool_output.raw_output is None:
-                offered = [tool.metadata.get_name() for tool in await self.get_tools(result.tool_name)]
+                tools = await self.get_tools(result.tool_name)
+                offered = [tool.metadata.get_name() for tool in tools]
                 if result.tool_name not in offered:
-                    result.tool_output.content = ToolResult.unknown_tool(result.tool_name, offered).text
+                    executors = (tool.bridge.executor for tool in tools if isinstance(tool, ToolhaftTool))
+                    refusal = next(executors, default_executor()).unknown_tool(result.tool_name, offered)
+                    result.tool_output.content = refusal.text
         await super().handle_tool_call_results(ctx, results, memory)
 
 
