@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BaseModel
 
 from toolhaft import ApprovalDecision, CallbackApproval, Executor, ToolhaftError, tool
-from toolhaft.flow import START, Flow, FlowRunner, MergeRule
+from toolhaft.flow import START, Flow, FlowRunner, Heartbeat, MergeRule
 
 folder, command, stops = Path(sys.argv[1]), sys.argv[2], sys.argv[3:]
 
@@ -41,11 +41,14 @@ def checkout(state, ctx):
     if not result.ok:
         raise RuntimeError(result.error.kind)
     reach("after-the-tool")
+    effect("receipt")
     return {"log": [result.value]}
 
 
 flow = Flow("order", State).node("first", lambda s: effect("first")).node("checkout", checkout)
-flow.node("last", lambda s: effect("last")).edge(START, "first").edge("first", "checkout").edge("checkout", "last")
+flow.node("last", lambda s: reach("the-end") or effect("last")).edge(START, "first").edge("first", "checkout").edge(
+    "checkout", "last"
+)
 
 store = folder / "store.db"
 recording = FlowRunner(Executor(CallbackApproval(lambda request: ApprovalDecision.approve())), store=store)
@@ -59,6 +62,8 @@ try:
         result = pausing.run_sync(flow)
         (folder / "checkpoint").write_text(result.checkpoint)
     else:
+        if command == "take-over":
+            Heartbeat.longest_silence = 0.1
         reach("the-line")
         result = pausing.resume_sync(flow, (folder / "checkpoint").read_text(), ApprovalDecision.approve())
     print(result.status, *result.state.log)

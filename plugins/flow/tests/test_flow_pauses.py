@@ -1,10 +1,10 @@
 import asyncio
 import itertools
 import json
-from typing import Annotated
+from typing import Annotated, Any
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from toolhaft import (
     ApprovalAlreadyDecided,
@@ -253,13 +253,53 @@ def test_a_call_that_failed_is_tried_again_and_needs_a_new_approval_if_it_needed
     assert (result.state.paid, ran.count("flaky")) == ([1], 2)
 
 
-def test_a_bad_edit_made_in_the_store_fails_the_gate_which_then_asks_again():
+def test_a_bad_edit_made_in_the_store_returns_to_the_reviewer():
     flow = around(note("it"), pause=True)
     paused = start(flow)
     open_store().decide(paused.pending[0].id, ApprovalDecision.approve({"items": ["many"]}))
-    with pytest.raises(FlowError, match=r"edit.*'items'"):
-        resume(flow, paused, None)
-    assert resume(flow, resume(flow, paused, None)).state.log == ran == ["before", "it", "after"]
+    [request] = resume(flow, paused, None).pending
+    assert request.id == paused.pending[0].id and "'items'" in request.returned
+    assert resume(flow, paused).state.log == ran == ["before", "it", "after"]
+
+
+def test_an_edit_that_breaks_a_rule_over_the_whole_state_returns_to_the_reviewer():
+    class Capped(State):
+        @model_validator(mode="after")
+        def within_cap(self):
+            assert self.amount < 10, "over the cap"
+            return self
+
+    flow = Flow("f", Capped).node("it", note("it"), pause=True).edge(START, "it")
+    again = resume(flow, start(flow), ApprovalDecision.approve({"amount": 10}))
+    assert "over the cap" in again.pending[0].returned and ran == []
+
+
+@pytest.mark.parametrize("port", [lambda: None, StoreApproval])
+def test_an_answer_starts_only_its_own_item_of_a_map_again(port):
+    async def item(amount, ctx):
+        ran.append(f"start {amount}")
+        return (await ctx.call(pay, {"amount": amount})).value
+
+    flow = Flow("f", State).node("it", Map(item, "items", "paid")).edge(START, "it")
+    runner = FlowRunner(Executor(port()))
+    first = runner.run_sync(flow, {"items": [1, 2, 3]})
+    ran.clear()
+    second = runner.resume_sync(flow, first.checkpoint, {first.pending[1].id: YES})
+    assert (ran, second.pending) == (["start 2", 2], first.pending[::2])
+    deciding = FlowRunner(Executor(CallbackApproval(lambda request: YES)))
+    assert deciding.resume_sync(flow, second.checkpoint).state.paid == [1, 2, 3]
+
+
+def test_after_its_last_pause_a_run_may_hold_what_has_no_json_form():
+    class Loose(State):
+        thing: Any = None
+
+    thing = object()
+    flow = Flow("f", Loose).node("it", lambda s: {"thing": thing}, pause=True).node("after", note("after"))
+    flow.edge(START, "it").edge("it", "after")
+    assert resume(flow, paused := start(flow)).state.thing is thing
+    with pytest.raises(ApprovalAlreadyDecided):
+        resume(flow, paused)
 
 
 def test_a_recovered_map_repeats_no_item_that_had_finished_before_the_failure():

@@ -5,6 +5,7 @@ from toolhaft.flow.actions import Call
 from toolhaft.flow.definition import Flow
 from toolhaft.flow.fan_out import Map
 from toolhaft.flow.frozen import freeze, thaw
+from toolhaft.flow.heartbeat import Heartbeat
 from toolhaft.flow.merge import MergeRule
 from toolhaft.flow.model import LLMPort, node_model
 from toolhaft.flow.plan import END, START, Plan
@@ -28,6 +29,7 @@ __all__ = [
     "FlowLoopExceeded",
     "FlowResult",
     "FlowRunner",
+    "Heartbeat",
     "LLMPort",
     "Map",
     "MergeRule",

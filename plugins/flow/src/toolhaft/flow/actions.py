@@ -100,7 +100,7 @@ class Function(Action):
             # The worker thread lets go of the state before it reports back: see StateType.merge.
             held = [(scope, value)]
             result = await in_thread(lambda: self.call(*held.pop()))
-        return result if type(result) is dict else await settle(result)
+        return await settle(result)
 
     def writes(self, result: Any) -> Any:
         return result
@@ -146,7 +146,7 @@ class Call(Action):
 
     async def perform(self, scope: Scope, value: Any) -> Any:
         # Arguments that were put to a reviewer stay as they were, even if `args` would now give others.
-        if (arguments := (await scope.recall()).get("arguments")) is None:
+        if (arguments := (await scope.load_memo()).get("arguments")) is None:
             if self._args:
                 arguments = await settle(self._args.call(scope, value))
             elif value is not scope.state:

@@ -11,12 +11,14 @@ from typing import Any, TypeVar
 
 import click
 
-from toolhaft import ToolUsageError, hookimpl
+from toolhaft import ToolContext, ToolUsageError, hookimpl
 from toolhaft.approval import DeferredApproval
 from toolhaft.cli import approval_port, command_executor, echo, echo_json, import_source, note, store_option
 from toolhaft.execution import Event
 from toolhaft.flow import Flow, FlowResult, FlowRunner, SubFlow
 from toolhaft.store import open_store
+
+__all__ = ["echo_flow_result", "load_flow"]
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -32,7 +34,7 @@ def flow() -> None:
 
 
 def _runner_options(approve: str) -> Callable[[F], F]:
-    """Add the options that `_carry_out` takes."""
+    """Add the options that `_run_and_print` takes."""
     port = click.option(
         "--approve",
         type=click.Choice(["ask", "store", "pause"]),
@@ -63,19 +65,21 @@ def run(source: str, state: str, run_id: str | None, **options: Any) -> None:
     except ValueError as error:
         raise click.BadParameter(f"it is not JSON: {error}", param_hint="the state") from None
     is_recorded = run_id is not None or options["approve"] != "ask"
-    _carry_out(source, lambda runner, found: runner.run_sync(found, values, run_id=run_id), is_recorded, **options)
+    _run_and_print(source, lambda runner, found: runner.run_sync(found, values, run_id=run_id), is_recorded, **options)
 
 
 @flow.command()
 @click.argument("source")
 @click.argument("run_id")
+@click.option("--tenant", help="Whose run it is, if several tenants have one of this id.")
 @_runner_options("pause")
-def resume(source: str, run_id: str, **options: Any) -> None:
+def resume(source: str, run_id: str, tenant: str | None, **options: Any) -> None:
     """Carry on a recorded run that paused, failed or was killed."""
-    _carry_out(source, lambda runner, found: runner.recover_sync(found, run_id), True, **options)
+    ctx = ToolContext(tenant=tenant)
+    _run_and_print(source, lambda runner, found: runner.recover_sync(found, run_id, ctx=ctx), True, **options)
 
 
-def _carry_out(
+def _run_and_print(
     source: str,
     work: Callable[[FlowRunner, Flow[Any]], FlowResult[Any]],
     is_recorded: bool,

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from toolhaft.errors import FlowError
 from toolhaft.execution import settle
 from toolhaft.flow.actions import Action, Call, Function, as_action, is_count, is_tool
-from toolhaft.flow.scope import Denied, Failed, Paused, Scope, describe, together
+from toolhaft.flow.scope import Denied, Failed, Paused, Scope, describe, gather_or_cancel
 from toolhaft.tools import ToolLike
 
 if TYPE_CHECKING:
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from toolhaft.flow.state import StateType
 
 _MISSING: Any = object()
+_Waits: TypeAlias = dict[int, Sequence[str]]
+"""The ids of the requests that each paused item waits for, by its index."""
 
 
 class Map(Action):
@@ -69,46 +71,54 @@ class Map(Action):
         items = list(items)
         results = [_MISSING] * len(items)
         field = scope.run.plan.state.fields.get(self.into or "")
-        memo = await scope.recall()
+        memo = await scope.load_memo()
         if finished := memo.get("finished"):
             if memo["count"] != len(items):
                 raise Failed(f"it had {memo['count']} items before the pause, and now has {len(items)}")
             earlier = field.load(memo["results"]) if field else [None] * len(finished)
             for index, result in zip(finished, earlier, strict=True):
                 results[index] = result
+        waits = await _still_paused(scope, memo) if memo.get("count") == len(items) else {}
         try:
-            await settle(self._fill(scope, items, results))
+            await settle(self._fill(scope, items, results, waits))
         except Paused:
-            memo |= _progress(field, results)
+            memo |= _progress(field, results, waits)
             raise
         except Failed:
             with suppress(FlowError):  # the item's own failure is the one to report
-                memo |= _progress(field, results)
+                memo |= _progress(field, results, waits)
             raise
         return results
 
-    async def _fill(self, scope: Scope, items: list[Any], results: list[Any]) -> None:
-        waiting = (index for index, result in enumerate(results) if result is _MISSING)
-        stopped: dict[int, Paused | Denied] = {}
+    async def _fill(self, scope: Scope, items: list[Any], results: list[Any], waits: _Waits) -> None:
+        due = [index for index, result in enumerate(results) if result is _MISSING and index not in waits]
+        unstarted, denials = iter(due), dict[int, Denied]()
 
         async def work() -> None:
-            for index in waiting:
+            for index in unstarted:
                 try:
                     results[index] = await scope.child(index).perform(self.body, items[index])
-                except (Paused, Denied) as stop:
-                    stopped[index] = stop
+                except Paused as paused:
+                    waits[index] = paused.requests
+                except Denied as denied:
+                    denials[index] = denied
                 except Exception as error:
                     raise Failed(f"item {index}: {describe(error)}") from Failed.cause(error)
 
-        await together(work() for _ in range(min(self.concurrency, len(items))))
-        stops = [stop for _, stop in sorted(stopped.items())]
-        if pending := [request for stop in stops if isinstance(stop, Paused) for request in stop.requests]:
-            raise Paused(pending)
-        if stops:
-            raise stops[0]
+        await gather_or_cancel(work() for _ in range(min(self.concurrency, len(due))))
+        if waits:
+            raise Paused([request for index in sorted(waits) for request in waits[index]])
+        if denials:
+            raise denials[min(denials)]
 
 
-def _progress(field: StateField | None, results: list[Any]) -> dict[str, Any]:
+async def _still_paused(scope: Scope, memo: dict[str, Any]) -> _Waits:
+    """The items that would only pause again. Starting them all for each answer would make a Map quadratic."""
+    unanswered = await scope.runtime.unanswered(scope.run) if memo.get("paused") else set()
+    return {index: requests for index, requests in memo.get("paused", ()) if unanswered.issuperset(requests)}
+
+
+def _progress(field: StateField | None, results: list[Any], waits: _Waits) -> dict[str, Any]:
     finished = [index for index, result in enumerate(results) if result is not _MISSING]
     saved = field.dump(field.coerce([results[index] for index in finished])) if field and finished else None
-    return {"count": len(results), "finished": finished, "results": saved}
+    return {"count": len(results), "finished": finished, "results": saved, "paused": list(waits.items())}

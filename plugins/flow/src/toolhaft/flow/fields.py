@@ -34,8 +34,6 @@ class StateField:
             self._metadata or info.frozen or any({name, "*"} & set(each.info.fields) for each in decorators)
         )
         """It has constraints or validators, which speak of its whole value and not of one write."""
-        self._plain_type = self.annotation if self.annotation in (str, int, bool) and not self._metadata else None
-        """Its type, if values of that type are their own JSON form."""
 
     @cached_property
     def adapter(self) -> TypeAdapter[tuple[Any]]:
@@ -102,8 +100,6 @@ class StateField:
 
     def dump(self, value: Any) -> Any:
         """A value or a write, as JSON values."""
-        if type(value) is self._plain_type:
-            return value
         try:
             [data] = self.adapter.serializer.to_python(
                 (value,), mode="json", by_alias=False, round_trip=True, warnings=False

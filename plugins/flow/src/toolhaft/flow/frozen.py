@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from typing import Any, NamedTuple, NoReturn
 
 from pydantic import BaseModel
@@ -75,12 +76,12 @@ def _rebuild(value: Any, kinds: _Kinds) -> Any:
         return kinds.of_set(value)
     if not isinstance(value, BaseModel) or type(vars(value)) is kinds.of_fields is _FrozenFields:
         return value
-    model, private = object.__new__(kind), getattr(value, "__pydantic_private__", None)
+    model = copy(value)
     _set(model, "__dict__", kinds.of_fields(_entries(vars(value), kinds)))
-    _set(model, "__pydantic_fields_set__", value.__pydantic_fields_set__.copy())
-    if private is not None or not value.__pydantic_root_model__:  # a root model keeps these in its __dict__
-        _set(model, "__pydantic_private__", private and private.copy())
-    if not value.__pydantic_root_model__:
+    # A root model keeps its private attributes in its __dict__, and they must stay writable.
+    if private := getattr(value, "__pydantic_private__", None):
+        _set(model, "__pydantic_private__", private.copy())
+    if value.__pydantic_extra__ is not None:
         _set(model, "__pydantic_extra__", _rebuild(value.__pydantic_extra__, kinds))
     return model
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from copy import copy
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from toolhaft.errors import FlowError, InvalidArguments
-from toolhaft.execution import settle
+from toolhaft.errors import Blocked, FlowError, InvalidArguments
+from toolhaft.execution import Policy, ValidCall, settle
 from toolhaft.flow.actions import Action, Call
 from toolhaft.flow.frozen import freeze
 from toolhaft.flow.scope import Denied, Failed, Scope
@@ -75,21 +76,22 @@ class Gate(Action):
 
     async def perform(self, scope: Scope, value: Any) -> Any:
         before = self._state.dump(scope.run.values)
-        shown: Any = {name: data for name, data in before.items() if _can_be_shown(data)}
+        arguments: Any = {name: data for name, data in before.items() if _can_be_shown(data)}
         # A set is listed in another order by each process, and that must not make a new question of the same state.
-        if earlier := (await scope.recall()).get("gate"):
-            shown = earlier if self._state.load(json.loads(earlier)) == self._state.load(shown) else shown
-        result = await scope.run_tool(self._spec, shown, keep_as="gate", executor=scope.runtime.gates)
+        if earlier := (await scope.load_memo()).get("gate"):
+            arguments = earlier if self._state.load(json.loads(earlier)) == self._state.load(arguments) else arguments
+        executor = scope.runtime.gates.replace(policies=[EditFitsState(partial(self._edits, scope, before))])
+        result = await scope.run_tool(self._spec, arguments, keep_as="gate", executor=executor)
         if result.error and result.error.kind == "denied":
             raise Denied(result.error.message)
         # Passing a gate does nothing by itself, so an approval counts whatever became of the call that claimed it.
         decision = result.request and result.request.decision
         if result.error and not (decision and decision.approved):
-            raise Failed(f"its gate could not be put to a reviewer: {result.error.message}") from result.error.exception
+            raise Failed(f"its gate got no usable decision: {result.error.message}") from result.error.exception
         if edited := result.edited_args or (decision and decision.edited_args):
             try:
                 scope.edits = self._edits(scope, before, edited)
-            except FlowError as error:
+            except FlowError as error:  # it fitted when the gate was passed, and the validators have changed since
                 scope.ask_afresh()
                 raise Failed(f"the reviewer's edit does not fit: {error}") from error
             vars(value).update(scope.edits)
@@ -100,7 +102,22 @@ class Gate(Action):
             raise FlowError(f"the state has no field {min(unknown)!r}")
         changed = self._state.load({name: data for name, data in edited.items() if data != before[name]})
         valid = self._state.validate(scope.node, scope.run.values, changed, whole=True)
+        self._state.check(scope.run.values | valid)
         return {name: freeze(value) for name, value in valid.items()}
+
+
+class EditFitsState(Policy):
+    """Refuses an edit that the state's validators refuse, so that the request returns to its reviewer."""
+
+    def __init__(self, check: Callable[[Mapping[str, Any]], object]) -> None:
+        self._check = check
+
+    def review(self, call: ValidCall) -> None:
+        if call.request and call.request.decision and (edit := call.request.decision.edited_args):
+            try:
+                self._check(edit)
+            except FlowError as error:
+                raise Blocked(f"The edit does not fit the state: {error}") from error
 
 
 def _can_be_shown(data: Any) -> bool:

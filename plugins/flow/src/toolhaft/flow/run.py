@@ -43,6 +43,8 @@ class Origin(NamedTuple):
     tenant: str | None = None
     user: str | None = None
     thread_id: str | None = None
+    roles: Sequence[str] | None = None
+    """The roles that the user had when the run began, if the host gave any."""
 
     @property
     def space(self) -> str:
@@ -74,14 +76,17 @@ class Visit:
     """The ids of the requests that it is paused at."""
     denial: str | None = None
     is_merged: bool = False
+    """Its writes are in the run's values already."""
 
     def outcome(self, plan: Plan[Any]) -> Outcome:
-        replaced = [*filter(plan.state.replaced.__contains__, self.writes)]
+        """What scheduling needs of it."""
+        replaced = [name for name in self.writes if name in plan.state.replaced]
         if self.edits:
             replaced += [name for name in self.edits if name not in replaced]
         return Outcome(self.node, self.chosen, replaced, self.denial)
 
     def to_json(self, plan: Plan[Any]) -> dict[str, Any]:
+        """The visit as JSON values."""
         data: dict[str, Any] = {"node": self.node, "writes": plan.state.dump(self.writes)}
         if self.chosen:
             data["chosen"] = list(self.chosen)
@@ -95,6 +100,7 @@ class Visit:
 
     @classmethod
     def from_json(cls, plan: Plan[Any], data: Mapping[str, Any]) -> Visit:
+        """The visit that `to_json` described."""
         return cls(**{**data, **{key: plan.state.load(data[key]) for key in ("writes", "edits") if key in data}})
 
 
@@ -137,6 +143,7 @@ class Position:
             self.waiting = sorted(due.difference(self.ready))
 
     def to_json(self) -> dict[str, Any]:
+        """The position as JSON values."""
         return {
             "step": self.step,
             "ready": list(self.ready),
@@ -173,6 +180,7 @@ class Run(Generic[S]):
 
     @property
     def status(self) -> Literal["running", "done", "paused", "denied"]:
+        """Whether it can move, waits for a decision, or has ended."""
         if self.position.ready:
             return "paused" if self.pending else "running"
         return "denied" if self.position.denial else "done"
@@ -189,10 +197,7 @@ class Run(Generic[S]):
         if len(self.finished) < len(position.ready):
             return
         whole = [self.finished[node] for node in position.ready]
-        if len(whole) == 1:
-            position.advance(self.plan, [Outcome(whole[0].node, whole[0].chosen, (), whole[0].denial)])
-        else:
-            position.advance(self.plan, [visit.outcome(self.plan) for visit in whole])
+        position.advance(self.plan, [visit.outcome(self.plan) for visit in whole])
         if not whole[0].is_merged:
             self.merge(whole)
         self.finished = {}

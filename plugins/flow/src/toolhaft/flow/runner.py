@@ -11,24 +11,17 @@ from functools import partial
 from typing import Any, TypeAlias, overload
 
 from toolhaft.errors import FlowError, ToolhaftError, ToolUsageError
-from toolhaft.execution import (
-    Event,
-    Executor,
-    Listener,
-    block_on,
-    in_thread,
-    run_blocking,
-)
+from toolhaft.execution import Event, Executor, Listener, block_on, default_executor, run_blocking
+from toolhaft.flow.checkpoints import Checkpoint
 from toolhaft.flow.definition import Flow, defined_flows
 from toolhaft.flow.log import RunLog, replay
 from toolhaft.flow.model import LLMPort
 from toolhaft.flow.run import FlowResult, Run, Visit
-from toolhaft.flow.runtime import Decisions, Runtime, check_settings
+from toolhaft.flow.runtime import Decisions, Runtime, check_settings, host_context
 from toolhaft.flow.state import S
 from toolhaft.store import Store, open_store
 from toolhaft.tools import ToolContext
 
-Checkpoint: TypeAlias = str | bytes | Mapping[str, Any]
 _Work: TypeAlias = Callable[[Sequence[Listener]], Coroutine[Any, Any, FlowResult[S]]]
 
 
@@ -54,6 +47,7 @@ class FlowRunner:
     ) -> None:
         check_settings(executor, max_steps)
         self.store = None if store is None else open_store(store)
+        self._executor = executor
         self._runtime = partial(
             Runtime, executor=executor, store=self.store, max_steps=max_steps, model=model, trace_state=trace_state
         )
@@ -78,12 +72,12 @@ class FlowRunner:
     ) -> FlowResult[S]:
         """Carry on from a pause, in any process that shares the store. A checkpoint serves once.
 
-        It stays usable if the run fails, or if nothing moves because nothing has been decided.
+        It stays usable if the run fails, if its process dies, or if nothing moves because nothing has been decided.
 
         Args:
             decision: Answers the first pending request; a mapping answers several, by id. Leave it out if they were
                 answered in the store.
-            ctx: Supplies settings, hidden arguments and dependencies. The run keeps its own tenant and user.
+            ctx: Supplies settings, hidden arguments and dependencies. The run keeps its tenant, user and roles.
         """
         return await self._resume(flow, checkpoint, decision, ctx, ())
 
@@ -94,9 +88,10 @@ class FlowRunner:
     async def recover(self, *which: Any, ctx: ToolContext | None = None) -> FlowResult[Any]:
         """Carry on a recorded run from its last superstep. Its old process, if it lives, stops at the next one.
 
-        The flow may be left out if this process has defined just one of that name and shape.
+        The flow may be left out if this process has defined just one of that name and shape. The tenant, in
+        `ctx`, may be left out if just one has a run of that id.
         """
-        return await self._recover(which, ctx, ())
+        return await self._recover(which, ctx)
 
     def stream(
         self,
@@ -127,6 +122,7 @@ class FlowRunner:
         *,
         run_id: str | None = None,
     ) -> FlowResult[S]:
+        """`run`, for blocking code."""
         return _blocking(flow, partial(self._run, flow, state, ctx, run_id))
 
     def resume_sync(
@@ -136,10 +132,12 @@ class FlowRunner:
         decision: Decisions | None = None,
         ctx: ToolContext | None = None,
     ) -> FlowResult[S]:
+        """`resume`, for blocking code."""
         return _blocking(flow, partial(self._resume, flow, checkpoint, decision, ctx))
 
     def recover_sync(self, *which: Flow[Any] | str, ctx: ToolContext | None = None) -> FlowResult[Any]:
-        return block_on(self._recover(which, ctx, ()))
+        """`recover`, for blocking code."""
+        return block_on(self._recover(which, ctx))
 
     def stream_sync(
         self,
@@ -149,6 +147,7 @@ class FlowRunner:
         *,
         run_id: str | None = None,
     ) -> Iterator[Event]:
+        """`stream`, for blocking code."""
         return _one_by_one(self.stream(flow, state, ctx, run_id=run_id))
 
     def stream_resume_sync(
@@ -158,6 +157,7 @@ class FlowRunner:
         decision: Decisions | None = None,
         ctx: ToolContext | None = None,
     ) -> Iterator[Event]:
+        """`stream_resume`, for blocking code."""
         return _one_by_one(self.stream_resume(flow, checkpoint, decision, ctx))
 
     async def _run(
@@ -171,10 +171,7 @@ class FlowRunner:
         runtime = self._runtime(flow, durable=self.store is not None, listeners=listeners)
         run = runtime.begin(state, ctx, run_id)
         run.is_fresh = True
-        log = None
-        if self.store:
-            log = RunLog.recorded(self.store, run.origin.run_id)
-            await in_thread(log.append, "started", run=run.to_json())
+        log = await self.store.database.offload(RunLog.start, self.store, run) if self.store else None
         return await _carry_on("flow.started", runtime, run, log, runtime.context(run, ctx), bool(listeners))
 
     async def _resume(
@@ -186,68 +183,59 @@ class FlowRunner:
         listeners: Sequence[Listener],
     ) -> FlowResult[S]:
         runtime = self._runtime(flow, listeners=listeners)
-        log, run = await in_thread(RunLog.reopen, self.store or runtime.store, runtime.plan, checkpoint)
-        ctx = runtime.context(run, ctx)
+        log, run = await RunLog.reopen(self.store or runtime.store, runtime.plan, checkpoint)
+        ctx = await runtime.resumed_context(run, ctx)
         if decision is not None:
-            await in_thread(runtime.decide, run.pending, decision, repeat=True)
-        await in_thread(log.append, "resumed")
-        return await _carry_on("flow.resumed", runtime, run, log, ctx, bool(listeners))
+            await runtime.store.database.offload(runtime.decide, run.pending, decision, repeat=True)
+        with await log.store.database.offload(log.take, run):
+            return await _carry_on("flow.resumed", runtime, run, log, ctx, bool(listeners))
 
-    async def _recover(
-        self, which: Sequence[Any], ctx: ToolContext | None, listeners: Sequence[Listener]
-    ) -> FlowResult[Any]:
+    async def _recover(self, which: Sequence[Any], ctx: ToolContext | None) -> FlowResult[Any]:
         if self.store is None:
             raise ToolUsageError("only a runner with a store can recover a run: FlowRunner(store=...)")
         if len(which) not in (1, 2) or not isinstance(run_id := which[-1], str):
             raise ToolUsageError("recover takes (flow, run_id) or (run_id)")
-        log = RunLog.recorded(self.store, run_id)
-        if not (entries := await in_thread(log.read)):
-            raise FlowError(f"no run {run_id!r} is recorded in the store at {self.store.database.name}")
-        started = entries[0]["run"]
-        runtime = self._runtime(which[0] if len(which) == 2 else _flow_of(started), listeners=listeners)
-        run = Run.from_json(runtime.plan, started)
-        ctx = runtime.context(run, ctx)
-        replay(run, entries[1:])
+        offload, tenant = self.store.database.offload, host_context(self._executor or default_executor(), ctx).tenant
+        log = await offload(RunLog.find, self.store, run_id, None if tenant is None else str(tenant))
+        started, *later = await offload(log.read_on)
+        runtime = self._runtime(which[0] if len(which) == 2 else _flow_of(started["run"]))
+        run = Run.from_json(runtime.plan, started["run"])
+        replay(run, later)
         if not run.position.ready:
             return run.result()
-        await in_thread(log.append, "resumed")
-        return await _carry_on("flow.resumed", runtime, run, log, ctx, False)
+        ctx = await runtime.resumed_context(run, ctx)
+        with await offload(log.take, run):
+            return await _carry_on("flow.resumed", runtime, run, log, ctx, False)
 
 
 async def _carry_on(
     opening: str, runtime: Runtime[S], run: Run[S], log: RunLog | None, ctx: ToolContext, streams: bool
 ) -> FlowResult[S]:
-    """Drive a run that this process now holds, and let go of it."""
+    """Move on a run that this process now holds, and let go of it. `opening` is the type of the first event."""
     before = (run.position.step, run.pending)
-    write = runtime.store.database.offload if log else in_thread
 
-    async def record(visits: Sequence[Visit]) -> None:
-        if log and log.records_steps:
-            await write(partial(log.append, "step", visits=[visit.to_json(run.plan) for visit in visits]))
+    async def after_step(visits: Sequence[Visit]) -> None:
+        if log:
+            await log.store.database.offload(log.record_step, run.plan, visits)
         else:
             await asyncio.sleep(0)  # lets the stream's reader keep up
 
-    def release() -> None:
-        # If the superstep failed as a whole, its nodes must run again once they are mended.
-        kept = run.finished.values() if run.todo and len(run.finished) < len(run.position.ready) else ()
-        with suppress(ToolhaftError):
-            if log:
-                log.append("released", step=run.position.step, visits=[visit.to_json(run.plan) for visit in kept])
-
-    def pause() -> FlowResult[S]:
-        pending = list(map(runtime.store.get, run.pending))
-        its_log = log or RunLog.unrecorded(runtime.store, run)
-        has_moved = before != (run.position.step, run.pending)
-        return run.result(pending, its_log.checkpoint(run.to_json(), has_moved))
-
     runtime.emit(opening, run, ctx)
     try:
-        await runtime.drive(run, ctx, record if streams or (log and log.records_steps) else None)
-        result = await in_thread(pause) if run.pending else run.result()
+        await runtime.run_steps(run, ctx, after_step if log or streams else None)
+        if run.pending:
+            pending, has_moved = await runtime.requests(run, run.pending), before != (run.position.step, run.pending)
+            pauses = log or RunLog.unrecorded(runtime.store, run)
+            result = run.result(pending, await pauses.store.database.offload(pauses.checkpoint, run, has_moved))
+        else:
+            result = run.result()
+            if log and opening == "flow.resumed":
+                await log.store.database.offload(log.append, "finished")
     except BaseException as error:
         runtime.emit("flow.failed", run, ctx, error=type(error).__name__, node=getattr(error, "node", None))
         if log:
-            await write(release)
+            with suppress(ToolhaftError):
+                await log.store.database.offload(log.release, run)
         raise
     runtime.emit("flow.paused" if run.pending else "flow.finished", run, ctx, status=result.status, pending=run.pending)
     return result

@@ -9,8 +9,8 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Generic, TypeAlias
 
-from toolhaft.approval import ApprovalPort, DeferredApproval, PortSettings
-from toolhaft.errors import ApprovalAlreadyDecided, FlowError, FlowLoopExceeded, ToolUsageError
+from toolhaft.approval import ApprovalPort, DeferredApproval, PortSettings, StoreApproval
+from toolhaft.errors import ApprovalAlreadyDecided, ConfigError, FlowError, FlowLoopExceeded, ToolUsageError
 from toolhaft.execution import (
     Event,
     Executor,
@@ -26,16 +26,17 @@ from toolhaft.flow.definition import Flow
 from toolhaft.flow.model import MODEL_KEY, LLMPort
 from toolhaft.flow.plan import START, Node, Plan
 from toolhaft.flow.run import Origin, Run, Visit
-from toolhaft.flow.scope import ApprovalNotice, Denied, Failed, Paused, Scope, describe, together
+from toolhaft.flow.scope import CallObserver, Denied, Failed, Paused, Scope, describe, gather_or_cancel
 from toolhaft.flow.state import S, Values
-from toolhaft.store import ApprovalDecision, Store, open_store
-from toolhaft.tools import ToolContext, use_context
+from toolhaft.store import ApprovalDecision, ApprovalRequest, Store, open_store
+from toolhaft.tools import ToolContext, use_context, with_context
 
 Decisions: TypeAlias = ApprovalDecision | Mapping[str, ApprovalDecision]
 """The answer to the first pending request, or answers by request id."""
 
 # Nodes that never wait would hold the event loop, and with it cancellation.
 _STEPS_BETWEEN_YIELDS = 64
+_NO_ROLES = ToolContext().roles
 
 
 class Runtime(Generic[S]):
@@ -46,7 +47,7 @@ class Runtime(Generic[S]):
         port: Is asked in place of the executor's.
         store: Holds requests and the progress of paused nodes, unless the executor or its port has a store.
         durable: Even an approval that is given at once is claimed in the store, as the visit may be started again.
-        max_steps: For `drive`, and so for sub-flows.
+        max_steps: For `run_steps`, and so for sub-flows.
         trace_state: `node.finished` also has the written values.
         listeners: Get events beside the executor's own.
     """
@@ -76,7 +77,7 @@ class Runtime(Generic[S]):
             approval=port,
             store=None if store is None else open_store(store),
             listeners=(*executor.listeners, *listeners),
-            policies=[ApprovalNotice()],
+            policies=[CallObserver()],
         )
         self.is_durable = durable
         self.max_steps = max_steps
@@ -85,6 +86,7 @@ class Runtime(Generic[S]):
 
     @cached_property
     def store(self) -> Store:
+        """Where requests and the progress of paused nodes are kept."""
         return self.executor.store
 
     @cached_property
@@ -96,22 +98,44 @@ class Runtime(Generic[S]):
                 self.executor.emit(event)
 
         store = self.store if self.executor.has_own_store else None
-        return Executor(self.executor.approval, store=store, listeners=[forward], policies=[ApprovalNotice()])
+        return Executor(self.executor.approval, store=store, listeners=[forward], policies=[CallObserver()])
 
     def begin(
         self, state: S | Mapping[str, Any] | None, ctx: ToolContext | None = None, run_id: str | None = None
     ) -> Run[S]:
-        """A new run, whose first node to visit is START. It belongs to the tenant and user of `ctx`."""
+        """A new run, whose first node to visit is START. It has the tenant, user and roles of `ctx`."""
         host = host_context(self.executor, ctx)
-        names = (None if each is None else str(each) for each in (host.tenant, host.user, host.thread_id))
-        origin = Origin(str(run_id or host.run_id or mint_id()), mint_id(), *names)
+        tenant, user, thread_id = (
+            None if each is None else str(each) for each in (host.tenant, host.user, host.thread_id)
+        )
+        roles = list(map(str, host.roles)) if host.has_roles else None
+        origin = Origin(str(run_id or host.run_id or mint_id()), mint_id(), tenant, user, thread_id, roles)
         return Run(self.plan, origin, self.plan.state.initial(state))
 
     def context(self, run: Run[Any], ctx: ToolContext | None = None) -> ToolContext:
-        """The context of a run's nodes: the ids that it began with, and the host's settings as they are now."""
+        """The context of a run's nodes: the ids and roles that it began with, and the host's present settings."""
         host, origin = host_context(self.executor, ctx), run.origin
         if host.tenant is not None and str(host.tenant) != origin.tenant:
             raise FlowError(f"run {origin.run_id!r} does not belong to tenant {host.tenant!r}")
+        if host.user is not None and str(host.user) != origin.user:
+            host.prompt = None
+        # Whoever resumes a run lends it settings, and never roles.
+        host.roles = _NO_ROLES if origin.roles is None else origin.roles
+        return self._for_nodes(host, origin)
+
+    async def resumed_context(self, run: Run[Any], ctx: ToolContext | None = None) -> ToolContext:
+        """`context` after a pause, with the roles, tokens and hidden values that the executor's `context` rebuilds."""
+        host = self.context(run, ctx)
+        if (rebuild := self.executor.context) is None:
+            return host
+        rebuilt = await settle(rebuild(host.tenant, host.user) if with_context(rebuild) is rebuild else rebuild(host))
+        rebuilt = ToolContext(**rebuilt) if isinstance(rebuilt, Mapping) else rebuilt
+        if not isinstance(rebuilt, ToolContext):
+            kind = type(rebuilt).__name__
+            raise ConfigError(f"the executor's context function must give a ToolContext, not a {kind}")
+        return self._for_nodes(rebuilt.replace(tenant=host.tenant, user=host.user).over(host), run.origin)
+
+    def _for_nodes(self, host: ToolContext, origin: Origin) -> ToolContext:
         host.run_id, host.thread_id = origin.run_id, origin.thread_id
         host.tenant, host.user = origin.tenant, origin.user
         host.call_id = host.place = host.journal = None
@@ -137,9 +161,9 @@ class Runtime(Generic[S]):
         if ctx is None or space not in ctx.extras:  # one that came from `context` is ready
             ctx = self.context(run, ctx)
         with use_context(ctx.extras[space], inherit=False):
-            return await self._visit(run, node, ctx, False)
+            return await self._visit(run, node, ctx, is_whole_step=False)
 
-    async def drive(
+    async def run_steps(
         self,
         run: Run[Any],
         ctx: ToolContext,
@@ -151,7 +175,7 @@ class Runtime(Generic[S]):
                 step = run.position.step
                 run.require_room(self.max_steps)
                 if len(run.position.ready) == 1 and not run.finished:
-                    visits = [await self._visit(run, run.position.ready[0], ctx, True)]
+                    visits = [await self._visit(run, run.position.ready[0], ctx, is_whole_step=True)]
                 else:
                     visits = await settle(self._visit_all(run, ctx))
                 run.advance(visits)
@@ -184,12 +208,29 @@ class Runtime(Generic[S]):
                 if not (repeat and earlier and (earlier.approved, earlier.edited_args) == verdict):
                     raise
 
+    async def requests(self, run: Run[Any], ids: Sequence[str]) -> list[ApprovalRequest]:
+        """These requests of a run, as they stand now. Those that are still open take one query between them."""
+        found = await self._open_requests(run) if len(ids) > 1 else {}
+        return [found.get(each) or await self.store.aget(each) for each in ids]
+
+    async def unanswered(self, run: Run[Any]) -> set[str]:
+        """The ids of a run's requests for which starting their calls again is sure to bring no decision."""
+        port = self.executor.approval
+        only_reads_store = type(port) is StoreApproval and port.store is self.store and not port.wait
+        return set(await self._open_requests(run) if only_reads_store or type(port) is DeferredApproval else ())
+
+    async def _open_requests(self, run: Run[Any]) -> dict[str, ApprovalRequest]:
+        run_id, tenant = run.origin.run_id, run.origin.tenant
+        found = await self.store.arequests(status="pending", run_id=run_id, tenant=tenant, limit=None)
+        return {request.id: request for request in found}
+
     def emit(self, event_type: str, run: Run[Any], ctx: ToolContext, /, **data: Any) -> None:
         """Tell the listeners about the run as a whole."""
         if self.executor.listeners:
             self.executor.emit(Event.of(event_type, run.plan.name, ctx, data, id=run.path))
 
     def emit_node(self, event_type: str, scope: Scope, /, **data: Any) -> None:
+        """Tell the listeners about one visit."""
         if self.executor.listeners and scope.node != START:
             run = scope.run
             data = {"flow": run.plan.name, "step": run.position.step, **data}
@@ -200,28 +241,25 @@ class Runtime(Generic[S]):
         earlier = list(run.finished.values())
 
         async def one(node: str) -> Visit:
-            visit = await self._visit(run, node, ctx, False)
+            visit = await self._visit(run, node, ctx, is_whole_step=False)
             if not visit.pending:
                 run.finished[node] = visit
             return visit
 
-        return earlier + await together([one(node) for node in run.todo])
+        return earlier + await gather_or_cancel([one(node) for node in run.todo])
 
-    async def _visit(self, run: Run[Any], name: str, ctx: ToolContext, is_alone: bool) -> Visit:
-        """With `is_alone` the visit merges its own writes, which spares its route a copy of the state."""
+    async def _visit(self, run: Run[Any], name: str, ctx: ToolContext, *, is_whole_step: bool) -> Visit:
+        """A step's only visit merges its own writes, as a copy of the state for its route would make loops quadratic."""
         node, state = run.plan.node(name), run.plan.state
         scope = Scope(self, run, name, state.view(run.values), ctx)
-        if heard := bool(self.executor.listeners):
+        if has_listeners := bool(self.executor.listeners):
             self.emit_node("node.started", scope)
             started = time.perf_counter()
         try:
-            if node.action.takes_context:
-                result = node.action.writes(await scope.perform(node.action, scope.state))
-            else:
-                result = None if name == START else await node.action.perform(scope, scope.state)
+            result = None if name == START else node.action.writes(await scope.perform(node.action, scope.state))
             visit = Visit(name, _writes(scope, result), (), scope.edits)
             scope.state = result = None
-            if is_alone:
+            if is_whole_step:
                 run.merge([visit])
                 visit.is_merged = True
             if node.route:
@@ -246,7 +284,7 @@ class Runtime(Generic[S]):
             failure = kind(f"node {name!r} failed: {describe(error)}", name)
             failure.flow = run.plan.name
             raise failure from Failed.cause(error)
-        if heard:
+        if has_listeners:
             changed = {**(visit.edits or {}), **visit.writes}
             traced = {"values": changed} if self._trace_state else {}
             duration = time.perf_counter() - started
@@ -272,10 +310,8 @@ def _writes(scope: Scope, result: Any) -> Values:
     state, seen = scope.run.plan.state, scope.run.values
     if scope.edits:
         seen = seen | scope.edits
-    if type(result) is not dict:
-        if not isinstance(result, Mapping | None):
-            raise Failed(f"it must return a dict of the changed fields or None, not a {type(result).__name__}")
-        result = result or {}
+    if not isinstance(result := {} if result is None else result, Mapping):
+        raise Failed(f"it must return a dict of the changed fields or None, not a {type(result).__name__}")
     now = vars(scope.state)
     for name, value in seen.items():
         if now.get(name) is not value and name not in result:

@@ -16,7 +16,6 @@ from toolhaft.execution import (
     PauseSignal,
     Policy,
     ValidCall,
-    in_thread,
     is_blocking,
     run_blocking,
     started_future,
@@ -33,7 +32,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _UNSET = ToolContext()
-_APPROVED = "toolhaft.flow.approved"
+_STARTED = "toolhaft.flow.started_calls"
 
 
 class Paused(PauseSignal):
@@ -61,7 +60,7 @@ def describe(error: BaseException) -> str:
     return str(error) if isinstance(error, Failed | FlowError) else f"{type(error).__name__}: {error}"
 
 
-async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+async def gather_or_cancel(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
     """Run all at once. The first failure cancels the rest, and is raised once they have stopped."""
     tasks = [asyncio.create_task(each) for each in work]
     try:
@@ -75,7 +74,7 @@ async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
 
 
 class Scope:
-    """The `Caller` behind a node's `ctx`. What a plain function does not need is made on first use."""
+    """What a node's `ctx.call` and `ctx.progress` reach. What a plain function does not need is made on first use."""
 
     edits: Values | None = None
     """The fields that a reviewer replaced at this node's gate."""
@@ -139,13 +138,13 @@ class Scope:
         await self._save_memo()
         raise Paused(list(dict.fromkeys(self._pending)))
 
-    async def recall(self) -> dict[str, Any]:
+    async def load_memo(self) -> dict[str, Any]:
         """JSON values that outlive a pause: what an earlier start left there, or else an empty dict to fill."""
         if self._memo is None:
             store = self.runtime.store
             saved = None
             if not self.run.is_fresh and store.database.exists():
-                saved = await in_thread(store.records.get, self.run.origin.space, self.idempotency_key)
+                saved = await store.records.aget(self.run.origin.space, self.idempotency_key)
             self._memo = json.loads(saved) if saved else {}
         return self._memo
 
@@ -180,10 +179,10 @@ class Scope:
         self._journal = self._journal or Journal(
             f"{self.idempotency_key}:{attempt}", fresh=self.run.is_fresh, place=(self.run.origin.key, 0)
         )
-        given = self.ctx.replace(journal=self._journal, state=self.state)
+        call_ctx = self.ctx.replace(journal=self._journal, state=self.state)
         self._in_flight.add(settled := started_future())
         try:
-            result = await _execute(executor or self.runtime.executor, as_spec(spec), arguments, given)
+            result = await _execute(executor or self.runtime.executor, as_spec(spec), arguments, call_ctx)
             if result.error and result.error.kind == "blocked" and isinstance(result.error.exception, StoreError):
                 # The call may be approved, or done already, so the node must not carry on as if it had been refused.
                 raise result.error.exception
@@ -206,28 +205,33 @@ class Scope:
     async def _save_memo(self) -> None:
         if self._memo:
             records = {self.idempotency_key: json.dumps(self._memo)}
-            await in_thread(self.runtime.store.records.put, self.run.origin.space, records)
+            await self.runtime.store.records.aput(self.run.origin.space, records)
 
 
-class ApprovalNotice(Policy):
-    """Tells `_execute` that its call is about to use an approval."""
+class CallObserver(Policy):
+    """Shows `_execute` its call, as the tool is about to start."""
 
     def spend(self, call: ValidCall) -> None:
-        if call.request and _APPROVED in call.ctx.extras:
-            call.ctx.extras[_APPROVED].append(call.request.id)
+        call.ctx.extras.get(_STARTED, []).append(call)
 
 
 async def _execute(executor: Executor, spec: ToolSpec, arguments: Any, ctx: ToolContext) -> ToolResult:
     """Run a call. Once approved it is not cancelled, as that would leave its outcome unknown."""
+    started: list[ValidCall] = []
+    ctx.extras = {**ctx.extras, _STARTED: started}
     if is_blocking() or not executor.may_ask(spec):
-        return await executor.run(spec, arguments, ctx)
-    approvals: list[str] = []
-    ctx.extras = {**ctx.extras, _APPROVED: approvals}
-    task = asyncio.create_task(executor.run(spec, arguments, ctx))
-    try:
-        return await asyncio.shield(task)
-    except asyncio.CancelledError:
-        if not approvals:
-            task.cancel()
-        await asyncio.gather(task, return_exceptions=True)
-        raise
+        result = await executor.run(spec, arguments, ctx)
+    else:
+        task = asyncio.create_task(executor.run(spec, arguments, ctx))
+        try:
+            result = await asyncio.shield(task)
+        except asyncio.CancelledError:
+            if not any(call.request for call in started):
+                task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
+            raise
+    # A context lives on until the garbage collector runs, and a list that it holds must be copied to be added to.
+    if result.ok:
+        for each in (ctx, *(call.ctx for call in started)):
+            each.state = None
+    return result

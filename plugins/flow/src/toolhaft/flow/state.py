@@ -19,8 +19,6 @@ S = TypeVar("S", bound=BaseModel)
 Values: TypeAlias = dict[str, Any]
 """Values by field name: a whole state, or the writes of one node."""
 
-_set = object.__setattr__
-
 
 def _holders(values: Values, name: str) -> int:
     return getrefcount(values[name])
@@ -30,6 +28,8 @@ _UNSHARED = _holders({"probe": []}, "probe")
 
 
 class StateType(Generic[S]):
+    """Validates, merges, saves and loads the values of one state model."""
+
     def __init__(self, model: type[S]) -> None:
         self.model = model
         self.fields = {name: StateField(model, name) for name in model.model_fields}
@@ -38,8 +38,8 @@ class StateType(Generic[S]):
         validators = model.__pydantic_decorators__.model_validators.values()
         self._invariants = [each.func for each in validators if each.info.mode == "after"]
         self._takes_other_keys = any(each.info.mode != "after" for each in validators)
-        self._is_simple = not model.__pydantic_post_init__ and model.model_config.get("extra") != "allow"
-        self._is_unchecked = self._is_simple and not validators and not any(f.constrained for f in self.fields.values())
+        has_checks = validators or model.__pydantic_post_init__ or any(f.constrained for f in self.fields.values())
+        self._is_unchecked = not has_checks
 
     def initial(self, state: S | Mapping[str, Any] | None) -> Values:
         """The values of a starting state, which is a model or a mapping."""
@@ -75,15 +75,7 @@ class StateType(Generic[S]):
 
     def view(self, values: Values) -> S:
         """A model over `values`, for one reader."""
-        if not self._is_simple:
-            return self.model.model_construct(**values)
-        # What model_construct does, at a fifth of its cost.
-        state = object.__new__(self.model)
-        _set(state, "__dict__", values.copy())
-        _set(state, "__pydantic_fields_set__", set(values))
-        _set(state, "__pydantic_extra__", None)
-        _set(state, "__pydantic_private__", None)
-        return state
+        return self.model.model_construct(**values)
 
     def result(self, values: Values) -> S:
         """A model that its holder may change."""

@@ -90,14 +90,14 @@ class SubFlow(Action):
         return result if self.into is None else super().writes(result)
 
     async def perform(self, scope: Scope, value: Any) -> Any:
-        plan, memo = self.plan, await scope.recall()
+        plan, memo = self.plan, await scope.load_memo()
         if "run" in memo:
             run = Run.from_json(plan, memo["run"])
         else:
             run = Run(plan, scope.run.origin, await self._starting_values(scope, value))
             run.writes = {name: [] for name in self._handed_up or ()}
         run.path, run.is_fresh = scope.path, scope.run.is_fresh
-        await scope.runtime.drive(run, scope.ctx)
+        await scope.runtime.run_steps(run, scope.ctx)
         if run.status == "paused":
             memo["run"] = run.to_json()
             raise Paused(run.pending)
