@@ -13,4 +13,5 @@ class TestFlows(FlowConformance):
         yield SimpleNamespace(
             start=lambda state: run_workflow(workflow, state),
             resume=lambda paused, decision: run_workflow(workflow, resume_message(paused.pending[0].id, decision)),
+            retry=lambda paused: run_workflow(workflow, resume_message(paused.pending[0].id)),
         )

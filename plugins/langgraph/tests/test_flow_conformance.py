@@ -17,4 +17,5 @@ class TestFlows(FlowConformance):
             yield SimpleNamespace(
                 start=lambda state: run_compiled(app, state, config),
                 resume=lambda paused, decision: run_compiled(app, decision, config),
+                retry=lambda paused: run_compiled(app, None, config),
             )

@@ -20,12 +20,15 @@ class TestFlows(FlowConformance):
     @asynccontextmanager
     async def open_flow(self, flow, executor):
         client, name = await Client.connect(self.address), uuid4().hex
-        compiled = compile_flow(flow, "temporal", executor=executor)
+        compiled, handles = compile_flow(flow, "temporal", executor=executor, poll_interval=0.5), []
 
         async def start(state):
-            return await (await compiled.start(client, state, run_id=name, task_queue=name)).wait()
+            handles.append(await compiled.start(client, state, task_queue=name))
+            return await handles[0].wait()
 
         async with flow_worker(client, [compiled], task_queue=name):
             yield SimpleNamespace(
-                start=start, resume=lambda paused, decision: compiled.handle(client, name).resume(decision)
+                start=start,
+                resume=lambda paused, decision: compiled.handle(client, paused.run_id).resume(decision),
+                retry=lambda paused: handles[0].wait(),
             )

@@ -1,14 +1,15 @@
 import asyncio
 from contextlib import asynccontextmanager, contextmanager
+from typing import Annotated, Any
 from uuid import uuid4
 
 import pytest
 from pydantic import BaseModel
 from temporalio.client import Client
 
-from toolhaft import ApprovalDecision, CallbackApproval, Executor, FlowError, StoreError, ToolContext, tool
-from toolhaft.flow import START, Flow
-from toolhaft.integrations.temporal import compile_flow, flow_worker
+from toolhaft import ApprovalDecision, CallbackApproval, Executor, FlowError, StoreError, ToolContext, open_store, tool
+from toolhaft.flow import START, Flow, MergeRule
+from toolhaft.integrations.temporal import compile_flow, flow_worker, parcels
 
 
 class Order(BaseModel):
@@ -89,3 +90,73 @@ def test_a_worker_with_another_version_of_the_flow_refuses_the_run_and_says_why(
 
     with pytest.raises(FlowError, match=r"refused.*'order' has changed"):
         asyncio.run(scenario())
+
+
+class Papers(BaseModel):
+    text: str = ""
+    sizes: Annotated[list[int], MergeRule.APPEND] = []
+    thing: Any = None
+
+
+def run_papers(address, flow, executor=None):
+    async def scenario():
+        async with started(address, flow, executor) as handle:
+            result = await handle.wait()
+            if result.pending:
+                executor.store.prune(0)
+                result = await handle.resume(ApprovalDecision.approve())
+            return result
+
+    return asyncio.run(scenario())
+
+
+@pytest.mark.parametrize(
+    ("text", "branches"),
+    [("x" * 2_500_000, 1), ("語" * 300_000, 1), ("x" * 300_000, 20)],
+    ids=["big", "Japanese", "wide"],
+)
+def test_a_large_state_travels_through_the_store_and_outlasts_a_pause(address, tmp_path, text, branches):
+    fetches, names, store = [], [f"read{number}" for number in range(branches)], open_store(tmp_path / "store.db")
+    flow = Flow("papers", Papers).node("fetch", lambda state: fetches.append(1) or {"text": text})
+    for name in names:
+        flow.node(name, lambda state: {"sizes": [len(state.text)]})
+    flow.node("file", lambda state: None, pause=True).edge(START, "fetch").edge("fetch", names).edge(names, "file")
+    result = run_papers(address, flow, Executor(store=store))
+    assert (result.status, result.state.sizes, fetches) == ("done", [len(text)] * branches, [1])
+    assert result.state.text == text
+    assert store.database.query("SELECT COUNT(*) FROM toolhaft_records WHERE LENGTH(value) > 200000", ()) == [(1,)]
+
+
+@pytest.mark.parametrize(
+    ("write", "expected"),
+    [
+        (lambda: {"text": "x" * 200_000}, r"'fetch'.*'text' is 200,002 bytes"),
+        (lambda: {"thing": object()}, r"'fetch'.*'thing' cannot be saved"),
+        (lambda: {}["x" * 3_000_000], r"'fetch'.*KeyError"),
+    ],
+)
+def test_what_cannot_be_sent_fails_the_run_once(address, monkeypatch, write, expected):
+    monkeypatch.setattr(parcels, "MAX_FIELD_BYTES", 100_000)
+    fetches = []
+    flow = Flow("papers", Papers).node("fetch", lambda state: fetches.append(1) or write()).edge(START, "fetch")
+    with pytest.raises(FlowError, match=expected):
+        run_papers(address, flow)
+    assert fetches == [1]
+
+
+async def _start_for_two_tenants(address, run_id):
+    client, queue = await Client.connect(address), uuid4().hex
+    compiled = compile_flow(one_node(lambda order: None, pause=True))
+    async with asyncio.timeout(60), flow_worker(client, [compiled], task_queue=queue):
+        for tenant in ("acme", "rival"):
+            state = {"receipt": tenant * 600_000}
+            await compiled.start(client, state, ToolContext(tenant=tenant), run_id=run_id, task_queue=queue)
+        return [await compiled.handle(client, run_id, tenant=tenant).wait() for tenant in ("acme", "rival")]
+
+
+def test_a_run_id_belongs_to_its_tenant_and_a_run_may_start_large(address):
+    results = asyncio.run(_start_for_two_tenants(address, "ticket-7"))
+    assert [(each.run_id, each.pending[0].tenant, len(each.state.receipt)) for each in results] == [
+        ("ticket-7", "acme", 2_400_000),
+        ("ticket-7", "rival", 3_000_000),
+    ]

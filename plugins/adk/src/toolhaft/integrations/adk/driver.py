@@ -6,7 +6,7 @@ import asyncio
 import json
 import re
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from google.adk.agents.context import Context
@@ -17,12 +17,11 @@ from pydantic import BaseModel, Field
 
 from toolhaft import ToolContext, current_context
 from toolhaft.errors import FlowError, ToolhaftError, ToolUsageError
-from toolhaft.execution import in_thread
 from toolhaft.flow import START, Run, Runtime, Visit
 from toolhaft.integrations.adk.answers import decisions_in
 from toolhaft.integrations.adk.confirmations import question
 from toolhaft.integrations.adk.context import TARGET
-from toolhaft.integrations.adk.pauses import Pause, pause_events
+from toolhaft.integrations.adk.pauses import Claim, Pause, pause_events
 
 given_states: dict[str, BaseModel] = {}
 """What `run_workflow` has validated, by session id. Read again from JSON, a state would meet its validators twice."""
@@ -49,24 +48,28 @@ class FlowDriver(Node):
         runtime, events = self.runtime, ctx.session.events
         here = (ctx.invocation_id, ctx.node_path)
         saved = next((each for each in pause_events(events) if (each.invocation_id, each.node_info.path) == here), None)
-        resumed = None
+        offload, claim = runtime.store.database.offload, None
         if saved:
             message = next(each.content for each in reversed(events) if each.author == "user" and each.content)
-            resumed = await in_thread(self.reopen, saved, message)
-            await in_thread(resumed.claim, runtime.store)
-        run = resumed.run if resumed else self._begin(ctx, node_input)
-        host = runtime.context(run)
-        runtime.emit("flow.resumed" if resumed else "flow.started", run, host)
+            pause = await offload(self.reopen, saved, message)
+            run, host = pause.run, await runtime.resumed_context(pause.run)
+            claim = await pause.claim(runtime.store)
+        else:
+            host = runtime.context(run := self._begin(ctx, node_input))
+        runtime.emit("flow.resumed" if claim else "flow.started", run, host)
         try:
-            await self._drive(run, host, ctx)
-            report = await in_thread(self._pause, run, *here) if run.pending else [Event(output=_outcome(run))]
+            with claim.heartbeat if claim else nullcontext():
+                await self._run_steps(run, host, ctx, claim)
+                report = await offload(self._pause, run, *here) if run.pending else [Event(output=_outcome(run))]
+                if claim:
+                    await claim.use_up()
         except BaseException as error:
             cause = getattr(error, "error", error)  # ADK wraps a child's failure
             cause = cause.__cause__ if isinstance(cause, NodeFailed) else cause
             runtime.emit("flow.failed", run, host, error=type(cause).__name__, node=getattr(cause, "node", None))
-            if resumed:
+            if claim:
                 with suppress(ToolhaftError):
-                    await in_thread(resumed.release, runtime.store)
+                    await claim.release()
             raise
         runtime.emit(
             "flow.paused" if run.pending else "flow.finished", run, host, status=run.status, pending=run.pending
@@ -96,11 +99,13 @@ class FlowDriver(Node):
         host.thread_id = native.session.id
         return self.runtime.begin(node_input, host)
 
-    async def _drive(self, run: Run[Any], host: ToolContext, native: Context) -> None:
+    async def _run_steps(self, run: Run[Any], host: ToolContext, native: Context, claim: Claim | None) -> None:
         # Each start of the driver names its children anew, or ADK would answer for them from the session.
         start = len(native.session.events)
         while run.todo:
             run.require_room(self.runtime.max_steps)
+            if claim:
+                await claim.require_held()
             tasks = [
                 asyncio.create_task(self._visit(run, node, host, native, f"e{start}s{run.position.step}n{index}"))
                 for index, node in enumerate(run.todo)

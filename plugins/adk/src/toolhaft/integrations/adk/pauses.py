@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import count
 from typing import Any
 from uuid import uuid4
 
 from google.adk.events import Event
 
 from toolhaft.errors import ApprovalAlreadyDecided
-from toolhaft.flow import Run, Runtime
+from toolhaft.flow import Heartbeat, Run, Runtime
 from toolhaft.integrations.adk.answers import seal, unseal
 from toolhaft.store import Store
 
 _KEY = "toolhaft_paused_run"
 _PAUSE = "toolhaft.adk.pause/1"
+_CLAIMS = "adk-resumes"
+_USED = ""
 
 
 @dataclass(frozen=True)
@@ -39,13 +43,55 @@ class Pause:
         saved = {"id": self.id, "run": self.run.to_json()}
         return Event(custom_metadata={_KEY: seal(store, _PAUSE, f"{invocation_id} {node_path}", saved)})
 
-    def claim(self, store: Store) -> None:
-        # Kept through pruning, as the session may outlive the store's other records.
-        if not store.records.claim("adk-resumes", self.id, keep=True):
-            raise ApprovalAlreadyDecided(f"run {self.run.origin.run_id!r} was already resumed from this pause")
+    async def claim(self, store: Store) -> Claim:
+        """Take the pause, unless it is used up or a living process has it."""
+        heartbeat = Heartbeat(store)
+        for deaths in count():
+            claim = Claim(store, self.id, deaths, heartbeat)
+            # Kept through pruning, as the session may outlive the store's other records.
+            if await store.records.aclaim(_CLAIMS, claim.name, heartbeat.id, keep=True):
+                return claim
+            if not await claim.was_abandoned():
+                break
+        raise ApprovalAlreadyDecided(f"run {self.run.origin.run_id!r} was already resumed from this pause")
 
-    def release(self, store: Store) -> None:
-        store.records.delete("adk-resumes", self.id)
+
+@dataclass(frozen=True)
+class Claim:
+    """One resume's hold on a pause. Its record has the id of its heartbeat, until the pause is used up."""
+
+    store: Store
+    pause_id: str
+    deaths: int
+    """How many earlier resumes died while they held the pause."""
+    heartbeat: Heartbeat
+
+    @property
+    def name(self) -> str:
+        return f"{self.pause_id}/{self.deaths}" if self.deaths else self.pause_id
+
+    async def was_abandoned(self) -> bool:
+        """Whether the process that has this claim died."""
+        if await self._is_overtaken():
+            return True
+        read = partial(self.store.records.get, _CLAIMS, self.name)
+        holder = await self.store.database.offload(read)
+        return bool(holder and await Heartbeat.has_died(self.store, holder, lambda: read() != holder))
+
+    async def require_held(self) -> None:
+        if await self._is_overtaken():
+            raise ApprovalAlreadyDecided("this run has been resumed by someone else")
+
+    async def use_up(self) -> None:
+        await self.require_held()
+        await self.store.records.aput(_CLAIMS, {self.name: _USED}, keep=True)
+
+    async def release(self) -> None:
+        await self.require_held()
+        await self.store.records.adelete(_CLAIMS, self.name)
+
+    async def _is_overtaken(self) -> bool:
+        return await self.store.records.aget(_CLAIMS, f"{self.pause_id}/{self.deaths + 1}") is not None
 
 
 def pause_events(events: Sequence[Event]) -> Iterator[Event]:

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from toolhaft import ApprovalRequest
 from toolhaft.errors import ApprovalAlreadyDecided, ToolUsageError, UnknownRequest
-from toolhaft.execution import in_thread, one_at_a_time
+from toolhaft.execution import one_at_a_time
 from toolhaft.flow import FlowResult
 from toolhaft.integrations.adk.answers import answers_in
 from toolhaft.integrations.adk.driver import FlowDriver, NodeFailed, given_states
@@ -73,7 +73,7 @@ async def _resume(runner: Runner, driver: FlowDriver, message: types.Content, us
         is_over = any(event.node_info.name == driver.name and event.output for event in events)
         # Checked here too, so that a refused message leaves no trace in the session.
         if session and saved and not is_over:
-            pause = await in_thread(driver.reopen, saved, message)
+            pause = await driver.runtime.store.database.offload(driver.reopen, saved, message)
             if request.id in pause.run.pending:
                 return await _play(runner, driver, session, message)
         request = await driver.runtime.store.aget(request.id)
@@ -107,7 +107,7 @@ async def _play(runner: Runner, driver: FlowDriver, session: Session, message: t
         raise error from error.__cause__
     if saved := next(pause_events(events), None):
         run = Pause.from_event(saved, runtime).run
-        return run.result([await runtime.store.aget(request_id) for request_id in run.pending])
+        return run.result(await runtime.requests(run, run.pending))
     await _forget(runner, session)
     outcome = next(event.output for event in reversed(events) if event.output)
     state = runtime.plan.state.result(runtime.plan.state.load(outcome["state"]))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from copy import copy
+from typing import Any, Self
 
 from pydantic import BaseModel
 
@@ -24,9 +25,11 @@ _EMPTY: Any = LastValue(Any).checkpoint()
 class Schedule:
     """Part of each node's input. It is no dataclass, as a tracer would send its fields, credentials among them."""
 
-    __slots__ = ("_frozen", "entered", "heading", "position")
+    __slots__ = ("_frozen", "entered", "heading", "position", "was_saved")
 
-    def __init__(self, heading: dict[str, Any], position: Position) -> None:
+    def __init__(self, heading: dict[str, Any], position: Position, was_saved: bool = False) -> None:
+        self.was_saved = was_saved
+        """An earlier invocation began the run."""
         self.heading = heading
         """Which run of which flow this is."""
         self.position = position
@@ -46,11 +49,6 @@ class Schedule:
 
 
 class _Channel(BaseChannel[Any, Any, Any]):
-    # LangGraph asks every channel about its value at every step, and copies them all for each invocation.
-    __slots__ = ("value",)
-    _settings: ClassVar[tuple[str, ...]] = ()
-    """The attributes that a twin shares."""
-
     def __init__(self, typ: Any, key: str = "") -> None:
         super().__init__(typ, key)
         self.value: Any = _EMPTY
@@ -64,10 +62,8 @@ class _Channel(BaseChannel[Any, Any, Any]):
         return self.typ
 
     def holding(self, value: Any) -> Self:
-        twin = object.__new__(type(self))
-        for name in self._settings:
-            setattr(twin, name, getattr(self, name))
-        twin.typ, twin.key, twin.value = self.typ, self.key, value
+        twin = copy(self)
+        twin.value = value
         return twin
 
     def copy(self) -> Self:
@@ -90,8 +86,6 @@ class _Channel(BaseChannel[Any, Any, Any]):
 
 class RuleChannel(_Channel):
     """One key of a graph of the user's own. See `reducer`."""
-
-    _settings: ClassVar[tuple[str, ...]] = ("rule",)
 
     def __init__(self, rule: MergeRule) -> None:
         super().__init__(Any)
@@ -139,8 +133,6 @@ class RuleChannel(_Channel):
 class FieldChannel(RuleChannel):
     """One field of a flow's state. It is checkpointed as JSON values."""
 
-    _settings = ("rule", "_state", "_field")
-
     def __init__(self, plan: Plan[Any], name: str) -> None:
         self._state, self._field = plan.state, plan.state.fields[name]
         super().__init__(self._field.rule)
@@ -152,12 +144,6 @@ class FieldChannel(RuleChannel):
     def from_checkpoint(self, checkpoint: Any) -> Self:
         return self.holding(_EMPTY if checkpoint is _EMPTY else self._field.load(checkpoint))
 
-    def update(self, values: Sequence[Any]) -> bool:
-        if len(values) == 1 and self.rule is MergeRule.REPLACE and type(values[0]) not in (dict, Overwrite):
-            self.value = self._field.coerce(values[0])
-            return True
-        return super().update(values)
-
     def admit(self, write: Any) -> Any:
         # A write that waited in the checkpointer may have lost its type, and one from update_state is unchecked.
         return self._field.coerce(write)
@@ -168,8 +154,6 @@ class FieldChannel(RuleChannel):
 
 class ScheduleChannel(_Channel):
     """Holds a run's heading and its `Position`. Each node writes its outcome here, and START also the heading."""
-
-    _settings: ClassVar[tuple[str, ...]] = ("_plan",)
 
     def __init__(self, plan: Plan[Any]) -> None:
         super().__init__(Any)
@@ -183,10 +167,13 @@ class ScheduleChannel(_Channel):
             return self.holding(_EMPTY)
         heading = dict(checkpoint)
         position = Position(**heading.pop("position"))
-        return self.holding(Schedule(heading, Position(**position.to_json())))
+        return self.holding(Schedule(heading, Position(**position.to_json()), was_saved=True))
 
     def copy(self) -> Self:
-        return self.from_checkpoint(self.checkpoint())
+        twin = self.from_checkpoint(self.checkpoint())
+        if self.value is not _EMPTY:
+            twin.value.was_saved = self.value.was_saved
+        return twin
 
     def update(self, values: Sequence[Any]) -> bool:
         if not values:
@@ -209,7 +196,6 @@ class JoinChannel(ScheduleChannel):
     """Triggers a join in the superstep that the core schedules it for. Channels cannot read each other, so it follows
     the run for itself."""
 
-    _settings = ("_plan", "_node", "_is_drawn")
     _is_drawn = False
 
     def __init__(self, plan: Plan[Any], node: str) -> None:
@@ -231,12 +217,6 @@ class JoinChannel(ScheduleChannel):
 
 class TriggerChannel(_Channel):
     """Triggers any other node. Unlike LangGraph's own it lasts until the node has run, and so outlives update_state."""
-
-    __slots__ = ()
-
-    def is_available(self) -> bool:
-        # Python tunes a method to one class, and most channels are of this one.
-        return self.value is None
 
     def update(self, values: Sequence[Any]) -> bool:
         if values:

@@ -35,7 +35,7 @@ from toolhaft.flow import (
 from toolhaft.integrations.langchain import context_of
 from toolhaft.integrations.langgraph.approval import TARGET, InterruptingPort, require_key
 from toolhaft.integrations.langgraph.channels import FieldChannel, JoinChannel, ScheduleChannel, TriggerChannel
-from toolhaft.integrations.langgraph.flow_node import SCHEDULE, CompiledFlow, FlowNode, send_visits_directly, trigger_of
+from toolhaft.integrations.langgraph.flow_node import SCHEDULE, CompiledFlow, FlowNode, trigger_of
 from toolhaft.tools import current_context
 
 _DEFAULT_STEPS = 100
@@ -86,7 +86,6 @@ class FlowGraph(langgraph.StateGraph[Any, Any, Any, Any]):
             if list(app.nodes[name].triggers) != [trigger := trigger_of(name)]:
                 raise IntegrationError("this LangGraph starts its nodes in another way; langgraph>=1.3,<2 is supported")
             app.channels[trigger] = self.channels[trigger]
-            send_visits_directly(app.nodes[name].flat_writers[0])
         return app
 
 
@@ -159,14 +158,13 @@ async def run_compiled(
         if is_answer:
             if not run.pending:
                 raise NothingWaits(f"nothing in run {run.origin.run_id!r} waits for a decision")
-            await in_thread(flow.runtime.decide, run.pending, cast(Decisions, state))
+            await flow.runtime.store.database.offload(flow.runtime.decide, run.pending, cast(Decisions, state))
             state = None
     else:
         flow.plan.state.initial(cast(Any, state))  # a bad one must not displace the thread's paused run
     run = await thread.carry_on(state)
     flow.plan.state.check(run.values)
-    pending = [await flow.runtime.store.aget(request_id) for request_id in run.pending]
-    return run.result(pending)
+    return run.result(await flow.runtime.requests(run, run.pending))
 
 
 class _Thread:
@@ -198,7 +196,7 @@ class _Thread:
         found = self._saver and await self._call(self._saver, "get_tuple", config)
         if not (found and (schedule := (values := found.checkpoint["channel_values"]).get(SCHEDULE))):
             return None
-        plan, origin = self._flow.plan, await in_thread(self._flow.origin, schedule, True)
+        plan, origin = self._flow.plan, await self._flow.origin(schedule, True)
         state = plan.state.load({name: values.get(name) for name in plan.state.fields})
         run = Run(plan, origin, state, Position(**schedule["position"]))
         if run.position.ready:
@@ -227,7 +225,8 @@ class _Thread:
         if run := await self.saved({"configurable": latest}):
             return run
         heading, position = output[SCHEDULE].heading, output[SCHEDULE].position
-        run = Run(plan, self._flow.origin(heading, False), {name: output[name] for name in plan.state.fields}, position)
+        origin = await self._flow.origin(heading, False)
+        run = Run(plan, origin, {name: output[name] for name in plan.state.fields}, position)
         run.pending = _request_ids(output.get("__interrupt__", ()))
         return run
 

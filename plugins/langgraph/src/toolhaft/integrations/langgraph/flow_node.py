@@ -11,7 +11,7 @@ from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command
 from toolhaft.errors import FlowError
-from toolhaft.execution import in_thread, run_blocking
+from toolhaft.execution import run_blocking
 from toolhaft.flow import (
     END,
     FORMAT_VERSION,
@@ -49,41 +49,30 @@ class CompiledFlow:
         self.followers = [SCHEDULE, *map(trigger_of, sorted(self.joins))]
         """The channels that need every node's outcome."""
 
-    def heading(self, origin: Origin, is_saved: bool) -> dict[str, Any]:
+    async def heading(self, origin: Origin, is_saved: bool) -> dict[str, Any]:
         """What a thread keeps about its run. If it is saved, it is sealed: the progress of its nodes is filed by it."""
         plan = self.plan
         heading = {"version": FORMAT_VERSION, "flow": plan.name, "fingerprint": plan.fingerprint, "origin": [*origin]}
-        return heading | ({"store": self.runtime.store.id, "seal": self._seal(origin)} if is_saved else {})
+        return heading | (await self.runtime.store.database.offload(self._seal, origin) if is_saved else {})
 
-    def origin(self, heading: dict[str, Any], is_saved: bool) -> Origin:
+    async def origin(self, heading: dict[str, Any], is_saved: bool) -> Origin:
         """The run that `heading` names, if it may be carried on here."""
         require_same_flow(self.plan, heading)
         origin, store = Origin(*heading["origin"]), self.runtime.store
-        if is_saved and not hmac.compare_digest(ascii(heading.get("seal")), ascii(self._seal(origin))):
-            if heading.get("store") != store.id:
+        if is_saved:
+            expected = await store.database.offload(self._seal, origin)
+            if heading.get("store") != expected["store"]:
                 raise FlowError(f"the checkpoint was made with another store than the one at {store.database.name}")
-            raise FlowError("the checkpoint was sealed with another checkpoint_key, or was altered")
+            if not hmac.compare_digest(ascii(heading.get("seal")), ascii(expected["seal"])):
+                raise FlowError("the checkpoint was sealed with another checkpoint_key, or was altered")
         return origin
 
-    def _seal(self, origin: Origin) -> str:
-        key = self.runtime.store.key + (self._checkpoint_key or b"")
-        return hmac.digest(key, ascii((self.plan.fingerprint, *origin)).encode(), "sha256").hex()
-
-
-def send_visits_directly(writer: Any) -> None:
-    """A node's writer sorts out what it is given, at the cost of a whole visit. A visit's writes need none of it."""
-    sort_and_send = writer.invoke
-
-    def invoke(update: Any, config: RunnableConfig, **options: Any) -> Any:
-        if type(update) is dict and SCHEDULE in update and (send := config["configurable"].get("__pregel_send")):
-            send([*update.items()])
-            return update
-        return sort_and_send(update, config, **options)
-
-    async def ainvoke(update: Any, config: RunnableConfig, **options: Any) -> Any:
-        return invoke(update, config, **options)
-
-    writer.invoke, writer.ainvoke = invoke, ainvoke
+    def _seal(self, origin: Origin) -> dict[str, str]:
+        store, (*ids, roles) = self.runtime.store, origin
+        # With no roles it is the seal that version 0.1.0 made.
+        sealed = (self.plan.fingerprint, *ids, *([] if roles is None else [list(roles)]))
+        key = store.key + (self._checkpoint_key or b"")
+        return {"store": store.id, "seal": hmac.digest(key, ascii(sealed).encode(), "sha256").hex()}
 
 
 class FlowNode(Runnable[Any, Any]):
@@ -110,7 +99,7 @@ class FlowNode(Runnable[Any, Any]):
             run = runtime.begin(given, ctx)
             visit = await runtime.visit(run, START, ctx)
             visit.edits = run.values
-            return self._update(visit, heading=flow.heading(run.origin, task.journal is not None))
+            return self._update(visit, heading=await flow.heading(run.origin, task.journal is not None))
         schedule: Schedule = given.pop(SCHEDULE)
         if node not in schedule.position.ready:
             if schedule.position.denial:
@@ -124,15 +113,15 @@ class FlowNode(Runnable[Any, Any]):
         else:
             task, ctx = self._enter(config)
             is_saved = task.journal is not None
-            run = Run(flow.plan, flow.origin(schedule.heading, is_saved), values, schedule.position)
+            run = Run(flow.plan, await flow.origin(schedule.heading, is_saved), values, schedule.position)
             run.is_fresh = not is_saved
-            ctx = runtime.context(run, ctx)
+            ctx = await runtime.resumed_context(run, ctx) if schedule.was_saved else runtime.context(run, ctx)
             schedule.entered = run.origin, ctx
             if task.resume_values():
-                await in_thread(task.record_answers, runtime.store, flow.resume_key)
+                await runtime.store.database.offload(task.record_answers, runtime.store, flow.resume_key)
         visit = await runtime.visit(run, node, ctx)
         if visit.pending:
-            raise await self._interrupt(visit.pending)
+            raise await self._interrupt(run, visit.pending)
         return self._update(visit)
 
     def _enter(self, config: RunnableConfig) -> tuple[GraphTask, ToolContext]:
@@ -164,12 +153,12 @@ class FlowNode(Runnable[Any, Any]):
                 overwrites.append((name, {OVERWRITE: thaw(value)}))
         return Command(update=[*update.items(), *overwrites])
 
-    async def _interrupt(self, pending: Sequence[str]) -> GraphInterrupt:
+    async def _interrupt(self, run: Run[Any], pending: Sequence[str]) -> GraphInterrupt:
         """One signal with an interrupt for each request."""
         interrupts = []
-        for request_id in pending:
+        for request in await self._flow.runtime.requests(run, pending):
             try:
-                GraphTask.pause(await in_thread(self._flow.runtime.store.get, request_id))
+                GraphTask.pause(request)
             except GraphInterrupt as signal:
                 interrupts += signal.args[0]
         return GraphInterrupt(interrupts)

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
+from urllib.parse import quote
 
 from temporalio.client import Client
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.worker import Worker
 
 from toolhaft import Executor, FlowError, IntegrationBase, ToolContext, ToolUsageError
-from toolhaft.execution import in_thread
 from toolhaft.flow import Flow, LLMPort, Runtime
 from toolhaft.integrations.temporal.activities import activities_for
 from toolhaft.integrations.temporal.handle import FlowHandle
+from toolhaft.integrations.temporal.parcels import inline_limit, pack_run
 from toolhaft.integrations.temporal.protocol import Job
 from toolhaft.integrations.temporal.workflows import workflow_for
 
@@ -65,22 +65,31 @@ class TemporalFlow:
         run_id: str | None = None,
         task_queue: str = TASK_QUEUE,
     ) -> FlowHandle:
-        """Start a run for the tenant and user of `ctx`. The run's id is its workflow id."""
-        runtime = self._runtime
+        """Start a run for the tenant, user and roles of `ctx`.
+
+        Its workflow id is its run id. If you chose that id and there is a tenant, it is `tenant/run_id`.
+        """
+        runtime, store = self._runtime, self._runtime.store
         run = runtime.begin(state, ctx, run_id)
-        store_id = await in_thread(lambda: runtime.store.id)
-        job = Job(json.dumps(run.to_json()), store_id, runtime.max_steps, *self._timings)
+        is_chosen = run_id or (ctx and ctx.run_id) or runtime.executor.host_context().run_id
+        workflow_id = _workflow_id(run.origin.run_id, run.origin.tenant if is_chosen else None)
+        packed, store_id = await store.database.offload(lambda: (pack_run(store, run), store.id))
+        job = Job(packed, store_id, runtime.max_steps, *self._timings, inline_limit=inline_limit(runtime.plan))
         try:
             await client.start_workflow(
-                runtime.plan.name, job, id=run.origin.run_id, task_queue=task_queue, task_timeout=self._task_timeout
+                runtime.plan.name, job, id=workflow_id, task_queue=task_queue, task_timeout=self._task_timeout
             )
         except WorkflowAlreadyStartedError:
             raise FlowError(f"a run with the id {run.origin.run_id!r} is still going") from None
-        return self.handle(client, run.origin.run_id)
+        return self.handle(client, workflow_id)
 
-    def handle(self, client: Client, run_id: str) -> FlowHandle:
-        """A run that was started earlier."""
-        return FlowHandle(self._runtime, client.get_workflow_handle(run_id))
+    def handle(self, client: Client, run_id: str, *, tenant: str | None = None) -> FlowHandle:
+        """A run that was started earlier, by its workflow id, or by its `tenant` and the run id that you chose."""
+        return FlowHandle(self._runtime, client.get_workflow_handle(_workflow_id(run_id, tenant)))
+
+
+def _workflow_id(run_id: str, tenant: str | None) -> str:
+    return run_id if tenant is None else f"{quote(str(tenant), safe='')}/{run_id}"
 
 
 def compile_flow(flow: Flow[Any], *, executor: Executor | None = None, **options: Any) -> TemporalFlow:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import json
 from contextlib import suppress
 from typing import Any
 
@@ -11,8 +10,8 @@ from temporalio.client import WorkflowFailureError, WorkflowHandle, WorkflowQuer
 from temporalio.service import RPCError, RPCStatusCode
 
 from toolhaft import FlowError
-from toolhaft.execution import in_thread
 from toolhaft.flow import Decisions, FlowResult, Run, Runtime
+from toolhaft.integrations.temporal.parcels import unpack
 from toolhaft.integrations.temporal.protocol import PAUSED_RUN, REFUSED, WAKE, from_failure
 
 # One refusal may come from one stray worker among good ones.
@@ -34,14 +33,14 @@ class FlowHandle:
         """Wait until the run is done, denied or paused.
 
         Raises:
-            FlowError: The run failed. Or workers keep refusing it, in which case it waits on for a fitting one.
+            FlowError: The run failed. Or it waits on, as workers keep refusing it or an approved call cannot start.
         """
         return await self._follow(stop_at_pause=True)
 
     async def resume(self, decisions: Decisions) -> FlowResult[Any]:
         """Answer the first pending request, or several by their ids, and `wait`."""
         pending = [request.id for request in (await self._pause() or await self.wait()).pending]
-        await in_thread(self._runtime.decide, pending, decisions)
+        await self._runtime.store.database.offload(self._runtime.decide, pending, decisions)
         with suppress(RPCError):  # the run finds the decision without this, and may have ended by now
             await self.workflow.signal(WAKE)
         return await self.wait()
@@ -58,12 +57,16 @@ class FlowHandle:
 
     async def _ended(self) -> FlowResult[Any]:
         try:
-            return Run.from_json(self._runtime.plan, json.loads(await self.workflow.result())).result()
+            return (await self._unpack(await self.workflow.result())).result()
         except WorkflowFailureError as error:
             raise from_failure(error.cause) from error
 
+    async def _unpack(self, parcel: str) -> Run[Any]:
+        store = self._runtime.store
+        return Run.from_json(self._runtime.plan, await store.database.offload(unpack, store, parcel))
+
     async def _watch(self, stop_at_pause: bool) -> FlowResult[Any]:
-        delay = 0.02
+        delay, first_seen = 0.02, dict[str, int]()
         while True:
             await asyncio.sleep(delay := min(delay * 1.5, 1))
             description = (await self.workflow.describe()).raw_description
@@ -71,7 +74,10 @@ class FlowHandle:
                 await self._raise_task_failure()
             for pending in description.pending_activities:
                 failure = pending.last_failure
-                if failure.application_failure_info.type == REFUSED and pending.attempt >= _REFUSALS_BEFORE_TELLING:
+                # The cause of an earlier failure may have been mended since.
+                is_new = pending.attempt > first_seen.setdefault(pending.activity_id, pending.attempt)
+                is_repeated = is_new and pending.attempt >= _REFUSALS_BEFORE_TELLING
+                if is_repeated and failure.application_failure_info.type == REFUSED:
                     raise FlowError(failure.message)
                 if (
                     stop_at_pause
@@ -107,6 +113,6 @@ class FlowHandle:
             return None  # no worker is up just now
         if saved is None:
             return None
-        run = Run.from_json(self._runtime.plan, json.loads(saved))
-        requests = [await self._runtime.store.aget(request_id) for request_id in run.pending]
+        run = await self._unpack(saved)
+        requests = await self._runtime.requests(run, run.pending)
         return run.result(requests) if all(request.status == "pending" for request in requests) else None

@@ -12,7 +12,19 @@ import pytest
 from hypothesis import HealthCheck, given, reject, settings
 from hypothesis import strategies as st
 
-from toolhaft import ApprovalDecision, CallbackApproval, Executor, open_store
+from toolhaft import (
+    ApprovalDecision,
+    Ask,
+    CallbackApproval,
+    Executor,
+    Policy,
+    ToolContext,
+    open_store,
+    tool,
+    use_context,
+)
+from toolhaft.errors import NotStarted
+from toolhaft.execution import ValidCall
 from toolhaft.flow import END, START, Call, Flow, FlowError, FlowLoopExceeded, FlowResult, FlowRunner
 from toolhaft.testing.conformance.random_flows import Ledger, Shape, Workshop, review, shapes
 
@@ -30,6 +42,9 @@ class FlowSession(Protocol):
     async def resume(self, paused: FlowResult[Any], decision: ApprovalDecision) -> FlowResult[Any]:
         """Answer `paused.pending[0]`, and run on until the next stop."""
 
+    async def retry(self, paused: FlowResult[Any]) -> FlowResult[Any]:
+        """Carry on with no new answer, after a resume from `paused` failed."""
+
 
 Opener = Callable[[Flow[Any], Executor], AbstractAsyncContextManager[FlowSession]]
 
@@ -45,10 +60,18 @@ class LocalSession:
     async def resume(self, paused: FlowResult[Any], decision: ApprovalDecision) -> FlowResult[Any]:
         return await self._runner.resume(self._flow, paused.checkpoint, decision)
 
+    async def retry(self, paused: FlowResult[Any]) -> FlowResult[Any]:
+        return await self._runner.resume(self._flow, paused.checkpoint)
+
 
 @asynccontextmanager
 async def _open_locally(flow: Flow[Any], executor: Executor) -> AsyncIterator[FlowSession]:
     yield LocalSession(flow, FlowRunner(executor))
+
+
+class _AskAboutAll(Policy):
+    def review(self, call: ValidCall) -> Ask:
+        return Ask("A policy asks.")
 
 
 class FlowConformance:
@@ -139,6 +162,79 @@ class FlowConformance:
         result = self._run(flow, ApprovalDecision.deny("Too dear."))
         assert (result.status, result.state, result.visits) == ("denied", Ledger(log=["beside"]), {"beside": 1})
         assert "Too dear." in str(result.reason) and not shop.executions and not later
+
+    @pytest.mark.parametrize("rebuilt", [None, ["demoted"]], ids=["as they were", "as the executor rebuilds them"])
+    def test_a_policy_asks_and_the_roles_are_the_requesters_after_a_resume(self, rebuilt: list[str] | None) -> None:
+        @tool
+        def whoami(ctx: ToolContext) -> list[str]:
+            """Name the caller's roles."""
+            return [f"{ctx.user} is {role}" for role in ctx.roles]
+
+        flow = Flow("policy", Ledger).node("before", lambda state, ctx: {"log": list(ctx.roles)})
+        flow.node("ask", Call(whoami, into="log")).node("after", lambda state, ctx: {"log": list(ctx.roles)})
+        flow.edge(START, "before").edge("before", "ask").edge("ask", "after")
+        rebuild = rebuilt and (lambda tenant, user: ToolContext(roles=rebuilt))
+        executor = Executor(store=open_store(":memory:"), policies=[_AskAboutAll()], context=rebuild or None)
+
+        async def work() -> FlowResult[Any]:
+            async with self.open_flow(flow, executor) as session:
+                with use_context(tenant="acme", user="ann", roles=["support"]):
+                    paused = await session.start({})
+                assert [(each.summary, each.roles) for each in paused.pending] == [("A policy asks.", ["support"])]
+                with use_context(tenant="acme", user="bob", roles=["admin"]):
+                    return await session.resume(paused, ApprovalDecision.approve())
+
+        [role] = rebuilt or ["support"]
+        assert self.wait_for(work()).state.log == ["support", f"ann is {role}", role]
+
+    @pytest.mark.parametrize("kind", ["call", "gate"])
+    def test_an_edit_that_cannot_run_returns_to_the_reviewer(self, kind: str) -> None:
+        @tool(confirm=True, guards=[lambda args: args.log != ["bad"]])
+        def note(log: list[str]) -> list[str]:
+            """Note some lines."""
+            return log
+
+        flow = Flow("edit", Ledger).edge(START, "it")
+        if kind == "call":
+            flow.node("it", Call(note, {"log": []}, "log"))
+        else:
+            flow.node("it", lambda state: None, pause=True)
+        bad = ApprovalDecision.approve({"log": ["bad"]} if kind == "call" else {"receipts": ["no receipt"]})
+
+        async def work() -> FlowResult[Any]:
+            async with self.open_flow(flow, Executor(store=open_store(":memory:"))) as session:
+                first = await session.start({})
+                again = await session.resume(first, bad)
+                assert [each.id for each in again.pending] == [first.pending[0].id] and again.pending[0].returned
+                return await session.resume(again, ApprovalDecision.approve({"log": ["good"]}))
+
+        done = self.wait_for(work())
+        assert (done.status, done.state.log) == ("done", ["good"])
+
+    def test_an_approval_stays_usable_if_its_tool_did_not_start(self) -> None:
+        tokens, store = list[str](), open_store(":memory:")
+
+        @tool(confirm=True)
+        def pay() -> str:
+            """Pay."""
+            if not tokens:
+                raise NotStarted("There is no token.")
+            return f"paid with {tokens.pop()}"
+
+        flow = Flow("unspent", Ledger).node("pay", Call(pay, into="log")).edge(START, "pay")
+
+        async def work() -> FlowResult[Any]:
+            async with self.open_flow(flow, Executor(store=store)) as session:
+                if not hasattr(session, "retry"):
+                    pytest.skip("the session has no retry")
+                paused = await session.start({})
+                with pytest.raises(FlowError, match="no token"):
+                    await session.resume(paused, ApprovalDecision.approve())
+                tokens.append("t")
+                return await session.retry(paused)
+
+        assert self.wait_for(work()).state.log == ["paid with t"]
+        assert [each.status for each in store.requests()] == ["done"]
 
     def _run(self, flow: Flow[Any], *decisions: ApprovalDecision) -> FlowResult[Any]:
         async def work() -> FlowResult[Any]:
