@@ -37,7 +37,7 @@ class PortSettings(NamedTuple):
     @classmethod
     def of(cls, port: ApprovalPort | None) -> PortSettings:
         """The settings of `port`."""
-        return cls._make(getattr(port, name, default) for name, default in cls._field_defaults.items())
+        return cls._make([getattr(port, name, default) for name, default in cls._field_defaults.items()])
 
 
 async def call_patiently(function: Callable[[ApprovalRequest], Any], request: ApprovalRequest) -> Any:

@@ -39,7 +39,8 @@ def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
         result: T = finished.value
         return result
     finally:
-        _blocked.discard(holder)
+        if holder:
+            _blocked.discard(holder)
     coroutine.close()
     raise RuntimeError("code under run_blocking awaited something that needs an event loop; wrap that in settle")
 

@@ -88,11 +88,13 @@ class Ticket(NamedTuple):
 
 async def find(invocation: Invocation) -> Ticket | None:
     """The request that an earlier passage of this call, or a parked call that it repeats, has opened."""
-    keys = invocation.keys
-    with _handover_lock:
-        handed_over = _handed_over.pop(keys.call, None)
-    for store in dict.fromkeys((handed_over, invocation.executor.memory.store, invocation.store)):
-        if store and store.database.exists() and (request := await store.database.offload(store.ledger.find, keys)):
+    handed_over = None
+    if _handed_over:
+        with _handover_lock:
+            handed_over = _handed_over.pop(invocation.keys.call, None)
+    stores = dict.fromkeys((handed_over, invocation.executor.memory.store, invocation.store))
+    for store in (each for each in stores if each and each.database.exists()):
+        if request := await store.database.offload(store.ledger.find, invocation.keys):
             return Ticket(store, request)
     return None
 

@@ -58,9 +58,9 @@ def void_arguments(reason: str = _NOT_JSON) -> dict[str, str]:
 
 def void_reason(arguments: Any) -> str | None:
     """Why the call is refused, if `checked_arguments` or `void_arguments` made these arguments."""
+    if not isinstance(arguments, (dict, str, Mapping)) or _MARK not in arguments:
+        return None
     if isinstance(arguments, str):
-        if _MARK not in arguments:
-            return None
         with suppress(ValueError, RecursionError):
             arguments = json.loads(arguments)
-    return str(arguments[_MARK]) if isinstance(arguments, dict | Mapping) and _MARK in arguments else None
+    return str(arguments[_MARK]) if isinstance(arguments, (dict, Mapping)) and _MARK in arguments else None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import Coroutine
 from typing import Any
 
 from toolhaft.concurrency import one_at_a_time
@@ -22,15 +22,20 @@ from toolhaft.execution.validation import ValidCall, validate
 from toolhaft.tools import ToolResult
 
 
-async def handle(invocation: Invocation, raw: Any, strict: bool = False) -> ToolResult:
+def handle(invocation: Invocation, raw: Any, strict: bool = False) -> Coroutine[Any, Any, ToolResult]:
     """Take one call from the model's arguments to its result."""
     if invocation.spec.router:
-        try:
-            invocation, raw, strict = await route(invocation, raw, strict)
-        except Refused as refused:
-            return report_refusal(invocation, refused.result)
+        return _route_and_handle(invocation, raw, strict)
     work = _validate_and_run(invocation, raw, strict)
-    return await (reported(invocation, work) if invocation.executor.listeners else work)
+    return reported(invocation, work) if invocation.executor.listeners else work
+
+
+async def _route_and_handle(invocation: Invocation, raw: Any, strict: bool) -> ToolResult:
+    try:
+        routed = await route(invocation, raw, strict)
+    except Refused as refused:
+        return report_refusal(invocation, refused.result)
+    return await handle(*routed)
 
 
 async def _validate_and_run(invocation: Invocation, raw: Any, strict: bool) -> ToolResult:
@@ -44,12 +49,10 @@ async def _validate_and_run(invocation: Invocation, raw: Any, strict: bool) -> T
 
 
 async def _admit_and_run(call: ValidCall) -> ToolResult:
-    invocation = call.invocation
-    policies = invocation.executor.rules.of_tool(call.spec)
-    if policies.reviewers or call.spec.callbacks.confirm:
-        async with _turn(call):
-            if isinstance(admission := await _admit(call, ahead=False), Ticket):
-                return await redeem(call, admission)
+    policies = call.invocation.executor.rules.of_tool(call.spec)
+    if (policies.reviewers or call.spec.callbacks.confirm) and not isinstance(need := await _need_of(call), Allow):
+        async with one_at_a_time(call.invocation.keys.call):
+            return await redeem(call, await _decision_on(call, need))
     execution = Execution(call, policies)
     if not policies.spenders:
         return await execution.run()
@@ -60,17 +63,24 @@ async def _admit_and_run(call: ValidCall) -> ToolResult:
     return result
 
 
-async def _admit(call: ValidCall, ahead: bool) -> Allow | Ticket:
-    """Leave to run unasked, or else the call's request, with the port's decision if it has one."""
+async def _need_of(call: ValidCall, ahead: bool = False) -> Allow | Question | Ticket:
+    """Nothing, a question that is yet to be asked, or the request that the call already has."""
+    invocation = call.invocation
     # Once a request exists only its decision counts, so the rules come second.
-    if not (_may_have_request(call) and (ticket := await asking.find(call.invocation))):
-        answer = await judge(call)
-        if isinstance(answer, Question):
-            answer = await without_granted(call, answer, use=not ahead)
-        if isinstance(answer, Allow):
-            return answer
-        ticket = await _open_request(call, answer, ahead)
-    return await asking.ask_if_pending(call.invocation, ticket)
+    may_have_request = invocation.may_have_been_seen and invocation.executor.may_ask(call.spec)
+    if may_have_request and (ticket := await asking.find(invocation)):
+        return ticket
+    answer = await judge(call)
+    return await without_granted(call, answer, use=not ahead) if isinstance(answer, Question) else answer
+
+
+async def _decision_on(call: ValidCall, need: Question | Ticket, ahead: bool = False) -> Ticket:
+    """The call's request, with the port's decision if it has one. Equal calls come here in turn, and ask once."""
+    invocation = call.invocation
+    # An equal call may have opened or answered the request while this one waited for its turn.
+    found = await asking.find(invocation) if invocation.may_have_been_seen else None
+    ticket = found or (need if isinstance(need, Ticket) else await _open_request(call, need, ahead))
+    return await asking.ask_if_pending(invocation, ticket)
 
 
 async def _open_request(call: ValidCall, question: Question, ahead: bool) -> Ticket:
@@ -81,15 +91,6 @@ async def _open_request(call: ValidCall, question: Question, ahead: bool) -> Tic
     return await asking.open_request(call, question, ahead)
 
 
-def _may_have_request(call: ValidCall) -> bool:
-    return call.invocation.may_have_been_seen and call.invocation.executor.may_ask(call.spec)
-
-
-def _turn(call: ValidCall) -> AbstractAsyncContextManager[object]:
-    """Makes equal calls in this process wait for each other, so that the reviewer is asked once."""
-    return one_at_a_time(call.invocation.keys.call) if _may_have_request(call) else nullcontext()
-
-
 async def review(invocation: Invocation, raw: Any, strict: bool = False) -> Verdict:
     """Get the decision ahead of the call, for a framework's own gate. The call itself claims it."""
     try:
@@ -97,19 +98,18 @@ async def review(invocation: Invocation, raw: Any, strict: bool = False) -> Verd
         call = validate(invocation, raw, strict)
         if not invocation.executor.may_ask(call.spec):
             return Verdict("run")
-        async with _turn(call):
-            if isinstance(admission := await _admit(call, ahead=True), Ticket):
-                admission = await with_edit_judged(call, admission)
+        if isinstance(need := await _need_of(call, ahead=True), Allow):
+            return Verdict("run")
+        async with one_at_a_time(invocation.keys.call):
+            ticket = await with_edit_judged(call, await _decision_on(call, need, ahead=True))
     except Refused as refused:
         return Verdict("blocked", report_refusal(invocation, refused.result))
     except StoreError as error:
         return Verdict("blocked", report_refusal(invocation, store_failure(error, invocation.name)))
-    if isinstance(admission, Allow):
-        return Verdict("run")
-    asking.hand_over(invocation, admission)
-    if admission.request.status == "denied":
-        invocation.executor.decisions.report(invocation, admission.request)
-    return admission.verdict
+    asking.hand_over(invocation, ticket)
+    if ticket.request.status == "denied":
+        invocation.executor.decisions.report(invocation, ticket.request)
+    return ticket.verdict
 
 
 async def check(invocation: Invocation, raw: Any) -> Verdict:

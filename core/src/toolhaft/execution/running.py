@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from dataclasses import replace
 
 from toolhaft.concurrency import is_blocking, settle
@@ -46,12 +46,10 @@ class Execution:
         """False if the call surely had no effect, and gave no value."""
         return self._fell_back or any(each.has_started for each in self._attempts) or bool(result and result.ok)
 
-    async def run(self) -> ToolResult:
-        wrappers = self._policies.wrappers
-        result = await (settle(self._wrapped(wrappers)) if wrappers else self._run_tool())
-        if self._tool_failed and self.call.spec.fallback and result.error:
-            return await self._fall_back(result.error.message)
-        return result
+    def run(self) -> Awaitable[ToolResult]:
+        # A policy's `wrap` may await anything, so a blocking caller needs a loop for it.
+        work = settle(self._wrapped(self._policies.wrappers)) if self._policies.wrappers else self._run_tool()
+        return self._or_fallback(work) if self.call.spec.fallback else work
 
     async def finish(self) -> ToolResult:
         """Wait until the `unfinished` attempt ends, and give its result."""
@@ -62,13 +60,15 @@ class Execution:
             return ToolResult.failure("blocked", _WITHHELD, rule=self._policies.wrappers[0].name)
         return await self._presented(result)
 
-    async def attempt(self) -> ToolResult:
+    def attempt(self) -> Awaitable[ToolResult]:
         """Try the tool once: right here if it suits this thread, and else as a job that can be given up on."""
         spec = self.call.spec
         self._attempts.append(attempt := Attempt(self.call))
         suits_caller = not needs_loop(self.call) if is_blocking() else spec.is_async or spec.inline or spec.batch
-        if suits_caller and not spec.timeout:
-            return await attempt.run()
+        return attempt.run() if suits_caller and not spec.timeout else self._as_job(attempt)
+
+    async def _as_job(self, attempt: Attempt) -> ToolResult:
+        spec = self.call.spec
         watch = self.stopwatch = Stopwatch(spec.timeout) if spec.timeout else None
         try:
             job = Job(attempt)
@@ -138,14 +138,14 @@ class Execution:
         result = await (cached(self, run) if spec.cache else run(self))
         if error := result.error:
             self._tool_failed = error.kind == "tool_error" and not isinstance(error.exception, BatchFailed)
-        return await self._presented(result)
+        return (
+            await self._presented(result) if self._policies.rewriters or spec.dispatcher else render(self.call, result)
+        )
 
     async def _presented(self, result: ToolResult) -> ToolResult:
         if isinstance(result.value, ToolResult) and self.call.spec.dispatcher:
             return await self._under_own_after(result.value)
-        if self._policies.rewriters:
-            result = await self._rewritten(result, self._policies.rewriters)
-        return render(self.call, result)
+        return render(self.call, await self._rewritten(result, self._policies.rewriters))
 
     async def _rewritten(self, result: ToolResult, policies: Sequence[Policy]) -> ToolResult:
         for policy in policies:
@@ -164,14 +164,15 @@ class Execution:
         own = [AfterValue(*each) for each in self.call.spec.callbacks.after]
         return render(self.call, await self._rewritten(result, own))
 
-    async def _fall_back(self, first_failure: str) -> ToolResult:
-        invocation, fallback = self.call.invocation, self.call.spec.fallback
-        assert fallback
+    async def _or_fallback(self, work: Awaitable[ToolResult]) -> ToolResult:
+        first, invocation, fallback = await work, self.call.invocation, self.call.spec.fallback
+        if not (self._tool_failed and first.error and fallback):
+            return first
         invocation.emit("call.fallback", fallback=fallback.name)
         self._fell_back = True
         second = await invocation.call(fallback, self.call.parsed.source)
         # Resuming the framework would run the failed tool again, so a pending fallback is left to Executor.resume.
         second.pause = False
         if second.error and second.error.kind == "tool_error":
-            second = second.noted(f"That was the fallback; before it, {invocation.name} failed: {first_failure}")
+            second = second.noted(f"That was the fallback; before it, {invocation.name} failed: {first.error.message}")
         return await self._under_own_after(second)

@@ -49,10 +49,10 @@ class ValidCall:
 
     def __init__(self, invocation: Invocation, parsed: Parsed, request: ApprovalRequest | None = None) -> None:
         self.invocation = invocation
-        self.spec = invocation.spec
+        self.spec = spec = invocation.spec
         self.request = request
         self.parsed = parsed
-        self.inputs = _with_bound_arguments(invocation, parsed)
+        self.inputs = parsed if spec.arguments is spec.parameters.arguments else _with_bound(invocation, parsed)
         if invocation.executor.listeners:
             invocation.sent.reported = parsed.dump()
 
@@ -133,11 +133,9 @@ def _refusal(error: Exception, tool: str) -> Exception:
     return Refused(unexpected(error, tool, "tool_error", "The tool failed while reading its arguments."))
 
 
-def _with_bound_arguments(invocation: Invocation, parsed: Parsed) -> Parsed:
+def _with_bound(invocation: Invocation, parsed: Parsed) -> Parsed:
     """The function's arguments: the model's, with any that `replace(bind=...)` adds."""
     spec = invocation.spec
-    if spec.arguments is spec.parameters.arguments:
-        return parsed
     merged = json.loads(parsed.source)
     for path in spec.bound:
         set_path(merged, path, identity.revealed(invocation.sent.hidden[path]))

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from platformdirs import user_state_dir
+
 from toolhaft.errors import ConfigError, IntegrationError
 from toolhaft.plugins import plugin_hooks
 from toolhaft.store.database import Database
@@ -16,11 +18,11 @@ _stores: dict[str, Store] = {}
 
 def state_folder() -> Path:
     """`TOOLHAFT_HOME`, or else the platform's folder for this user's state. It may not exist yet."""
-    if home := os.environ.get("TOOLHAFT_HOME"):
-        return Path(home).expanduser()
-    from platformdirs import user_state_path
+    return Path(_home()).expanduser()
 
-    return user_state_path("toolhaft", appauthor=False)
+
+def _home() -> str:
+    return os.environ.get("TOOLHAFT_HOME") or user_state_dir("toolhaft", appauthor=False)
 
 
 def open_store(url: str | os.PathLike[str] | Store | None = None) -> Store:
@@ -30,7 +32,9 @@ def open_store(url: str | os.PathLike[str] | Store | None = None) -> Store:
     """
     if isinstance(url, Store):
         return url
-    location = os.fspath(url or os.environ.get("TOOLHAFT_STORE") or state_folder() / "store.db")
+    location = os.fspath(url or os.environ.get("TOOLHAFT_STORE") or os.path.join(_home(), "store.db"))
+    if known := _stores.get(location):
+        return known
     if location.startswith("sqlite:"):
         if not location.startswith("sqlite:///") or location == "sqlite:///":
             raise ConfigError("a SQLite URL is sqlite:///relative/path or sqlite:////absolute/path")

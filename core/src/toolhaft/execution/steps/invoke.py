@@ -59,7 +59,7 @@ class Attempt:
         if self.is_abandoned:
             raise NotStarted("The call was given up before it started.")
         value = function()
-        if self.call.spec.is_async or type(value) in _PLAIN_TYPES or isawaitable(value):
+        if type(value) in _PLAIN_TYPES or self.call.spec.is_async or isawaitable(value):
             return value
         # A cursor or a generator must be read on the tool's own thread, while its dependencies are open.
         limit = self.call.spec.max_result_chars or self.call.invocation.executor.max_result_chars

@@ -9,7 +9,7 @@ from toolhaft.execution.failures import unexpected
 from toolhaft.execution.validation import ValidCall
 from toolhaft.tools import ToolResult
 from toolhaft.tools.json_form import NoJsonForm
-from toolhaft.tools.rendering import cut, rendered
+from toolhaft.tools.rendering import cut, write_text
 
 
 def render(call: ValidCall, result: ToolResult) -> ToolResult:
@@ -18,9 +18,7 @@ def render(call: ValidCall, result: ToolResult) -> ToolResult:
     if error := result.error:
         return result.reworded(cut(error.message, limit)) if len(error.message) > limit else result
     try:
-        result.value, result.text, result.parts = rendered(
-            result.value, limit, spec.max_media_bytes or executor.max_media_bytes
-        )
+        write_text(result, limit, spec.max_media_bytes or executor.max_media_bytes)
     except Exception as cause:
         reason = f": {cause}" if isinstance(cause, NoJsonForm) else ""
         message = f"The tool ran, but its result cannot be written as JSON{reason}."
