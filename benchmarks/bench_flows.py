@@ -20,7 +20,7 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from pydantic import BaseModel
 from pydantic_graph import GraphBuilder
 
-from toolhaft import tool
+from toolhaft import ApprovalDecision, tool
 from toolhaft.flow import END, START, Call, Flow, FlowRunner, Map, MergeRule, compile_flow
 
 NAMES = [f"n{number}" for number in range(100)]
@@ -199,6 +199,25 @@ def growth(table):
             table.row("memory for each", many, few, "of 1,000", at_most(1.5), lambda size: f"{size:.0f} B")
 
 
+@tool(confirm=True)
+def pay(number: int) -> int:
+    """Pay."""
+    return number
+
+
+def approvals(table):
+    flow = Flow("pay", Growing).node("all", Map(Call(pay, lambda n: {"number": n}), lambda s: range(s.size), "items"))
+    flow.edge(START, "all")
+
+    def approver(size):
+        runner = FlowRunner()
+        results = [runner.run_sync(flow, {"size": size})]
+        return lambda: results.append(runner.resume_sync(flow, results.pop().checkpoint, ApprovalDecision.approve()))
+
+    many, few = medians(approver(200), approver(20), rounds=9)
+    table.row("one approval in a Map of 200", many, few, "in a Map of 20", at_most(3))
+
+
 if __name__ == "__main__":
     with Table("Flows") as table, tempfile.TemporaryDirectory() as folder:
         os.environ["TOOLHAFT_HOME"] = folder
@@ -206,3 +225,4 @@ if __name__ == "__main__":
         checkpointed(table)
         recording(table, Path(folder))
         growth(table)
+        approvals(table)

@@ -1,6 +1,8 @@
 import asyncio
 import copy
 import json
+import multiprocessing
+import os
 from typing import Annotated, Any
 
 import pytest
@@ -22,6 +24,7 @@ from toolhaft.flow import (
     FlowCompileError,
     FlowError,
     FlowLoopExceeded,
+    Heartbeat,
     MergeRule,
     SubFlow,
     node_model,
@@ -110,6 +113,26 @@ def test_of_two_resumes_at_once_one_loses(shop, shared):
 
     assert sorted(type(each).__name__ for each in asyncio.run(both())) == ["ApprovalAlreadyDecided", "FlowResult"]
     assert shop.done == ["read", "paid 250", "shipped"]
+
+
+def test_a_pause_whose_resume_died_serves_once_more(shop, monkeypatch):
+    monkeypatch.setattr(Heartbeat, "longest_silence", 0.1)
+    workflow, sessions = compile_flow(shop.flow), InMemorySessionService()
+    message = answer(run(workflow, {}, session_service=sessions))
+    stale_copy = copy.deepcopy(sessions)
+
+    def die_before_shipping():
+        shop.note = lambda step: os._exit(9) if step == "shipped" else step
+        run(workflow, message, session_service=sessions)
+
+    child = multiprocessing.get_context("fork").Process(target=die_before_shipping, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 9
+    assert run(workflow, message, session_service=sessions).state.log == ["read", "paid 250", "shipped"]
+    with pytest.raises(ApprovalAlreadyDecided):
+        run(workflow, message, session_service=stale_copy)
+    assert shop.done == ["read", "shipped"]
 
 
 def test_an_unsigned_answer_only_wakes_the_run(shop):

@@ -116,6 +116,12 @@ def test_an_edit_at_a_gate_replaces_fields_and_a_bad_one_loses_nothing():
     assert state == State(amount=2, paid=[2], log=["saw 0", "after"])
 
 
+def test_a_gate_on_a_call_keeps_the_demands_of_all_the_tools_rules():
+    strict = pay.spec.replace(confirm=lambda args: Ask(approvals=2))
+    flow = around(Call(strict, {"amount": 5}), pause=True)
+    assert resume(flow, start(flow), ApprovalDecision.approve(reviewer="m1")).status == "paused"
+
+
 def test_a_gate_meets_no_guard_of_the_executor():
     runner = FlowRunner(Executor(CallbackApproval(lambda request: YES), guards=[lambda args: False]))
     assert runner.run_sync(around(note("it"), pause=True)).status == "done"
@@ -297,7 +303,8 @@ def test_after_its_last_pause_a_run_may_hold_what_has_no_json_form():
     thing = object()
     flow = Flow("f", Loose).node("it", lambda s: {"thing": thing}, pause=True).node("after", note("after"))
     flow.edge(START, "it").edge("it", "after")
-    assert resume(flow, paused := start(flow)).state.thing is thing
+    paused = start(flow)
+    assert resume(flow, paused).state.thing is thing
     with pytest.raises(ApprovalAlreadyDecided):
         resume(flow, paused)
 

@@ -11,7 +11,7 @@ from toolhaft.flow.model import LLMPort, node_model
 from toolhaft.flow.plan import END, START, Plan
 from toolhaft.flow.run import FORMAT_VERSION, FlowResult, Origin, Outcome, Position, Run, Visit, require_same_flow
 from toolhaft.flow.runner import FlowRunner
-from toolhaft.flow.runtime import Decisions, Runtime
+from toolhaft.flow.runtime import Decisions, Runtime, waits_for_reviewer
 from toolhaft.flow.state import StateType
 from toolhaft.flow.subflow import SubFlow
 from toolhaft.plugins import compile_flow
@@ -47,4 +47,5 @@ __all__ = [
     "node_model",
     "require_same_flow",
     "thaw",
+    "waits_for_reviewer",
 ]

@@ -18,7 +18,7 @@ defined_flows: WeakSet[Flow[Any]] = WeakSet()
 
 
 class Flow(Generic[S]):
-    """A graph of nodes over a pydantic state. Its faults are reported gather_or_cancel, by `validate` or on first use."""
+    """A graph of nodes over a pydantic state. Its faults are reported together, by `validate` or on first use."""
 
     def __init__(self, name: str, state: type[S]) -> None:
         self.name = name

@@ -34,13 +34,12 @@ def gated(plan: Plan[Any], node: str, action: Action, summary: str | None) -> Ac
 
     async def always(args: Any, ctx: ToolContext) -> Ask:
         answers = [await settle(rule(args, ctx)) for rule in spec.callbacks.confirm]
-        return next((answer for answer in answers if isinstance(answer, Ask)), question)
+        # The tool's own words say more than the gate's.
+        own = next((answer for answer in answers if isinstance(answer, Ask)), question)
+        return Ask(own.summary, expires_in=own.expires_in)
 
     call.tool = spec.replace(
-        drop=["confirm"],
-        confirm=always if any(map(callable, spec.confirm_rules)) else lambda _: question,
-        cache=None,
-        batch=None,
+        confirm=always if any(map(callable, spec.confirm_rules)) else lambda _: question, cache=None, batch=None
     )
     return call
 
@@ -113,7 +112,7 @@ class EditFitsState(Policy):
         self._check = check
 
     def review(self, call: ValidCall) -> None:
-        if call.request and call.request.decision and (edit := call.request.decision.edited_args):
+        if call.request and (edit := call.request.edit):
             try:
                 self._check(edit)
             except FlowError as error:

@@ -217,7 +217,9 @@ class Runtime(Generic[S]):
         """The ids of a run's requests for which starting their calls again is sure to bring no decision."""
         port = self.executor.approval
         only_reads_store = type(port) is StoreApproval and port.store is self.store and not port.wait
-        return set(await self._open_requests(run) if only_reads_store or type(port) is DeferredApproval else ())
+        if not (only_reads_store or type(port) is DeferredApproval):
+            return set()
+        return {request.id for request in (await self._open_requests(run)).values() if waits_for_reviewer(request)}
 
     async def _open_requests(self, run: Run[Any]) -> dict[str, ApprovalRequest]:
         run_id, tenant = run.origin.run_id, run.origin.tenant
@@ -249,7 +251,7 @@ class Runtime(Generic[S]):
         return earlier + await gather_or_cancel([one(node) for node in run.todo])
 
     async def _visit(self, run: Run[Any], name: str, ctx: ToolContext, *, is_whole_step: bool) -> Visit:
-        """A step's only visit merges its own writes, as a copy of the state for its route would make loops quadratic."""
+        """A step's only visit merges its own writes, as copying the state for its route makes loops quadratic."""
         node, state = run.plan.node(name), run.plan.state
         scope = Scope(self, run, name, state.view(run.values), ctx)
         if has_listeners := bool(self.executor.listeners):
@@ -290,6 +292,11 @@ class Runtime(Generic[S]):
             duration = time.perf_counter() - started
             self.emit_node("node.finished", scope, changed=list(changed), duration=duration, **traced)
         return visit
+
+
+def waits_for_reviewer(request: ApprovalRequest) -> bool:
+    """Whether only a person can move a request on. One that was edited needs its node to start, and judge the edit."""
+    return request.status == "pending" and not request.has_unjudged_edit
 
 
 def check_settings(executor: object, max_steps: object) -> None:

@@ -11,7 +11,7 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from toolhaft import FlowError, StoreError, ToolContext
-from toolhaft.flow import Origin, Run, Runtime, Visit
+from toolhaft.flow import Origin, Run, Runtime, Visit, waits_for_reviewer
 from toolhaft.integrations.temporal.parcels import pack_run, pack_visit, unpack
 from toolhaft.integrations.temporal.protocol import Job, Standing, activity_name, refusal, to_failure
 
@@ -59,7 +59,8 @@ def activities_for(runtime: Runtime[Any], ctx: ToolContext | None) -> list[Calla
                 visited = await runtime.visit(run, node, host)
             except FlowError as error:
                 # A failed workflow cannot be resumed, so its approvals would be lost.
-                if any(request.status == "approved" for request in await runtime.requests(run, run.pending)):
+                requests = await runtime.requests(run, run.pending)
+                if any(request.status == "approved" for request in requests):
                     raise refusal(f"{error}; an approval is still unused, so the node will be tried again") from None
                 raise
             return await offload(pack_visit, store, run, visited)
@@ -75,7 +76,7 @@ def activities_for(runtime: Runtime[Any], ctx: ToolContext | None) -> list[Calla
     @activity.defn(name=activity_name(name, "decided"))
     async def decided(store_id: str, pending: list[str]) -> None:
         await offload(require_store, store_id)
-        if await offload(lambda: all(store.get(request_id).status == "pending" for request_id in pending)):
+        if await offload(lambda: all(waits_for_reviewer(store.get(request_id)) for request_id in pending)):
             raise ApplicationError(f"no decision yet on {pending[0]}", category=ApplicationErrorCategory.BENIGN)
 
     @activity.defn(name=activity_name(name, "report"))

@@ -10,7 +10,7 @@ from temporalio.client import WorkflowFailureError, WorkflowHandle, WorkflowQuer
 from temporalio.service import RPCError, RPCStatusCode
 
 from toolhaft import FlowError
-from toolhaft.flow import Decisions, FlowResult, Run, Runtime
+from toolhaft.flow import Decisions, FlowResult, Run, Runtime, waits_for_reviewer
 from toolhaft.integrations.temporal.parcels import unpack
 from toolhaft.integrations.temporal.protocol import PAUSED_RUN, REFUSED, WAKE, from_failure
 
@@ -115,4 +115,4 @@ class FlowHandle:
             return None
         run = await self._unpack(saved)
         requests = await self._runtime.requests(run, run.pending)
-        return run.result(requests) if all(request.status == "pending" for request in requests) else None
+        return run.result(requests) if all(map(waits_for_reviewer, requests)) else None

@@ -25,7 +25,7 @@ from toolhaft import (
 )
 from toolhaft.errors import NotStarted
 from toolhaft.execution import ValidCall
-from toolhaft.flow import END, START, Call, Flow, FlowError, FlowLoopExceeded, FlowResult, FlowRunner
+from toolhaft.flow import END, START, Call, Flow, FlowError, FlowLoopExceeded, FlowResult, FlowRunner, Map
 from toolhaft.testing.conformance.random_flows import Ledger, Shape, Workshop, review, shapes
 
 T = TypeVar("T")
@@ -210,6 +210,28 @@ class FlowConformance:
 
         done = self.wait_for(work())
         assert (done.status, done.state.log) == ("done", ["good"])
+
+    def test_a_call_waits_for_all_its_approvers_and_an_edit_is_judged_at_once(self) -> None:
+        paid: list[int] = []
+
+        @tool(confirm=lambda args: Ask(approvals=2), guards=[lambda args: args.amount < 100])
+        def pay(amount: int) -> None:
+            """Pay."""
+            paid.append(amount)
+
+        flow = Flow("approvers", Ledger).node("pay", Map(pay, lambda state: [{"amount": 1}])).edge(START, "pay")
+        approve = ApprovalDecision.approve
+
+        async def work() -> FlowResult[Any]:
+            async with self.open_flow(flow, Executor(store=open_store(":memory:"))) as session:
+                result = await session.resume(await session.start({}), approve({"amount": 500}, reviewer="m1"))
+                assert result.pending[0].returned
+                for decision in (approve(reviewer="m1"), approve(reviewer="m1"), approve({"amount": 2}, reviewer="m2")):
+                    result = await session.resume(result, decision)
+                    assert (result.status, paid) == ("paused", [])
+                return await session.resume(result, approve(reviewer="m1"))
+
+        assert (self.wait_for(work()).status, paid) == ("done", [2])
 
     def test_an_approval_stays_usable_if_its_tool_did_not_start(self) -> None:
         tokens, store = list[str](), open_store(":memory:")
