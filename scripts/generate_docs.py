@@ -1,6 +1,6 @@
-"""Writes docs/api.md from the source, and docs/frameworks.md from what each plugin declares.
+"""Writes the two API references from the source, and docs/frameworks.md from what each plugin declares.
 
-With --check it writes nothing, and fails if either is out of date.
+With --check it writes nothing, and fails if one is out of date, or a public name has no description.
 """
 
 import shutil
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import griffe
+from api_reference import cell, reference_pages
 from lint_imports import unpack
 from projects import ROOT
 
@@ -30,7 +31,6 @@ AGENTS = {
     "unsupported_with_helpers": "With helpers",
 }
 Toml = dict[str, Any]
-Member = griffe.Object | griffe.Alias
 
 
 def frameworks_page() -> Iterator[str]:
@@ -89,59 +89,6 @@ def gap_rows(declared: Toml, meanings: dict[str, str]) -> Iterator[str]:
             yield f"| {meanings[capability]}{f', on {place}' if place else ''} | {agent} | {cell(reason)} |"
 
 
-def api_page(package: griffe.Module) -> Iterator[str]:
-    yield f"# API reference\n\n{NOTICE}\n"
-    yield "Each public name stands once, under the shortest module that exports it. `help()` gives its whole docstring."
-    seen: set[str] = set()
-    for module in sorted(public_modules(package), key=lambda each: (each.path.count("."), each.path)):
-        members = [module[str(name)] for name in module.exports or () if str(name) in module.members]
-        new = [each for each in members if each.canonical_path not in seen]
-        seen.update(each.canonical_path for each in new)
-        if new:
-            yield f"\n## {module.path}\n\n| Name | Is |\n|---|---|"
-        for member in sorted(new, key=lambda each: each.name.lower()):
-            yield row(member, member.name)
-            if member.is_class:
-                public = (each for each in member.members.values() if each.docstring and each.name[0] != "_")
-                yield from (row(each, f"{member.name}.{each.name}") for each in public)
-
-
-def public_modules(module: griffe.Module) -> Iterator[griffe.Module]:
-    # In a framework's plugin only the package is public; its modules export names to each other.
-    if module.exports and module.path.count(".") < 3:
-        yield module
-    for each in module.members.values():
-        if isinstance(each, griffe.Module):
-            yield from public_modules(each)
-
-
-def row(member: Member, name: str) -> str:
-    target = member.final_target if isinstance(member, griffe.Alias) else member
-    if isinstance(target, griffe.Function | griffe.Class) and (target.is_function or target.parameters):
-        name = f"{'async ' if 'async' in target.labels else ''}{name}({', '.join(parameters(target.parameters))})"
-    elif isinstance(target, griffe.Class) and {"NamedTuple", "Struct"} & set(map(str, target.bases)):
-        fields = (each for each in target.attributes.values() if "property" not in each.labels)
-        name += f"({', '.join(each.name if each.value is None else f'{each.name}={each.value}' for each in fields)})"
-    summary = target.docstring.value.partition("\n\n")[0] if target.docstring else ""
-    return f"| `{cell(name)}` | {cell(summary)} |"
-
-
-def parameters(declared: griffe.Parameters) -> Iterator[str]:
-    kinds, starred = griffe.ParameterKind, False
-    for each in declared:
-        if each.kind is kinds.keyword_only and not starred:
-            yield "*"
-        starred = starred or each.kind in (kinds.keyword_only, kinds.var_positional)
-        if each.kind in (kinds.var_positional, kinds.var_keyword):
-            yield ("*" if each.kind is kinds.var_positional else "**") + each.name
-        elif each.name not in ("self", "cls"):
-            yield each.name if each.default is None else f"{each.name}={each.default}"
-
-
-def cell(text: str) -> str:
-    return " ".join(text.split()).replace("|", "\\|")
-
-
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         unpack(Path(scratch))
@@ -149,7 +96,7 @@ def main() -> None:
             shutil.rmtree(Path(scratch, "toolhaft", "integrations", example.name))
         package = griffe.load("toolhaft", search_paths=[scratch], allow_inspection=False, try_relative_path=False)
         assert isinstance(package, griffe.Module)
-        pages = {"api.md": list(api_page(package)), "frameworks.md": list(frameworks_page())}
+        pages = {**reference_pages(package, NOTICE), "frameworks.md": list(frameworks_page())}
     for name, lines in pages.items():
         path, text = ROOT / "docs" / name, "\n".join(lines) + "\n"
         if "--check" not in sys.argv:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import pluggy
@@ -22,49 +22,55 @@ hookspec = pluggy.HookspecMarker("toolhaft")(firstresult=True)
 
 @hookspec
 def export_tool(spec: ToolSpec, executor: Executor | None) -> Any:
-    """The framework's own tool, running `spec` through `executor` (None: the default one)."""
+    """The framework's own tool for `spec`, showing its portable name and schema.
+
+    Each call must reach a `Bridge` once, with its raw arguments. `executor` is None for the default at call time.
+    """
 
 
 @hookspec
 def bind_context(native: Any) -> ToolContext | None:
-    """The context of one call, read from the framework's own objects."""
+    """The ids of one call, read from the framework's own objects. It may run many times, and must change nothing.
+
+    The ids must be the same after a resume. It never sets `roles` or `prompt`. With None, every call is a new one.
+    """
 
 
 @hookspec
 def bind_approval(port: ApprovalPort) -> Any:
-    """The framework's own gate, backed by `port`."""
+    """The framework's own gate, which asks `port` ahead of each call. Leaving it out never lets a call run unasked."""
 
 
 @hookspec
 def compile_flow(flow: Any, executor: Executor | None, options: Mapping[str, Any]) -> Any:
-    """The framework's own graph for `flow`."""
+    """The framework's own graph for a `toolhaft.flow.Flow`, or `FlowCompileError` if it cannot express it."""
 
 
 @hookspec
-def run_agent(run: AgentRun) -> Any:
-    """An awaitable that drives the framework's own agent loop and gives the final answer."""
+def run_agent(run: AgentRun) -> Awaitable[str] | None:
+    """Drive the framework's own agent loop under every field of `run`, and give the model's last message."""
 
 
 @hookspec
 def load_tools(source: Any, options: Mapping[str, Any]) -> ToolRegistry | None:
-    """The tools in `source`, or None if it is of another kind. Listed in `toolhaft.sources`."""
+    """The tools in `source`. Each plugin in `toolhaft.sources` is asked, so give None quickly for another kind."""
 
 
 @hookspec
 def message_format() -> Any:
-    """How history compression reads and rebuilds the framework's messages."""
+    """A `toolhaft.compression.MessageFormat`, which reads and rebuilds the framework's messages and changes none."""
 
 
 @hookspec
 def describe_agent(agent: Any) -> Any:
-    """The definition of `agent`."""
+    """The `toolhaft.guardian.Definition` of `agent`, the same in every process. It must call no model."""
 
 
 @hookspec
 def open_store(url: str) -> Database | None:
-    """The database at `url`. Listed in `toolhaft.stores` under each URL scheme."""
+    """The database at `url`, not yet connected. It is listed in `toolhaft.stores` under its URL scheme."""
 
 
 @hookspec
 def register_commands(cli: click.Group) -> None:
-    """Add commands to `cli`. Listed in `toolhaft.commands` under each command's name."""
+    """Add to `cli` the command under whose name it is listed in `toolhaft.commands`. It runs when that is typed."""
