@@ -11,16 +11,16 @@ PLUGIN_MODULES = {f"toolhaft.{name}" for name in ("cli", "execution", "plugins",
 # Names that stand on the other page than their module's.
 FOR_USERS = {"Failure", "Grant", "Grants", "Place", "Progress", "Status", "Store", "Tool", "Verdict", "state_folder"}
 FOR_PLUGINS = {"AgentRun", "IntegrationBase", "bind_context", "hookimpl"}
-INTRODUCTIONS = {
-    "api.md": "# API reference\n\n{notice}\n\nThese are the names that a program uses; [plugin authors](plugin-api.md) have more.",
-    "plugin-api.md": "# API reference for plugin authors\n\n{notice}\n\nA [plugin](plugins.md) may use these and the [users' names](api.md).",
+OPENINGS = {
+    "api.md": ("API reference", "These are the names that a program uses; [plugin authors](plugin-api.md) have more."),
+    "plugin-api.md": ("API reference for plugin authors", "A plugin may use these, and the [users' names](api.md)."),
 }
 
 
 def reference_pages(package: griffe.Module, notice: str) -> dict[str, list[str]]:
     """The lines of each page. It exits if a public name has no docstring."""
     usage = "Each name stands once, under the shortest module that exports it. `help()` gives its whole docstring."
-    pages = {name: [f"{opening.format(notice=notice)} {usage}"] for name, opening in INTRODUCTIONS.items()}
+    pages = {name: [f"# {title}\n\n{notice}\n\n{opening} {usage}"] for name, (title, opening) in OPENINGS.items()}
     seen: set[str] = set()
     undescribed = []
     for module in sorted(public_modules(package), key=lambda each: (each.path.count("."), each.path)):

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from toolhaft.tools import ToolContext, ToolRegistry, ToolSpec
 
 hookimpl = pluggy.HookimplMarker("toolhaft")
+"""Marks a function as a plugin's implementation of the hook of the same name."""
 hookspec = pluggy.HookspecMarker("toolhaft")(firstresult=True)
 
 

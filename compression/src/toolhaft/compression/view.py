@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 Role = Literal["system", "user", "assistant", "tool"]
+"""What a message is to compression, whatever its format calls it."""
 Speaker = Literal["user", "assistant"]
+"""Who a message that compression writes is from."""
 
 
 class Call(NamedTuple):

@@ -62,6 +62,7 @@ class Event:
 
 
 Listener: TypeAlias = Callable[[Event], object]
+"""A sync function that is given each `Event`."""
 
 
 class AuditTrail:

@@ -12,7 +12,9 @@ from toolhaft.errors import InvalidArguments
 from toolhaft.schema.python.values import as_input
 
 MAX_ARGUMENT_BYTES = 16 * 1024 * 1024
+"""The largest size of a call's arguments, as JSON."""
 MAX_ARGUMENT_DEPTH = 64
+"""How deep a call's arguments may nest."""
 
 Path = tuple[str | int, ...]
 Problem = tuple[Path, str]

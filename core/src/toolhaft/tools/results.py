@@ -27,6 +27,7 @@ ErrorKind: TypeAlias = Literal[
     "limit",
     "outcome_unknown",
 ]
+"""The kinds of failure that a result can have."""
 
 
 class ToolCall(NamedTuple):

@@ -13,6 +13,8 @@ _FAMILIES = {"2.0": "swagger2", "3.0": "openapi30", "3.1": "openapi31", "3.2": "
 
 
 class SpecAdapter(Protocol):
+    """Reads one version of the OpenAPI or Swagger format."""
+
     def normalize(
         self,
         spec_dict: dict[str, Any],

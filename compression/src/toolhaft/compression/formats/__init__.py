@@ -14,6 +14,7 @@ BUILT_IN: dict[str, MessageFormat] = {
     "responses": OpenAIResponsesFormat(),
     "anthropic": AnthropicFormat(),
 }
+"""The message formats that need no plugin, by name."""
 _ALIASES = {"openai_chat": "openai", "openai_responses": "responses"}
 
 

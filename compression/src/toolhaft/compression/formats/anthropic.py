@@ -10,6 +10,8 @@ from toolhaft.compression.view import Call, Message, MessageFormat, Result, Spea
 
 
 class AnthropicFormat(MessageFormat):
+    """The messages of Anthropic's Messages API."""
+
     def read(self, message: Any) -> Message:
         message = fields(message)
         role, content = role_of(message), message["content"]

@@ -10,6 +10,8 @@ from toolhaft.compression.view import Call, Message, MessageFormat, Result, Spea
 
 
 class OpenAIChatFormat(MessageFormat):
+    """The messages of OpenAI's Chat Completions API."""
+
     alternates = False
 
     def read(self, message: Any) -> Message:

@@ -22,5 +22,7 @@ __all__ = [
 ]
 
 Step = Callable[[Draft], None]
+"""One way of making a history smaller."""
 
 DEFAULT_STEPS: tuple[Step, ...] = (CompactJson(), DropRepeats(), ShrinkResults(), FoldTurns())
+"""The steps that a policy takes unless it lists its own, in order."""

@@ -17,6 +17,7 @@ from toolhaft.schema.providers.rules import MAX_TOOLS
 from toolhaft.schema.providers.strict import strict_schema
 
 Dialect = Literal["openai_chat", "openai_responses", "anthropic", "gemini"]
+"""The name of a provider's API, each of which wants tools in a form of its own."""
 
 _NOT_AT_THE_TOP = ("anyOf", "oneOf", "allOf", "not", "enum", "const")
 # These would speak of arguments by their original names.

@@ -102,6 +102,8 @@ class BasicAuthProvider:
 
 
 class APIKeyHeaderProvider(_SecretProvider):
+    """Sends an API key in a header."""
+
     def __init__(self, key: Secret, header: str = "X-API-Key") -> None:
         super().__init__(key)
         self._name = header
@@ -112,6 +114,8 @@ class APIKeyHeaderProvider(_SecretProvider):
 
 
 class APIKeyQueryProvider(_SecretProvider):
+    """Sends an API key in the query string."""
+
     def __init__(self, key: Secret, parameter: str = "api_key") -> None:
         super().__init__(key)
         self._name = parameter
@@ -122,6 +126,8 @@ class APIKeyQueryProvider(_SecretProvider):
 
 
 class APIKeyCookieProvider(_SecretProvider):
+    """Sends an API key as a cookie."""
+
     def __init__(self, key: Secret, cookie: str = "api_key") -> None:
         super().__init__(key)
         self._name = cookie

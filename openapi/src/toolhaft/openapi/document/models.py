@@ -200,6 +200,8 @@ def parameter_key(location: str, name: str) -> tuple[str, str]:
 
 
 class RequestBody(Struct, eq=False):
+    """What an operation takes as its body."""
+
     required: bool
     description: str
     content: dict[str, MediaType]
@@ -208,6 +210,8 @@ class RequestBody(Struct, eq=False):
 
 
 class Response(Struct, eq=False):
+    """One of the replies that an operation declares."""
+
     status_code: str
     description: str
     content: dict[str, MediaType]

@@ -19,6 +19,8 @@ _FADING = 0.25
 
 
 class SearchResult(NamedTuple):
+    """An operation that a search has found, with its score."""
+
     operation: Operation
     score: float
     supplies: str | None = None

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from toolhaft.flow.definition import Flow
 
 START: Final = "START"
+"""The name that a flow's first edges leave from."""
 END: Final = "END"
+"""The name that an edge or a route leads to in order to end its branch."""
 
 _enclosing: ContextVar[tuple[Flow[Any], ...]] = ContextVar("toolhaft_enclosing_flows", default=())
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from toolhaft.store import ApprovalRequest
 
 FORMAT_VERSION = 1
+"""The version of the format of checkpoints and logs."""
 
 
 @dataclass(frozen=True)

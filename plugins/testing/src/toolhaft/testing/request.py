@@ -23,6 +23,8 @@ class Attachment:
 
 @dataclass(frozen=True)
 class OfferedTool:
+    """A tool as a request shows it to the model."""
+
     name: str
     description: str
     schema: dict[str, Any]

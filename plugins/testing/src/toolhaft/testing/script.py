@@ -53,6 +53,7 @@ class Reply:
 
 Answer: TypeAlias = str | ToolUse | Sequence[ToolUse] | Reply
 Turn: TypeAlias = "Answer | Callable[[ModelRequest], Answer]"
+"""What the scripted model answers to one request, or a function of the request that gives it."""
 
 
 def as_reply(answer: Answer) -> Reply:

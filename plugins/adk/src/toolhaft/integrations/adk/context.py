@@ -12,6 +12,7 @@ from toolhaft import ToolContext
 from toolhaft.tools import Place
 
 TARGET = "adk"
+"""The plugin's name, as `export_tools` takes it."""
 
 # ADK tells a tool only its call's id, so calls that share one take their message's places in turn.
 _taken: WeakValueDictionary[Place, Context] = WeakValueDictionary()

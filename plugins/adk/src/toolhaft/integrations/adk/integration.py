@@ -36,3 +36,4 @@ class AdkIntegration(IntegrationBase):
 
 
 INTEGRATION = AdkIntegration()
+"""The plugin's hooks, which its entry point names."""

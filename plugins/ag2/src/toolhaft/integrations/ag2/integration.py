@@ -64,6 +64,7 @@ class AG2Integration(IntegrationBase):
 
 
 INTEGRATION = AG2Integration()
+"""The plugin's hooks, which its entry point names."""
 
 
 class _TurnLimit(BaseMiddleware):

@@ -50,6 +50,7 @@ class AgentFrameworkIntegration(IntegrationBase):
 
 
 INTEGRATION = AgentFrameworkIntegration()
+"""The plugin's hooks, which its entry point names."""
 
 
 def build_agent(run: AgentRun, tools: list[FunctionTool]) -> Agent[Any]:

@@ -55,6 +55,7 @@ class AgnoIntegration(IntegrationBase):
 
 
 INTEGRATION = AgnoIntegration()
+"""The plugin's hooks, which its entry point names."""
 
 
 def build_agent(run: AgentRun, functions: list[Function]) -> Agent:

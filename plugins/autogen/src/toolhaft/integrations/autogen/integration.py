@@ -68,6 +68,7 @@ class AutoGenIntegration(IntegrationBase):
 
 
 INTEGRATION = AutoGenIntegration()
+"""The plugin's hooks, which its entry point names."""
 
 
 def autogen_model_context(

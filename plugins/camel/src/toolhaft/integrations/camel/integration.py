@@ -72,6 +72,7 @@ class CamelIntegration(IntegrationBase):
 
 
 INTEGRATION = CamelIntegration()
+"""The plugin's hooks, which its entry point names."""
 
 
 def camel_memory(

@@ -37,6 +37,7 @@ class ClaudeAgentIntegration(IntegrationBase):
 
 
 INTEGRATION = ClaudeAgentIntegration()
+"""The plugin's hooks, which its entry point names."""
 
 
 def agent_options(run: AgentRun) -> ClaudeAgentOptions:

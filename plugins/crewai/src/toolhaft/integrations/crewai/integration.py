@@ -63,6 +63,7 @@ class CrewAIIntegration(IntegrationBase):
 
 
 INTEGRATION = CrewAIIntegration()
+"""The plugin's hooks, which its entry point names."""
 
 
 def unknown_tool_hook(context: ToolCallHookContext) -> str | None:

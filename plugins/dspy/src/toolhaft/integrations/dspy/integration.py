@@ -41,6 +41,7 @@ class DSPyIntegration(IntegrationBase):
 
 
 INTEGRATION = DSPyIntegration()
+"""The plugin's hooks, which its entry point names."""
 
 
 class _ChatLM(dspy.LM):  # type: ignore[misc]

@@ -83,3 +83,4 @@ class HaystackIntegration(IntegrationBase):
 
 
 INTEGRATION = HaystackIntegration()
+"""The plugin's hooks, which its entry point names."""

@@ -19,6 +19,7 @@ from toolhaft.integrations.langchain.task import GraphTask
 from toolhaft.tools import Place, Progress, ToolContext, ToolResult, current_context
 
 TARGET = "langchain"
+"""The plugin's name, as `export_tools` takes it."""
 PROGRESS_EVENT = "tool_progress"
 # LangGraph's defaults for a graph's steps start here, and say nothing of how deep tools may nest.
 _UNLIMITED_STEPS = 9999

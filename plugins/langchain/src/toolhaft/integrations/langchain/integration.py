@@ -86,3 +86,4 @@ class LangChainIntegration(IntegrationBase):
 
 
 INTEGRATION = LangChainIntegration()
+"""The plugin's hooks, which its entry point names."""

@@ -21,6 +21,7 @@ from toolhaft.tools import is_async, use_context
 Node = TypeVar("Node", bound=Callable[..., Any])
 
 TARGET = "langgraph"
+"""The plugin's name, as `export_tools` takes it."""
 _MIN_KEY_BYTES = 16
 _answered: ContextVar[set[str]] = ContextVar("toolhaft_langgraph_answered")
 

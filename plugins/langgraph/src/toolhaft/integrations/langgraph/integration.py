@@ -42,3 +42,4 @@ class LangGraphIntegration(IntegrationBase):
 
 
 INTEGRATION = LangGraphIntegration()
+"""The plugin's hooks, which its entry point names."""

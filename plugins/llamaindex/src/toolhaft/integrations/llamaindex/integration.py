@@ -49,6 +49,7 @@ class LlamaIndexIntegration(IntegrationBase):
 
 
 INTEGRATION = LlamaIndexIntegration()
+"""The plugin's hooks, which its entry point names."""
 
 
 class ToolhaftAgent(FunctionAgent):

@@ -100,6 +100,7 @@ class MCPIntegration(IntegrationBase):
 
 
 INTEGRATION = MCPIntegration()
+"""The plugin's hooks, which its entry point names."""
 _process_run = os.urandom(12).hex()
 
 

@@ -65,6 +65,7 @@ class OpenAIAgentsIntegration(IntegrationBase):
 
 
 INTEGRATION = OpenAIAgentsIntegration()
+"""The plugin's hooks, which its entry point names."""
 
 
 def build_agent(run: AgentRun) -> tuple[Agent[Any], RunConfig]:

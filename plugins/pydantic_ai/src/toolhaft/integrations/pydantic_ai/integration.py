@@ -58,6 +58,7 @@ class PydanticAIIntegration(IntegrationBase):
 
 
 INTEGRATION = PydanticAIIntegration()
+"""The plugin's hooks, which its entry point names."""
 
 
 def build_agent(run: AgentRun) -> Agent[Any, Any]:

@@ -26,6 +26,7 @@ from toolhaft.schema import inline_refs
 from toolhaft.tools import ToolLike, ToolRegistry, ToolResult, ToolSpec
 
 DEFAULT_PLUGIN = "tools"
+"""The name of the kernel plugin that holds the tools, unless another is given."""
 _INJECTED = ("kernel", "service", "execution_settings", "arguments")
 _LONGEST_NAME = 64
 _PLUGIN_NAME = re.compile(r"[0-9A-Za-z_]{1,48}")

@@ -85,3 +85,4 @@ class SemanticKernelIntegration(IntegrationBase):
 
 
 INTEGRATION = SemanticKernelIntegration()
+"""The plugin's hooks, which its entry point names."""

@@ -48,3 +48,4 @@ class SmolagentsIntegration(IntegrationBase):
 
 
 INTEGRATION = SmolagentsIntegration()
+"""The plugin's hooks, which its entry point names."""

@@ -58,6 +58,7 @@ class StrandsIntegration(IntegrationBase):
 
 
 INTEGRATION = StrandsIntegration()
+"""The plugin's hooks, which its entry point names."""
 
 
 def build_agent(run: AgentRun) -> Agent:

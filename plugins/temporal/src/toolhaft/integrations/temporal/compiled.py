@@ -117,3 +117,4 @@ class TemporalIntegration(IntegrationBase):
 
 
 INTEGRATION = TemporalIntegration()
+"""The plugin's hooks, which its entry point names."""
