@@ -1,0 +1,83 @@
+"""Finds personal data in text. Check digits and numbering plans keep order numbers and the like out of it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
+
+import phonenumbers
+from phonenumbers import Leniency, PhoneNumberMatcher
+from stdnum import iban, luhn
+
+Span: TypeAlias = tuple[int, int]
+
+REGIONS = frozenset(phonenumbers.SUPPORTED_REGIONS)
+
+# Each pattern starts only where a run of its characters does, so that the time is linear in the text.
+_EMAIL = re.compile(
+    r"""(?:(?<![\w.+-])[\w.+-]++(?:['=&][\w.+-]++){0,3}|"[^"@\n]{1,64}")(?:@|%40)"""
+    r"(?:[\w-]++\.)+(?:xn--[\w-]+|[^\W\d_]{2,})"
+)
+_GAP = r"[ \t\u00a0\u2007\u2009\u202f\u2010-\u2015-]"
+_DIGIT_GROUPS = re.compile(rf"(?<!\d)\d{{3,}}+(?:(?:{_GAP}{{1,3}}|\.)\d{{3,}}+)*")
+_ISSUED = re.compile(
+    r"(?:4|6[0-9]|5[06-8])\d{14,17}"  # Visa, Discover, UnionPay, RuPay and Maestro
+    r"|4222\d{9}|4\d{18}"  # Visa's shortest and longest
+    r"|(?:5[1-5]|2[2-7]|8[12])\d{14}"  # Mastercard, Mir and RuPay
+    r"|3[47]\d{13}"  # American Express
+    r"|3[0689]\d{12}(?:\d\d)?"  # Diners Club
+    r"|35\d{14,17}"  # JCB
+)
+_IBAN = re.compile(rf"(?<![A-Za-z0-9])(?=([A-Za-z]{{2}} ?[0-9]{{2}}(?:{_GAP}?[A-Za-z0-9]){{11,30}}))")
+_DIALLED = re.compile(rf"(?:[+\uff0b]|(?<!\d)(?=[(\d]))(?:(?:{_GAP}|[()./]){{0,3}}\d){{7,}}+")
+_DATE = re.compile(r"(?<![\d+-])(?:(?:19|20)\d\d[-/][01]\d[-/][0-3]\d|[0-3]\d[./][0-3]\d[./](?:19|20)\d\d)(?![\d-])")
+_AREA_CODE = re.compile(r"\(\d{3}\) ?\d{3}[ .-]\d{4}")
+
+
+def emails(text: str) -> Iterator[Span]:
+    if "@" in text or "%40" in text:
+        yield from (found.span() for found in _EMAIL.finditer(text))
+
+
+def cards(text: str) -> Iterator[Span]:
+    """Numbers with an issuer's prefix and length, and the right check digit, whole or in groups."""
+    for run in _DIGIT_GROUPS.finditer(text):
+        if len(run[0]) < 13:
+            continue
+        groups = list(re.finditer(r"\d+", run[0]))
+        for index, first in enumerate(groups):
+            if re.fullmatch(r"\d\.", text[max(run.start() - 2, 0) : run.start()]) and len(groups) == 1:
+                break  # the fraction of a number
+            digits = ""
+            for last in groups[index : index + (5 if len(first[0]) == 4 else 1)]:
+                digits += "".join(str(int(digit)) for digit in last[0][:20])
+                if _ISSUED.fullmatch(digits) and luhn.is_valid(digits):
+                    yield run.start() + first.start(), run.start() + last.end()
+
+
+def ibans(text: str) -> Iterator[Span]:
+    for found in _IBAN.finditer(text):
+        start = found.start()
+        # Words may follow with only a space between, so each place where it could end is tried.
+        for part in re.finditer(r"[A-Za-z0-9]+", found[1]):
+            compact = re.sub(r"[^A-Za-z0-9]", "", found[1][: part.end()])
+            if len(compact) >= 15 and iban.is_valid(compact, check_country=False):
+                yield start, start + part.end()
+                break
+
+
+def phones(text: str, regions: Sequence[str]) -> Iterator[Span]:
+    """Numbers with a country code, and those of `regions` that are valid and are written in a phone number's groups."""
+    for run in _DIALLED.finditer(text):
+        start = max(run.start() - 1, 0)
+        around = _DATE.sub(lambda date: ";" * len(date[0]), text[start : run.end() + 1])
+        if run[0].isdigit() or sum(map(str.isdigit, around)) < (9 if run[0][0] not in "+\uff0b" else 7):
+            continue
+        found = [each.span() for each in _AREA_CODE.finditer(around)]
+        # The library's default is to stop looking after many failed candidates.
+        searches = [(None, Leniency.POSSIBLE), *((region, Leniency.STRICT_GROUPING) for region in regions)]
+        for region, leniency in searches:
+            matches = PhoneNumberMatcher(around, region, leniency, max_tries=len(around))
+            found += [(each.start, each.end) for each in matches if not each.raw_string.isdigit()]
+        yield from ((start + first, start + last) for first, last in found)

@@ -1,0 +1,60 @@
+"""Which tools a list of names, patterns and groups stands for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import translate
+
+from toolhaft.policy.document import Location, Problem
+from toolhaft.policy.sections import suggestion
+
+_PATTERN = re.compile(r"[A-Za-z0-9_*?!\[\]-]+")
+
+
+class ToolSet:
+    """Tells whether a tool's name is `in` it."""
+
+    def __init__(self, patterns: Mapping[str, Location], location: Location) -> None:
+        self.patterns = patterns
+        """Each name or pattern, with groups written out, and where it stands in the file."""
+        self.location = location
+        self._names = {each for each in patterns if not is_pattern(each)}
+        self._match = re.compile("|".join(map(translate, filter(is_pattern, patterns))) or "(?!)").match
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._names or self._match(name) is not None
+
+
+def is_pattern(text: str) -> bool:
+    return any(sign in text for sign in "*?[")
+
+
+class Groups:
+    """A file's groups. What is wrong with them, or with a list that uses them, is added to `problems`."""
+
+    def __init__(self, groups: Mapping[str, Sequence[str]], problems: list[Problem]) -> None:
+        self._groups, self._problems = groups, problems
+        for name, members in groups.items():
+            self.tools(members, ("groups", name))
+
+    def tools(self, written: Sequence[str], location: Location) -> ToolSet:
+        return ToolSet(dict(self._written_out(written, location)), location)
+
+    def _written_out(self, written: Sequence[str], start: Location) -> Iterator[tuple[str, Location]]:
+        lists, seen = [(written, start)], set()
+        for members, location in lists:
+            for index, text in enumerate(members):
+                here, name = (*location, index), text.removeprefix("@")
+                if name == text and _PATTERN.fullmatch(text):
+                    yield text, here
+                elif name == text:
+                    advice = "use * for any characters, and a list for several tools"
+                    self._problems.append(Problem(here, f"{text!r} cannot match a tool's name; {advice}"))
+                elif name not in self._groups:
+                    self._problems.append(Problem(here, f"unknown group {text!r}{suggestion(name, self._groups)}"))
+                elif ("groups", name) == start:
+                    self._problems.append(Problem(here, f"the group {name!r} holds itself"))
+                elif name not in seen:
+                    seen.add(name)
+                    lists.append((self._groups[name], ("groups", name)))
