@@ -203,9 +203,7 @@ class Runtime(Generic[S]):
             try:
                 self.store.decide(request_id, decision)
             except ApprovalAlreadyDecided:
-                earlier = self.store.get(request_id).decision
-                verdict = (decision.approved, decision.edited_args)
-                if not (repeat and earlier and (earlier.approved, earlier.edited_args) == verdict):
+                if not (repeat and _repeats(decision, self.store.get(request_id).decision)):
                     raise
 
     async def requests(self, run: Run[Any], ids: Sequence[str]) -> list[ApprovalRequest]:
@@ -297,6 +295,14 @@ class Runtime(Generic[S]):
 def waits_for_reviewer(request: ApprovalRequest) -> bool:
     """Whether only a person can move a request on. One that was edited needs its node to start, and judge the edit."""
     return request.status == "pending" and not request.has_unjudged_edit
+
+
+def _repeats(decision: ApprovalDecision, earlier: ApprovalDecision | None) -> bool:
+    if earlier is None or earlier.approved != decision.approved:
+        return False
+    # A reviewer's plain approval of what another has edited is recorded with that edit.
+    is_same_reviewer = decision.reviewer is not None and decision.reviewer == earlier.reviewer
+    return decision.edited_args == earlier.edited_args or (is_same_reviewer and decision.edited_args is None)
 
 
 def check_settings(executor: object, max_steps: object) -> None:

@@ -108,7 +108,7 @@ class _FlowWorkflow:
             return [json.dumps(Visit(START).to_json(self.plan))]  # there is nothing for a worker to do
         visits = [self._start_activity(job, "visit", node, node, str) for node in nodes]
         try:
-            return await asyncio.gather(*visits)
+            return list(await asyncio.gather(*visits))
         finally:
             for visit in visits:
                 _abandon(visit)
