@@ -108,7 +108,8 @@ async def open_request(call: ValidCall, question: Question, ahead: bool) -> Tick
     """Record the question. An answer that is used at once needs no file, so its request stays in memory."""
     invocation = call.invocation
     waits_in_store = PortSettings.of(invocation.port).store is not None
-    is_lasting = ahead or waits_in_store or invocation.executor.has_own_store
+    may_be_repeated = ahead or (invocation.journal is not None and invocation.journal.is_durable)
+    is_lasting = may_be_repeated or waits_in_store or invocation.executor.has_own_store
     store = invocation.store if is_lasting else invocation.executor.memory.open()
     draft = _draft(call, question)
     request = await store.database.offload(store.ledger.open, draft, invocation.keys, waits_in_store)

@@ -53,7 +53,9 @@ async def _admit_and_run(call: ValidCall) -> ToolResult:
     if (policies.reviewers or call.spec.callbacks.confirm) and not isinstance(need := await _need_of(call), Allow):
         async with one_at_a_time(call.invocation.keys.call):
             return await redeem(call, await _decision_on(call, need))
-    execution = Execution(call, policies)
+    execution, journal = Execution(call, policies), call.invocation.journal
+    if journal and journal.is_durable:
+        await journal.note_start(call)
     if not policies.spenders:
         return await execution.run()
     await (spending := Spending()).take(call)

@@ -10,7 +10,7 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any, Self
 
 from toolhaft.concurrency import one_at_a_time, run_blocking
-from toolhaft.execution.failures import is_pause_signal
+from toolhaft.execution.failures import Refused, is_pause_signal
 from toolhaft.store import Store
 from toolhaft.tools import Place, ToolResult, ToolSpec
 
@@ -40,6 +40,7 @@ class Journal:
         self._earlier: dict[Store, dict[str, str]] = {}
         self._unsaved: list[tuple[Invocation, ToolResult]] = []
         self._paused = False
+        self.is_durable = False
 
     def restart(self) -> None:
         """Number the calls from the beginning again."""
@@ -55,6 +56,27 @@ class Journal:
         unsaved, self._unsaved = self._unsaved, []
         for store in dict.fromkeys(invocation.store for invocation, _ in unsaved):
             await store.database.offload(self._write, store, [each for each in unsaved if each[0].store is store])
+
+    async def make_durable(self) -> None:
+        """`asave`, and from now on also record each call before it starts, so that even a kill repeats none.
+
+        A call that was started and has no result then gives `outcome_unknown`, unless its tool only reads or is
+        idempotent.
+        """
+        self.is_durable = True
+        await self.asave()
+
+    async def note_start(self, call: ValidCall) -> None:
+        """Claim a call that needs no approval, as an approval would be claimed."""
+        if call.spec.idempotent or call.spec.metadata.get("read_only") is True:
+            return
+
+        def claim() -> bool:
+            return call.store.records.claim(self._space, f"started:{call.store.sign(call.invocation.keys.call)}")
+
+        if not await call.store.database.offload(claim):
+            message = f"A call of {call.spec.name} was started earlier and has no result, so it was not run again."
+            raise Refused(ToolResult.failure("outcome_unknown", message))
 
     def _write(self, store: Store, finished: list[tuple[Invocation, ToolResult]]) -> None:
         records = {store.sign(invocation.keys.call): json.dumps(result.to_record()) for invocation, result in finished}
@@ -87,6 +109,8 @@ class Journal:
             return replay
         try:
             result = await run(call)
+        except Refused as refused:  # the next start must take the same turn, even if the rule has relented
+            result = refused.result
         except BaseException as error:
             if is_pause_signal(error):
                 await self.asave()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from toolhaft.concurrency import settle
+from toolhaft.errors import UnknownTool
 from toolhaft.execution.failures import Refused, failure_of
 from toolhaft.execution.invocation import Invocation
 from toolhaft.execution.steps.invoke import prepared
@@ -24,6 +25,8 @@ async def route(invocation: Invocation, raw: Any, strict: bool) -> tuple[Invocat
         try:
             chosen, raw = await settle(prepared(call)())
             spec = _under_rules_of(call, as_spec(chosen))
+        except UnknownTool as error:
+            raise Refused(ToolResult.failure("unknown_tool", str(error))) from None
         except BaseException as error:
             raise Refused(failure_of(error, invocation.name)) from None
         first, strict = invocation.router or invocation, False

@@ -41,6 +41,8 @@ class Execution:
         self._attempts: list[Attempt] = []
         if call.spec.reaches_context:
             call.invocation.execution = self
+        if call.spec.dispatcher:
+            call.ctx.journal = call.invocation.nested
 
     def has_started(self, result: ToolResult | None = None) -> bool:
         """False if the call surely had no effect, and gave no value."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 from toolhaft.errors import ToolUsageError
 
 if TYPE_CHECKING:
-    from toolhaft.execution import Journal
+    from toolhaft.execution import Executor, Journal
     from toolhaft.tools.results import ToolResult
     from toolhaft.tools.spec import ToolLike
 
@@ -33,6 +33,9 @@ class Caller(Protocol):
 
     @property
     def idempotency_key(self) -> str: ...
+
+    @property
+    def executor(self) -> Executor: ...
 
     async def call(self, spec: ToolLike, arguments: Any) -> ToolResult: ...
 
@@ -74,6 +77,7 @@ class ToolContext:
     """The framework's own objects, under the target's name."""
     on_progress: Callable[[Progress], object] | None = field(default=None, repr=False)
     journal: Journal | None = field(default=None, repr=False)
+    """Keeps code that is started again from repeating its calls. A running dispatcher finds its own here."""
     caller: Caller | None = field(default=None, repr=False, compare=False)
 
     def replace(self, **changes: Any) -> ToolContext:
@@ -120,6 +124,11 @@ class ToolContext:
     def idempotency_key(self) -> str:
         """A key for this call that stays the same across retries and resumes."""
         return self._running("idempotency_key").idempotency_key
+
+    @property
+    def executor(self) -> Executor:
+        """The executor that is running this call."""
+        return self._running("executor").executor
 
     async def call(self, spec: ToolLike, arguments: Any = None) -> ToolResult:
         """Run another tool. It is validated, guarded and approved on its own."""

@@ -49,7 +49,7 @@ from toolhaft.openapi.search.index import OperationIndex, SearchResult
 from toolhaft.openapi.toolkit import GenericOpenAPIToolkit, OpenAPIToolkit
 from toolhaft.openapi.tools.generic import GenericHTTPToolFactory
 from toolhaft.openapi.tools.selection import Selection
-from toolhaft.openapi.tools.typed import ToolFactory
+from toolhaft.openapi.tools.typed import ToolFactory, operation_of
 
 __all__ = [
     "APIKeyCookieProvider",
@@ -107,5 +107,6 @@ __all__ = [
     "detect_spec_version",
     "exchange_of",
     "normalize_spec",
+    "operation_of",
     "select_adapter",
 ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import cached_property
 from operator import mul
 from typing import NamedTuple
@@ -58,11 +58,21 @@ class OperationIndex:
         return [each for each in self.operations if _passes(each, tag, method)]
 
     def search(
-        self, query: str, limit: int = 10, method: str | None = None, tag: str | None = None
+        self,
+        query: str,
+        limit: int = 10,
+        method: str | None = None,
+        tag: str | None = None,
+        *,
+        among: Container[Operation] | None = None,
     ) -> list[SearchResult]:
         """The best matches, each followed by what supplies its ids. The filters apply to both."""
+
+        def passes(operation: Operation) -> bool:
+            return _passes(operation, tag, method) and (among is None or operation in among)
+
         asked = read_query(query)
-        allowed = (lambda at: _passes(self.operations[at], tag, method)) if tag or method else None
+        allowed = (lambda at: passes(self.operations[at])) if tag or method or among is not None else None
         totals, hits = self._ranker.rank(asked, max(limit, 0) + _SPARE_CANDIDATES, allowed)
         by_name = self._ranker.names_something(asked)
         top = max(totals.values(), default=1)
@@ -81,7 +91,7 @@ class OperationIndex:
                     found = SearchResult(self.operations[at], totals.get(at, 0), f"{name} for {hit.name}")
                     results.setdefault(at, found)
 
-        if (exact := self.get(query)) and _passes(exact, tag, method):
+        if (exact := self.get(query)) and passes(exact):
             add(self.operations.index(exact), 2 * top)
         for position, score in _varied(hits):
             if len(results) >= limit:

@@ -103,6 +103,12 @@ class ToolFactory:
         )
 
 
+def operation_of(spec: ToolSpec) -> Operation | None:
+    """The operation that a typed tool calls, however it has been reshaped, or None for any other tool."""
+    arguments = spec.parameters.arguments
+    return arguments.operation if isinstance(arguments, BoundOperation) else None
+
+
 class BoundOperation(SchemaArguments):
     """An operation's arguments, with its approval rule and its executor.
 

@@ -98,6 +98,10 @@ class Scope:
         return self.node
 
     @property
+    def executor(self) -> Executor:
+        return self.runtime.executor
+
+    @property
     def path(self) -> str:
         """Names this work: the same on each start, and different for any other."""
         return f"{self.run.path}/{self._step}:{self.node!r}{self._item}"
