@@ -70,3 +70,21 @@ def test_a_failed_run_is_one_line_without_the_key(run):
 )
 def test_bad_options_give_one_line(run, options, cause):
     assert cause in run(*options).error
+
+
+def test_several_sources_with_the_caller_and_the_prompt(run):
+    Path("more.py").write_text("from toolhaft import tool\n@tool\ndef ping() -> str: ...\n")
+    caller = ("--user", "ann", "--tenant", "acme", "--role", "a", "--role", "b")
+    assert run("Say hi.", *LOCAL, *caller, prompt="more.py").code == 0
+    assert last_run().registry.names == ["refund", "say", "crash", "ping"]
+    ctx = last_run().executor.host_context()
+    assert (ctx.user, ctx.tenant, ctx.roles, ctx.prompt) == ("ann", "acme", ("a", "b"), "Say hi.")
+
+
+def test_two_sources_cannot_share_a_name(run):
+    Path("more.py").write_text("from toolhaft import tool\n@tool\ndef say() -> str: ...\n")
+    assert "two tools are named 'say'" in run("Say hi.", *LOCAL, prompt="more.py").error
+
+
+def test_a_policy_needs_its_distribution(run):
+    assert "plugins/policy" in run(*LOCAL, "--policy", "policy.yaml").error

@@ -7,10 +7,14 @@ from toolhaft.cli.app import main
 from toolhaft.cli.options import (
     approval_port,
     approve_option,
+    caller_options,
     command_executor,
     import_source,
     json_option,
     load_source,
+    load_sources,
+    policy_option,
+    policy_options,
     source_options,
     store_option,
 )
@@ -19,6 +23,7 @@ from toolhaft.cli.output import echo, echo_json, echo_table, note
 __all__ = [
     "approval_port",
     "approve_option",
+    "caller_options",
     "command_executor",
     "echo",
     "echo_json",
@@ -26,8 +31,11 @@ __all__ = [
     "import_source",
     "json_option",
     "load_source",
+    "load_sources",
     "main",
     "note",
+    "policy_option",
+    "policy_options",
     "source_options",
     "store_option",
 ]

@@ -12,6 +12,7 @@ from toolhaft.cli.options import (
     command_executor,
     json_option,
     load_source,
+    policy_options,
     source_options,
     store_option,
 )
@@ -24,6 +25,7 @@ from toolhaft.cli.output import echo, echo_json
 @click.argument("arguments", metavar="[JSON]", default="{}")
 @approve_option
 @store_option
+@policy_options
 @source_options
 @json_option
 def call(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import getpass
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -18,9 +18,10 @@ from toolhaft.errors import ToolDefinitionError, ToolhaftError
 if TYPE_CHECKING:
     from toolhaft.approval import ApprovalPort
     from toolhaft.execution import Event, Executor
-    from toolhaft.tools import ToolRegistry
+    from toolhaft.tools import ToolRegistry, ToolSpec
 
 F = TypeVar("F", bound=Callable[..., Any])
+KEPT = "toolhaft.options"
 
 
 def json_option(command: F) -> F:
@@ -38,6 +39,32 @@ def approve_option(command: F) -> F:
     """Add `--approve`, for `approval_port`."""
     text = "Ask here (y, n or e; the default), or wait until someone decides in the store."
     return click.option("--approve", type=click.Choice(["ask", "store"]), default="ask", help=text)(command)
+
+
+def _kept_option(*names: str, **settings: Any) -> Callable[[F], F]:
+    def keep(ctx: click.Context, option: click.Parameter, value: Any) -> None:
+        if value:
+            ctx.meta.setdefault(KEPT, {})[option.name] = value
+
+    return click.option(*names, **settings, expose_value=False, callback=keep)
+
+
+def policy_option(command: F) -> F:
+    """Add `--policy`, which `command_executor` applies."""
+    return _kept_option("--policy", metavar="FILE", multiple=True, help="Enforce this policy file.")(command)
+
+
+def caller_options(command: F) -> F:
+    """Add `--user`, `--tenant` and `--role`, which `command_executor` applies."""
+    user = _kept_option("--user", metavar="NAME", help="The user on whose behalf calls are made.")
+    tenant = _kept_option("--tenant", metavar="NAME", help="That user's tenant.")
+    roles = _kept_option("--role", "roles", metavar="NAME", multiple=True, help="A role of that user. Repeatable.")
+    return user(tenant(roles(command)))
+
+
+def policy_options(command: F) -> F:
+    """Add both `policy_option` and `caller_options`."""
+    return policy_option(caller_options(command))
 
 
 def source_options(command: F) -> F:
@@ -77,6 +104,16 @@ def load_source(source: str, **options: Any) -> ToolRegistry:
         raise click.ClickException(f"cannot load the tools: {place}{describe(error)}") from error
 
 
+def load_sources(sources: Sequence[str], max_tools: int | None = None, **options: Any) -> ToolRegistry:
+    """The tools of all `sources`, whose names must differ. Each is told how much of `max_tools` is left for it."""
+    from toolhaft.tools import ToolRegistry
+
+    specs: list[ToolSpec] = []
+    for source in sources:
+        specs += load_source(source, max_tools=max_tools and max(max_tools - len(specs), 1), **options)
+    return ToolRegistry(specs)
+
+
 def import_source(source: str) -> Any:
     """The module or object that `file.py`, `file.py:name` or `module:name` names, or None for any other text."""
     from toolhaft.tools import python_source
@@ -101,11 +138,14 @@ def login_name() -> str | None:
 
 
 def command_executor(port: ApprovalPort | None, store: str | None, *listeners: Callable[[Event], object]) -> Executor:
-    """The default executor with a command's port and store. Load SOURCE first, as it may set guards and listeners."""
+    """The default executor with a command's port, store, policies and caller. Load SOURCE first, as it may set one."""
     from toolhaft.execution import default_executor
-    from toolhaft.store import open_store
+    from toolhaft.plugins import require
 
-    base = default_executor()
-    return base.replace(
-        approval=port, store=open_store(store) if store else None, listeners=[*base.listeners, *listeners]
+    base, command = default_executor(), click.get_current_context(silent=True)
+    caller = dict(command.meta.get(KEPT, {}) if command else {})
+    policies = [require("toolhaft.policy", "toolhaft-policy").load_policy(path) for path in caller.pop("policy", ())]
+    executor = base.replace(
+        approval=port, store=store or None, listeners=[*base.listeners, *listeners], policies=policies
     )
+    return executor.bind(**caller) if caller else executor

@@ -16,7 +16,8 @@ from toolhaft.cli.options import (
     approval_port,
     approve_option,
     command_executor,
-    load_source,
+    load_sources,
+    policy_options,
     source_options,
     store_option,
 )
@@ -32,7 +33,7 @@ _NO_KEY = "unused"
 
 
 @click.command()
-@click.argument("source")
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @click.argument("prompt")
 @click.option("--framework", metavar="TARGET", required=True, help="The plugin whose agent loop runs.")
 @click.option("--model", metavar="NAME", help="The model. Its key is read from OPENAI_API_KEY.")
@@ -43,9 +44,10 @@ _NO_KEY = "unused"
 @click.option("--max-turns", metavar="N", type=click.IntRange(min=1), default=25, show_default=True)
 @approve_option
 @store_option
+@policy_options
 @source_options
 def run(
-    source: str,
+    sources: tuple[str, ...],
     prompt: str,
     framework: str,
     model: str | None,
@@ -58,7 +60,7 @@ def run(
     store: str | None,
     **options: Any,
 ) -> None:
-    """Run a framework's agent on the tools in SOURCE.
+    """Run a framework's agent on the tools in each SOURCE.
 
     The answer goes to standard output; questions and each call go to standard error.
     """
@@ -68,11 +70,15 @@ def run(
 
     with redirect_stdout(sys.stderr), _endpoint(model, model_url, script) as endpoint:
         plugin_hooks(framework)
+        registry = load_sources(sources, _MAX_TOOLS, **options)
+        executor = command_executor(approval_port(approve, store), store, _show_call).bind(prompt=prompt)
+        if len(offered := executor.offered(registry)) < len(registry):
+            note(f"The policy denies this caller {len(registry) - len(offered)} of the {len(registry)} tools.")
         agent_run = AgentRun(
-            registry=load_source(source, max_tools=_MAX_TOOLS, **options),
+            registry=offered,
             prompt=prompt,
             system=system,
-            executor=command_executor(approval_port(approve, store), store, _show_call),
+            executor=executor,
             max_turns=max_turns,
             compression=max_history
             and require("toolhaft.compression", "toolhaft-compression").CompressionPolicy(max_tokens=max_history),

@@ -11,9 +11,18 @@ from typing import Any, TypeVar
 
 import click
 
-from toolhaft import ToolContext, ToolUsageError, hookimpl
+from toolhaft import ToolUsageError, hookimpl
 from toolhaft.approval import DeferredApproval
-from toolhaft.cli import approval_port, command_executor, echo, echo_json, import_source, note, store_option
+from toolhaft.cli import (
+    approval_port,
+    command_executor,
+    echo,
+    echo_json,
+    import_source,
+    note,
+    policy_options,
+    store_option,
+)
 from toolhaft.execution import Event
 from toolhaft.flow import Flow, FlowResult, FlowRunner, SubFlow
 from toolhaft.store import open_store
@@ -43,7 +52,7 @@ def _runner_options(approve: str) -> Callable[[F], F]:
         help="Ask here (y, n or e), wait until someone decides in the store, or stop until `flow resume`.",
     )
     steps = click.option("--max-steps", type=click.IntRange(1), default=100, show_default=True, help="In one run.")
-    return lambda command: port(steps(store_option(command)))
+    return lambda command: port(steps(store_option(policy_options(command))))
 
 
 @flow.command()
@@ -71,12 +80,10 @@ def run(source: str, state: str, run_id: str | None, **options: Any) -> None:
 @flow.command()
 @click.argument("source")
 @click.argument("run_id")
-@click.option("--tenant", help="Whose run it is, if several tenants have one of this id.")
 @_runner_options("pause")
-def resume(source: str, run_id: str, tenant: str | None, **options: Any) -> None:
-    """Carry on a recorded run that paused, failed or was killed."""
-    ctx = ToolContext(tenant=tenant)
-    _run_and_print(source, lambda runner, found: runner.recover_sync(found, run_id, ctx=ctx), True, **options)
+def resume(source: str, run_id: str, **options: Any) -> None:
+    """Carry on a recorded run that paused, failed or was killed. If several tenants have its id, give --tenant."""
+    _run_and_print(source, lambda runner, found: runner.recover_sync(found, run_id), True, **options)
 
 
 def _run_and_print(

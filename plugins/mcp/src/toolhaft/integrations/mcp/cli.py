@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from toolhaft.cli import command_executor, load_source, note, source_options, store_option
+from toolhaft.cli import command_executor, load_source, note, policy_options, source_options, store_option
 
 if TYPE_CHECKING:
     from mcp.server import Server
@@ -41,6 +41,7 @@ def mcp() -> None:
 )
 @click.option("--name", default="toolhaft", help="The server's name.")
 @store_option
+@policy_options
 @source_options
 def serve(source: str, http: bool, port: int | None, **options: Any) -> None:
     """Serve the tools in SOURCE. The executor validates each call and enforces approval."""
@@ -86,4 +87,5 @@ def _server(source: str, approve: str, wait: float, name: str, store: str | None
     if not (registry := load_source(source, **options).for_target(TARGET)):
         raise click.ClickException("the source has no tool that may be served over MCP")
     port = ElicitationApproval() if approve == "client" else Announcing(store, wait)
-    return mcp_server(registry, executor=command_executor(port, store), name=name)
+    executor = command_executor(port, store)
+    return mcp_server(executor.offered(registry), executor=executor, name=name)

@@ -14,8 +14,8 @@ from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
 from temporalio.service import RPCError
 
-from toolhaft import ToolContext, hookimpl
-from toolhaft.cli import command_executor, echo, note, store_option
+from toolhaft import hookimpl
+from toolhaft.cli import caller_options, command_executor, echo, note, policy_option, store_option
 from toolhaft.flow.commands import echo_flow_result, load_flow
 from toolhaft.integrations.temporal.compiled import TASK_QUEUE, TemporalFlow, flow_worker
 
@@ -39,10 +39,12 @@ def temporal() -> None:
 @address_option
 @queue_option
 @store_option
+@policy_option
 def worker(sources: tuple[str, ...], address: str | None, task_queue: str, store: str | None) -> None:
     """Serve flows until interrupted. Start as many as you like, on any hosts that share the store."""
     flows = [load_flow(source) for source in sources]
-    compiled = [TemporalFlow(flow, executor=command_executor(None, store)) for flow in flows]
+    executor = command_executor(None, store)
+    compiled = [TemporalFlow(flow, executor=executor) for flow in flows]
 
     async def serve(client: Client) -> None:
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
@@ -59,27 +61,14 @@ def worker(sources: tuple[str, ...], address: str | None, task_queue: str, store
 @click.argument("source")
 @click.argument("state", metavar="[JSON]", default="{}", type=json.loads)
 @click.option("--run-id", metavar="ID")
-@click.option("--tenant")
-@click.option("--user")
+@caller_options
 @address_option
 @queue_option
 @store_option
-def start(
-    source: str,
-    state: Any,
-    run_id: str | None,
-    tenant: str | None,
-    user: str | None,
-    address: str | None,
-    task_queue: str,
-    store: str | None,
-) -> None:
+def start(source: str, state: Any, run_id: str | None, address: str | None, task_queue: str, store: str | None) -> None:
     """Start a run, and print its id."""
-    flow, ctx = (
-        TemporalFlow(load_flow(source), executor=command_executor(None, store)),
-        ToolContext(tenant=tenant, user=user),
-    )
-    handle = _connected(address, lambda client: flow.start(client, state, ctx, run_id=run_id, task_queue=task_queue))
+    flow = TemporalFlow(load_flow(source), executor=command_executor(None, store))
+    handle = _connected(address, lambda client: flow.start(client, state, run_id=run_id, task_queue=task_queue))
     echo(handle.workflow.id)
 
 
