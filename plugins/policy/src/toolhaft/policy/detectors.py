@@ -32,7 +32,9 @@ _ISSUED = re.compile(
 _IBAN = re.compile(rf"(?<![A-Za-z0-9])(?=([A-Za-z]{{2}} ?[0-9]{{2}}(?:{_GAP}?[A-Za-z0-9]){{11,30}}))")
 _DIALLED = re.compile(rf"(?:[+\uff0b]|(?<!\d)(?=[(\d]))(?:(?:{_GAP}|[()./]){{0,3}}\d){{7,}}+")
 _DATE = re.compile(r"(?<![\d+-])(?:(?:19|20)\d\d[-/][01]\d[-/][0-3]\d|[0-3]\d[./][0-3]\d[./](?:19|20)\d\d)(?![\d-])")
-_AREA_CODE = re.compile(r"\(\d{3}\) ?\d{3}[ .-]\d{4}")
+_PLAIN_NUMBER = re.compile(r"\(?\d+(?:\.\d+)?")
+_NORTH_AMERICAN = re.compile(r"(?<![\w.-])(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[.-])\d{3}[ .-]\d{4}(?![.-]?\d)")
+_LONGEST_PHONE = 26
 
 
 def emails(text: str) -> Iterator[Span]:
@@ -70,14 +72,27 @@ def ibans(text: str) -> Iterator[Span]:
 def phones(text: str, regions: Sequence[str]) -> Iterator[Span]:
     """Numbers with a country code, and those of `regions` that are valid and are written in a phone number's groups."""
     for run in _DIALLED.finditer(text):
-        start = max(run.start() - 1, 0)
-        around = _DATE.sub(lambda date: ";" * len(date[0]), text[start : run.end() + 1])
-        if run[0].isdigit() or sum(map(str.isdigit, around)) < (9 if run[0][0] not in "+\uff0b" else 7):
+        if _PLAIN_NUMBER.fullmatch(run[0]):
             continue
-        found = [each.span() for each in _AREA_CODE.finditer(around)]
-        # The library's default is to stop looking after many failed candidates.
-        searches = [(None, Leniency.POSSIBLE), *((region, Leniency.STRICT_GROUPING) for region in regions)]
-        for region, leniency in searches:
-            matches = PhoneNumberMatcher(around, region, leniency, max_tries=len(around))
-            found += [(each.start, each.end) for each in matches if not each.raw_string.isdigit()]
-        yield from ((start + first, start + last) for first, last in found)
+        # The library reads one character on each side, to tell a number from part of a word or an amount.
+        start, has_code = max(run.start() - 1, 0), run[0][0] in "+\uff0b"
+        around = _DATE.sub(lambda date: ";" * len(date[0]), text[start : run.end() + 1])
+        if sum(map(str.isdigit, around)) < (7 if has_code else 9):
+            continue
+        found = [each.span() for each in _NORTH_AMERICAN.finditer(around)] if {"US", "CA"} & {*regions} else []
+        searches = [(None, Leniency.VALID), (None, Leniency.POSSIBLE)] * has_code
+        for region, leniency in (*searches, *((region, Leniency.STRICT_GROUPING) for region in regions)):
+            found += _dialled(around, region, leniency)
+        for first, last in found:
+            is_enclosed = around[first] == "(" and around.count("(", first, last) > around.count(")", first, last)
+            yield start + first + is_enclosed, start + last
+
+
+def _dialled(text: str, region: str | None, leniency: int) -> list[Span]:
+    """The library misses a number that other digits follow, so it is also shown the start of `text` alone."""
+    ends = [len(text), *reversed([gap.start() for gap in re.finditer(r"\s\d", text[:_LONGEST_PHONE]) if gap.start() > 8])]
+    for end in ends:
+        matches = PhoneNumberMatcher(text[:end], region, leniency, max_tries=len(text))
+        if found := [(each.start, each.end) for each in matches if not each.raw_string.isdigit()]:
+            return found
+    return []

@@ -78,11 +78,9 @@ class FilePolicy(Policy):
         if not (ruleset.limits or ruleset.provenance):
             return None
         rules, limits, _ = ruleset.for_tool(call.spec)
+        bill = Bill(limits, call, Facts(rules.variables, call.ctx, call)) if limits else None
         starting = ruleset.provenance and ruleset.provenance.starting(call)
-        if not limits:
-            return starting
-        bill = Bill(limits, call, Facts(rules.variables, call.ctx, call))
-        return _now_if_blocking(_spend(call, bill, ruleset.windows, starting))
+        return _now_if_blocking(_spend(call, bill, ruleset.windows, starting)) if bill else starting
 
     def rewrite(self, call: ValidCall, result: ToolResult) -> Any:
         redactor, provenance = (ruleset := self.ruleset).redactor, ruleset.provenance

@@ -58,6 +58,13 @@ class RuleSection(Clause):
     remember: RememberSection | None = None
     """Lets a reviewer give a standing grant. Only with then: ask."""
 
+    @field_validator("remember", mode="before")
+    @classmethod
+    def _not_blank(cls, value: Any) -> Any:
+        if value is None:
+            raise ValueError("it has no value")
+        return value
+
 
 class LimitSection(Clause):
     """Counts calls, or adds up an amount, over a sliding window."""
