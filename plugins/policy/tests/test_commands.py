@@ -170,7 +170,10 @@ def test_a_call_with_another_verdict_fails_with_its_line(toolhaft):
 
 
 def test_against_lists_the_recorded_calls_that_would_change(toolhaft):
-    port, rules = CallbackApproval(lambda request: ApprovalDecision.approve()), [rule("ask", "args.amount > 300", "refund")]
+    port, rules = (
+        CallbackApproval(lambda request: ApprovalDecision.approve()),
+        [rule("ask", "args.amount > 300", "refund")],
+    )
     executor = executor_of("allow", port, listeners=[AuditTrail("audit.jsonl")], rules=rules)
     for amount in (5, 400, 90, 50, 5, "many"):
         executor.run_sync(shop.refund, refund_of(amount), ANN)

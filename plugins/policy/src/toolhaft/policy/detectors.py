@@ -90,7 +90,10 @@ def phones(text: str, regions: Sequence[str]) -> Iterator[Span]:
 
 def _dialled(text: str, region: str | None, leniency: int) -> list[Span]:
     """The library misses a number that other digits follow, so it is also shown the start of `text` alone."""
-    ends = [len(text), *reversed([gap.start() for gap in re.finditer(r"\s\d", text[:_LONGEST_PHONE]) if gap.start() > 8])]
+    ends = [
+        len(text),
+        *reversed([gap.start() for gap in re.finditer(r"\s\d", text[:_LONGEST_PHONE]) if gap.start() > 8]),
+    ]
     for end in ends:
         matches = PhoneNumberMatcher(text[:end], region, leniency, max_tries=len(text))
         if found := [(each.start, each.end) for each in matches if not each.raw_string.isdigit()]:

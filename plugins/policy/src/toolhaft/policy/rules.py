@@ -42,7 +42,7 @@ class Rule:
             rule=section.id,
             approvals=section.approvals,
             reviewers=section.reviewers,
-            remember=bounds and Remember(bounds.seconds, bounds.vary, bounds.at_most),
+            remember=Remember(bounds.seconds, bounds.vary, bounds.at_most) if bounds else None,
         )
 
     def refusal(self) -> Blocked:

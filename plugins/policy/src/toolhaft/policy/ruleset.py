@@ -52,8 +52,8 @@ class RuleSet:
         if self._problems:
             raise document.error(self._problems)
         self.provenance_entries = entries
-        self.provenance = (
-            None if file.provenance is None else Provenance(entries, known, previous and previous.provenance)
+        self.provenance: Provenance | None = (
+            None if file.provenance is None else Provenance(entries, known, previous.provenance if previous else None)
         )
         self._indexed = lru_cache(_TOOLS_INDEXED)(self._index)
 

@@ -75,7 +75,7 @@ def _reasons(ruleset: RuleSet, findings: list[Finding], outcome: Outcome) -> Ite
         yield "An ask rule never opens a call that is denied."
     elif outcome.verdict == "allow":
         yield f"A standing grant answers {', '.join(asking)}." if asking else "Nothing tightens that."
-    for section in (each.section for each in [*ruleset.rules, *ruleset.limits]):
+    for section in (*ruleset.file.rules, *ruleset.file.limits):
         if outcome.verdict == "ask" and section.id in deciding and (section.approvals > 1 or section.reviewers):
             roles = f" with the role {' or '.join(section.reviewers)}" * bool(section.reviewers)
             yield f"The rule {section.id} needs {section.approvals} approval{'s' * (section.approvals > 1)}{roles}."

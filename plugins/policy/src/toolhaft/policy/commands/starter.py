@@ -12,8 +12,6 @@ from toolhaft.policy.document import PolicyError
 from toolhaft.policy.provenance import propose
 
 _READING = re.compile(r"get|list|read|search|find|fetch|lookup|show|describe|count|view")
-    ["get", "list", "read", "search", "find", "fetch", "lookup", "look", "show", "describe", "count", "view"]
-)
 _JOINING = frozenset(["and", "or", "then"])
 
 _HEAD = """\
