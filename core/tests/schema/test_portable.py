@@ -1,7 +1,9 @@
 import json
 import re
+from datetime import date
 from decimal import Decimal
 from typing import Annotated, Literal
+from uuid import UUID
 
 import pytest
 from hypothesis import given, settings
@@ -139,6 +141,24 @@ def test_a_placeholder_for_an_optional_argument_counts_as_not_given(placeholder)
     assert Executor().run_sync(raw(properties={"$top": INTEGER}), {"top": placeholder}).value == {}
 
 
-@pytest.mark.parametrize("change", [{"pages": None}, {"pages": ""}, {"tone": ""}, {"limt": None}, {"rules": [None]}])
+@pytest.mark.parametrize("placeholder", ["", "null"])
+@pytest.mark.parametrize("kind", [date, date | None, UUID, Decimal, Literal["a", "b"], Literal["a", 1] | None])
+def test_a_value_that_only_travels_as_a_string_takes_no_text(kind, placeholder):
+    @tool
+    def find(value: kind = None, limit: int = 3):
+        """Find it."""
+        return [value, limit]
+
+    assert Executor().run_sync(find, {"value": placeholder, "limit": ""}).value == [None, 3]
+
+
+def test_an_empty_text_is_kept_where_it_is_valid_and_refused_where_text_is_wanted():
+    properties = {"kind": {"enum": ["a"]}, "mark": {"enum": ["", "x"]}, "name": {"type": "string", "minLength": 2}}
+    spec = raw(properties=properties)
+    assert Executor().run_sync(spec, {"kind": "", "mark": ""}).value == {"mark": ""}
+    assert Executor().run_sync(spec, {"name": ""}).error.kind == "invalid_arguments"
+
+
+@pytest.mark.parametrize("change", [{"pages": None}, {"pages": ""}, {"tone": "wet"}, {"limt": None}, {"rules": [None]}])
 def test_a_placeholder_anywhere_else_is_refused(change):
     assert Executor().run_sync(check, {"text": "a", "pages": 1} | change).error.kind == "invalid_arguments"

@@ -2,13 +2,15 @@ import io
 import itertools
 import json
 import sqlite3
-from collections import namedtuple
+from collections import UserString, namedtuple
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from ipaddress import ip_network
+from pathlib import PurePosixPath
 from typing import Any
 
+import attrs
 import numpy as np
 import pandas as pd
 import PIL.Image
@@ -161,3 +163,34 @@ def test_bytes_of_another_type_are_not_taken_for_a_png(data):
 def test_an_image_that_providers_refuse_is_left_out(data, reason):
     result = run({"chart": Image(data), "total": 3})
     assert result.ok and not result.parts and "left out" in result.text and reason in result.text
+
+
+@attrs.define
+class Account:
+    name: str
+    token: str = attrs.field(repr=False)
+
+
+@pytest.mark.parametrize(
+    ("value", "data"),
+    [
+        ([PurePosixPath("caf\udce9.txt"), UserString("tea")], ["caf?.txt", "tea"]),
+        (pd.DataFrame({"n": [1], "c": pd.Categorical(["a"])}).dtypes, {"n": "int64", "c": "category"}),
+        (pl.DataFrame({"n": [1]}).schema, {"n": "Int64"}),
+        (pd.DataFrame({"k": ["a"], "v": [2]}).groupby("k").agg({"v": ["sum"]}), [{"k": "a", "v,sum": 2}]),
+        (Account("ann", "secret"), {"name": "ann"}),
+    ],
+)
+def test_paths_column_types_and_attrs_classes_are_data(value, data):
+    assert json.loads(run(value).text) == data
+
+
+@pytest.mark.parametrize(
+    "file", [Image(b"Not Found"), Image(b"iVBORw0KGgoAAAANSUhEUg=="), File(b"<html>Sign in", "application/pdf")]
+)
+def test_text_in_the_place_of_an_image_or_a_pdf_is_not_sent_as_one(file):
+    assert file.media_type == "text/plain" and not file.widely_accepted
+
+
+def test_a_pdf_may_have_text_before_its_header():
+    assert File(b"Notice: deprecated\n%PDF-1.7", "application/pdf").media_type == "application/pdf"

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from toolhaft.schema.json_schema.document import Document, mapping, sequence
-from toolhaft.schema.json_schema.shape import Shape
+from toolhaft.schema.json_schema.shape import ALL_TYPES, Shape, declared_choices
 from toolhaft.schema.wire import ENOUGH_PROBLEMS, MAX_ARGUMENT_DEPTH, Path, Problem
 
 _BOOLEANS = {"true": True, "false": False}
@@ -30,11 +30,18 @@ class Repair:
     def mend_arguments(self, sent: dict[str, Any], shape: Shape) -> Any:
         """Drop each optional argument that failed for holding a mere placeholder, and mend the others."""
         for name in (shape.names.keys() & sent.keys()) - shape.required:
-            placeholder = sent[name] in (None, "", "null") and not shape.child(name).admits(sent[name])
-            if placeholder and self._failed & {(name,), ()}:
+            if sent[name] in (None, "", "null") and self._is_placeholder(name, sent[name], shape.child(name)):
                 del sent[name]
                 self.changed = True
         return self._mend(sent, shape, (), False)
+
+    def _is_placeholder(self, name: str, value: str | None, shape: Shape) -> bool:
+        if not shape.admits(value):
+            return bool(self._failed & {(name,), ()})
+        # A date, a choice and a decimal travel as strings, but take no free text.
+        texts = [part for part in shape.parts if "string" in shape.at([part]).types and "type" in part]
+        is_free = any(part.get("format") in (None, "password") and not declared_choices(part) for part in texts)
+        return (name,) in self._failed and shape.types != ALL_TYPES and (not is_free or "number" in shape.types)
 
     def _mend(self, value: Any, shape: Shape, path: Path, failing: bool) -> Any:
         if len(path) > MAX_ARGUMENT_DEPTH:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-from collections import deque
+from collections import UserString, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, tzinfo
 from enum import Enum
 from numbers import Number
+from pathlib import PurePath
 from types import SimpleNamespace
 from typing import Any
 
@@ -16,11 +17,15 @@ from pydantic_core import from_json, to_json
 from toolhaft.tools.media import File
 
 UNFINISHED = "[truncated: more items follow]"
-_SCALARS = frozenset([str, int, float, bool, type(None)])
+_AS_THEY_ARE = frozenset([int, float, bool, type(None)])
 # How Polars, Arrow, pandas and `array` give Python values.
 _TO_PYTHON = ("to_dicts", "to_pylist", "as_py", "to_list", "tolist")
-# Values whose text is the value itself: a pandas period or interval, MongoDB's ObjectId, an IP address or network.
-_SIGNS_OF_TEXT = ("freqstr", "closed_left", "generation_time", "is_loopback")
+# Values whose text is the value itself: a pandas period or interval, MongoDB's ObjectId, an IP address or network,
+# and the type of a column in NumPy, pandas or Polars.
+_SIGNS_OF_TEXT = (
+    *("freqstr", "closed_left", "generation_time", "is_loopback"),
+    *("isbuiltin", "construct_array_type", "base_type"),
+)
 
 
 class NoJsonForm(TypeError):
@@ -57,28 +62,34 @@ class Reader:
 
     def read(self, value: Any) -> Any:
         kind = type(value)
-        if kind in _SCALARS:
-            return sendable(value) if kind is str else value
+        if kind is dict:
+            return self._object(value.items())
         if kind is list or kind is tuple:
             return [self.read(item) for item in value]
-        if kind is dict or isinstance(value, Mapping):
-            return self._object(value.items())
+        if kind in _AS_THEY_ARE:
+            return value
+        if kind is str:
+            return sendable(value)
         return self._read_other(value, kind)
 
     def _read_other(self, value: Any, kind: type) -> Any:
         # Protocols are looked up on the class, since a table answers to the name of any column.
+        if isinstance(value, Mapping):
+            return self._object(value.items())
         if isinstance(value, Enum):
             return self.read(value.value)
         if isinstance(value, str):
             return sendable(str.__str__(value))
+        if isinstance(value, PurePath | UserString):  # a file's name that is not UTF-8 holds lone surrogates
+            return sendable(str(value))
         if kind.__name__ == "NAType" or (isinstance(value, datetime) and value != value):  # pandas' NA and NaT
             return None
         if isinstance(value, bytes | bytearray | memoryview):
             return _by_pydantic(bytes(value))
         if hasattr(kind, "__pydantic_serializer__"):
             return self._model(value)
-        if dataclasses.is_dataclass(kind):
-            return self._object((field.name, getattr(value, field.name)) for field in dataclasses.fields(kind))
+        if (names := _field_names(kind)) is not None:
+            return self._object((name, getattr(value, name)) for name in names)
         if isinstance(value, SimpleNamespace):
             return self.read(vars(value))
         if (table := self._table(value, kind)) is not value:
@@ -117,7 +128,8 @@ class Reader:
             while name in result:
                 repeats[first] = repeats.get(first, 1) + 1
                 name = f"{first} ({repeats[first]})"
-            result[name] = self.read(item)
+            kind = type(item)
+            result[name] = item if (kind is str and item.isascii()) or kind in _AS_THEY_ARE else self.read(item)
         return result
 
     def _model(self, model: Any) -> Any:
@@ -146,8 +158,18 @@ def _by_pydantic(value: Any) -> Any:
 
 def _as_key(key: Any) -> str:
     if isinstance(key, list):
-        return ",".join(map(_as_key, key))
+        return ",".join(map(_as_key, key)).rstrip(",")  # pandas pads a name with empty levels
     return str(key).lower() if isinstance(key, bool) else str(key)
+
+
+def _field_names(kind: type) -> Iterable[str] | None:
+    """The fields of a dataclass, an attrs class or a msgspec struct."""
+    if dataclasses.is_dataclass(kind):
+        return [field.name for field in dataclasses.fields(kind)]
+    if hasattr(kind, "__attrs_attrs__"):
+        # As in its print form: `repr=False` is how attrs hides a secret.
+        return [field.name for field in kind.__attrs_attrs__ if field.repr]
+    return getattr(kind, "__struct_fields__", None)
 
 
 def _columns(row: Any, kind: type) -> Iterable[tuple[Any, Any]] | None:

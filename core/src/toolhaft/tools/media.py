@@ -21,8 +21,8 @@ _SIGNATURES = {
     "image/heic": rb"(?s)....ftyp(hei|mif1)",
     "image/x-icon": rb"\0\0\x01\0",
     "image/svg+xml": rb"(?s)\s*(<[?!].{0,500})?<svg",
-    "application/pdf": rb"%PDF",
-    "text/plain": rb"\s*[<{]",  # a server's error page, sent in an image's place
+    "application/pdf": rb"(?s).{0,1024}%PDF",
+    "text/plain": rb"\s*[<{]|[\s!-~]{8}",  # sent in the file's place: a server's error, or base64 left undecoded
 }
 
 
@@ -35,7 +35,8 @@ class File:
         if not isinstance(data, bytes | bytearray | memoryview):
             raise TypeError(f"{type(self).__name__} takes bytes; for a path, use from_path")
         self.data = bytes(data)
-        if isinstance(self, Image) or media_type.startswith("image/"):  # providers refuse a type that is not the bytes'
+        # Providers refuse a type that is not the bytes'.
+        if isinstance(self, Image) or media_type.startswith("image/") or media_type in MEDIA_TYPES:
             media_type = next((kind for kind, sign in _SIGNATURES.items() if re.match(sign, self.data)), media_type)
         self.media_type = media_type
         self.name = name

@@ -35,8 +35,7 @@ def reshape(
     tool: str, arguments: schemas.Arguments, allow: Sequence[str] | None, bind: Mapping[str, Any]
 ) -> tuple[schemas.Arguments, dict[Path, Hidden]]:
     """What the model may still send, and the source of each argument that it may not."""
-    shown = arguments.schema
-    full = getattr(arguments, "full_schema", shown)
+    shown, full = arguments.schema, arguments.full_schema
 
     def path(dotted: str) -> Path:
         return (dotted,) if dotted in full.get("properties", ()) else tuple(dotted.split("."))

@@ -5,6 +5,7 @@ the values touch. Within one run a reference judges each value once, so no union
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from toolhaft.schema import wording
@@ -23,6 +24,10 @@ _FORBIDDEN: Problems = [((), "no value is allowed here")]
 
 def _under(key: str | int, problems: Problems) -> list[Problem]:
     return [((key, *path), expected) for path, expected in problems]
+
+
+def _enough(problems: Iterable[Problem]) -> Problems:
+    return list(islice(problems, ENOUGH_PROBLEMS))
 
 
 def _step(rule: Rule) -> Step:
@@ -161,11 +166,11 @@ class Checker:
         if properties or patterned or required or others is not None:
             yield members
         if "propertyNames" in node:
-            yield lambda value, memo: [
+            yield lambda value, memo: _enough(
                 ((name,), f"as a name, {problems[0][1]}")
                 for name in value
                 if (problems := check(node["propertyNames"], name, memo))
-            ]
+            )
         for keyword in ("dependencies", "dependentRequired", "dependentSchemas"):
             for trigger, needed in mapping(node, keyword).items():
                 yield self._dependency(trigger, needed)
@@ -219,8 +224,10 @@ class Checker:
             for key in list(self._evaluated(part, left, isinstance(value, dict), memo)):
                 del left[key]
         if node[keyword] is False and isinstance(value, dict):
-            return [((name,), wording.unknown(shape.names)) for name in left]
-        return [each for key, item in left.items() for each in _under(key, self._check(node[keyword], item, memo))]
+            return _enough(((name,), wording.unknown(shape.names)) for name in left)
+        return _enough(
+            each for key, item in left.items() for each in _under(key, self._check(node[keyword], item, memo))
+        )
 
     def _evaluated(self, part: Schema, entries: dict[Any, Any], is_object: bool, memo: Memo) -> Iterable[Any]:
         if is_object:

@@ -71,7 +71,7 @@ def rules(node: Schema, kind: type) -> Iterator[Rule]:
 
 def _one_of(choices: list[Any]) -> Rule:
     allowed = set(map(identity, choices))
-    return (lambda value: identity(value) in allowed), f"expected {wording.choices(choices)}"
+    return (lambda value: identity(value) in allowed), f"expected {wording.choices(distinct(choices))}"
 
 
 def modern_bounds(node: Schema) -> Schema:

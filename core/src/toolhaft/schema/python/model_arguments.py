@@ -14,7 +14,7 @@ from toolhaft.schema.python.fields import alias_paths
 from toolhaft.schema.python.shown import QuietJsonSchema
 from toolhaft.schema.python.typed import TypedArguments, defining
 from toolhaft.schema.python.values import as_shown
-from toolhaft.schema.wire import Problem
+from toolhaft.schema.wire import ENOUGH_PROBLEMS, Problem
 from toolhaft.schema.wording import unknown
 
 
@@ -68,7 +68,7 @@ class ModelArguments(TypedArguments):
         if self._names is None or (sent := from_json(source)).keys() <= self._names:
             return []
         expected = unknown(self._shape.names)
-        return [((name,), expected) for name in sent if name not in self._names]
+        return [((name,), expected) for name in sent if name not in self._names][:ENOUGH_PROBLEMS]
 
     def _view(self, parsed: Parsed) -> BaseModel:
         instance: BaseModel = parsed.instance
