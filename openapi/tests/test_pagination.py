@@ -310,3 +310,59 @@ def test_lists_with_unusual_neighbours_are_joined(server, field, name, facts):
     server.answer = lambda seen: Reply({field: ROWS[(at := int(seen.query.get(name, 0))) :][:3], **facts(at)})
     value = call(paging(server, [param(name), param("marker")])).value
     assert value[field] == ROWS and "pagination" not in value
+
+
+@pytest.mark.parametrize(
+    ("name", "pointer"),
+    [
+        ("after", {"paging": {"next": {"after": "b"}}}),
+        ("offset", {"next_page": {"offset": "b", "uri": "/things?offset=b"}}),
+        ("at", {"links": [{"rel": "self", "href": "?at=a"}, {"rel": "next", "href": "?at=b"}]}),
+        ("at", {"next": "things?at=b"}),
+        ("bookmark", {"bookmark": "b"}),
+        ("pageToken", {"pageToken": "b"}),
+        ("cursor", {"nextPageCursor": "b"}),
+    ],
+)
+def test_other_spellings_of_the_next_page_are_followed(server, name, pointer):
+    server.answer = lambda request: Reply(
+        {"rows": ROWS[3:]} if request.query.get(name) == "b" else {"rows": ROWS[:3], **pointer}
+    )
+    value = call(paging(server, [param(name)])).value
+    assert value["rows"] == ROWS and "pagination" not in value
+
+
+def test_a_next_page_in_a_header_or_as_a_bare_path_is_followed(server):
+    assert joined(server, [Reply(ROWS[:3], 200, {"X-Next-Cursor": "b"}), ROWS[3:]], ["cursor"]) == ROWS
+    pages = [{"records": ROWS[:3], "nextRecordsUrl": "/query/01g-2000"}, {"records": ROWS[3:]}]
+    assert joined(server, pages, []) == {"records": ROWS}
+
+
+@pytest.mark.parametrize(
+    ("page", "names", "arguments"),
+    [
+        ({"rows": ROWS, "LastEvaluatedKey": {"id": "r6"}}, [], {}),
+        ({"rows": ROWS, "next_batch": "s72"}, ["since"], {}),
+        ({"rows": ROWS, "total": 30}, ["start"], {}),
+        ({"rows": ROWS, "count": 30}, ["from"], {}),
+        (Reply(ROWS, 200, {"X-Total-Count": "30"}), [], {}),
+        (ROWS, ["max_id"], {}),
+        (ROWS, ["start", "limit"], {"limit": "7"}),
+    ],
+)
+def test_a_list_that_is_paged_in_an_unknown_way_is_marked(server, page, names, arguments):
+    assert joined(server, [page], names, arguments)["pagination"]["items"] == 7
+
+
+@pytest.mark.parametrize(
+    ("page", "names", "arguments"),
+    [
+        ({"rows": ROWS, "total": 7}, ["startIndex"], {}),
+        ({"rows": ROWS, "total": 250}, ["currency"], {}),
+        ({"id": 1, "rows": ROWS, "next_id": 2}, [], {}),
+        ({"rows": ROWS, "next_billing_date": "2030-01-01"}, [], {}),
+        (ROWS, ["from", "limit"], {"limit": "50"}),
+    ],
+)
+def test_a_whole_list_with_like_names_is_not_marked(server, page, names, arguments):
+    assert joined(server, [page], names, arguments) == page

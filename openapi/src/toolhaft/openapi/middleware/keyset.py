@@ -34,6 +34,7 @@ class Keyset:
         size = next((parameters[key] for key in _SIZES if key in parameters), "")
         # A server may cap a size that it is asked for, so only its own default shows that a page is short.
         self._usual_size = None if size in url.params else keywords.get(size, {}).get("default")
+        self.is_at_its_limit = str(len(items)) == str(url.params.get(size, self._usual_size))
 
     @property
     def is_offered(self) -> bool:

@@ -17,15 +17,27 @@ _CURSOR_PARAMETERS = (
     *("cursor", "pagetoken", "nexttoken", "nextpagetoken", "nextcursor", "startcursor", "continuationtoken"),
     *("paginationtoken", "marker", "continue", "after", "page", "offset"),
 )
-_OPAQUE_FIELDS = ("nextcursor", "nextpagetoken", "nexttoken", "nextmarker", "continuationtoken", "continue")
+_OPAQUE_FIELDS = (
+    *("nextcursor", "nextpagecursor", "nextpagetoken", "nexttoken", "nextmarker"),
+    *("continuationtoken", "nextcontinuationtoken", "continue"),
+)
+# Each of these is sent back under its own name.
+_RETURNED_FIELDS = ("pagetoken", "paginationtoken", "continuation", "bookmark", "marker", "scrollid")
+_LIKELY_POINTER = re.compile(r"next(page)?(key|id|batch|start|offset|index|after)?|aftercursor|lastevaluatedkey")
+# Parameters that move through a list, in ways that differ too much between APIs to follow. The second kind may instead
+# be a filter, such as a date.
+_POSITIONS = ("startindex", "startafter", "maxid", "minid", "untilid", "lastid", "fromid", "olderthan")
+_LIKELY_POSITIONS = ("start", "from", "since", "first", "p")
 _CURSOR_FIELDS = (*_OPAQUE_FIELDS, "endcursor", "nextpage", "nextoffset", "next", "cursor", "after")
-_LINK_FIELDS = ("next", "nexturl", "nextlink", "odatanextlink", "nextpage", "nextpageurl", "nextpageuri")
+_URL_FIELDS = ("nexturl", "nextlink", "odatanextlink", "nextpageurl", "nextpageuri", "nextrecordsurl")
+_LINK_FIELDS = ("next", *_URL_FIELDS, "nextpage")
+_LINK = re.compile(r"https?://|/.*\?|\?|[\w./-]+\?\S+=")
 _ENVELOPES = {"links", "meta", "metadata", "paging", "pagination", "pageinfo", "responsemetadata", "cursors", "page"}
 _MORE_FIELDS = ("hasmore", "hasnextpage", "hasnext", "more", "istruncated")
-_COUNT_FIELDS = ("totalcount", "totalresults", "totalitems", "totalelements")
-_OFFSETS = ("offset", "skip", "startat")
-_COUNTERS = (*_OFFSETS, "page", "pagenumber", "pageno")
-POINTERS = {*_CURSOR_FIELDS, *_LINK_FIELDS, *_MORE_FIELDS, "remainingitemcount"}
+_COUNT_FIELDS = ("totalcount", "totalresults", "totalitems", "totalelements", "totalrecords", "totalhits", "nbhits")
+_OFFSETS = ("offset", "skip", "startat", "pageoffset")
+_COUNTERS = (*_OFFSETS, "page", "pagenumber", "pageno", "pagenum", "pageindex", "currentpage")
+POINTERS = {*_CURSOR_FIELDS, *_RETURNED_FIELDS, *_LINK_FIELDS, *_MORE_FIELDS, "remainingitemcount"}
 """The fields that tell what follows a page. An earlier page's are out of date."""
 
 
@@ -53,7 +65,9 @@ class Page:
         self._url = response.request.url
         self._declared = declared
         self.items = items
-        self._facts = dict(reversed([fact for holder in holders for fact in _facts(holder)]))
+        self._facts = dict(
+            reversed([fact for holder in (*holders, _told_in(response.headers)) for fact in _facts(holder)])
+        )
         self._parameters = {plain(name): name for name in (*declared, *self._url.params)}
         counters = [self._parameters[key] for key in _COUNTERS if key in self._parameters]
         given = [name for name in counters if name in self._url.params]
@@ -61,7 +75,7 @@ class Page:
         self._more = False if self._fact("islast", "last") is True else self._fact(*_MORE_FIELDS)
         self._total = _number(self._fact("total", *_COUNT_FIELDS))
         self._keyset = Keyset(self._url, self._parameters, declared, items)
-        positions = (*_CURSOR_PARAMETERS, *_COUNTERS, *KEYSET_PARAMETERS)
+        positions = (*_CURSOR_PARAMETERS, *_COUNTERS, *KEYSET_PARAMETERS, *_RETURNED_FIELDS, *_POSITIONS)
         self._from_the_start = not any(plain(name) in positions for name in self._url.params)
 
     @property
@@ -102,7 +116,23 @@ class Page:
             return f"the server counts {self._total} items, but its pages gave {count}"
         if self._goes_by_keyset(first) and not self._keyset.following():
             return "there may be more, and the items do not show how to ask for it"
+        if self is first and self._hints_at_more:
+            return "there may be more, but the next page is asked for in a way that is not followed"
         return None
+
+    @property
+    def _hints_at_more(self) -> bool:
+        """Whether a list that is paged in none of the known ways looks cut short. One thing with an id does not."""
+        if not self.items or self._more is False or self._pointer or "id" in self._facts:
+            return False
+        if any(value and _LIKELY_POINTER.fullmatch(field) for field, value in self._facts.items()):
+            return True
+        if self._counter or self._said_last or not self._parameter(*_POSITIONS, *_LIKELY_POSITIONS):
+            return False
+        if (total := self._total) is not None or (total := _number(self._fact("count")) or 0) > len(self.items):
+            return total > len(self.items)
+        is_surely_paged = self._parameter(*_POSITIONS) and self._keyset.may_be_full(1)
+        return bool(is_surely_paged) or self._keyset.is_at_its_limit
 
     def new_in(self, following: list[Any]) -> list[Any]:
         """The next page's items. An offset with a minimum of 1 may count from 0 or 1, so the pages may overlap."""
@@ -133,8 +163,9 @@ class Page:
             return None
         for field in _LINK_FIELDS:
             link = self._facts.get(field)
-            link = link.get("href") if isinstance(link, dict) else link
-            if isinstance(link, str) and re.match(r"https?://|/.*\?|\?", link):
+            link = link.get("href") or link.get("uri") or link.get("url") if isinstance(link, dict) else link
+            # Under a name that may also hold a cursor, a leading slash alone does not make a URL.
+            if isinstance(link, str) and (_LINK.match(link) or (field in _URL_FIELDS and link.startswith("/"))):
                 return link
         return str(with_query_value(self._url, *cursor)) if (cursor := self._cursor()) else None
 
@@ -158,15 +189,22 @@ class Page:
             if (value := self._facts.get(field)) and type(value) in (str, int):
                 name = self._parameter(field, field.removeprefix("next"), *_CURSOR_PARAMETERS)
                 return (name, value) if name else None
-        for field, value in self._facts.items() if self.items else ():  # as `next_stream_position`, which never ends
-            name = self._parameter(field.removeprefix("next")) if field.startswith("next") else None
-            if name and value and type(value) in (str, int):
+        for field, value in self._onward_values() if self.items else ():  # some of these never end
+            if (name := self._parameter(field)) and value and type(value) in (str, int):
                 return name, value
         last = self.items[-1] if self.items else None
         forwards = self._more and self._parameter("endingbefore") not in self._url.params
         if forwards and isinstance(last, dict) and "id" in last and (name := self._parameter("startingafter", "after")):
             return name, last["id"]
         return None
+
+    def _onward_values(self) -> Iterator[tuple[str, Any]]:
+        """Each parameter that the reply may give a value for, as `next_stream_position` or `"next": {"after": 9}` do."""
+        for field, value in self._facts.items():
+            if field in ("next", "nextpage") and isinstance(value, dict):
+                yield from ((plain(name), each) for name, each in value.items() if plain(name) in _CURSOR_PARAMETERS)
+            elif field.startswith("next") or field in _RETURNED_FIELDS:
+                yield field.removeprefix("next"), value
 
     def _last_position(self) -> int | None:
         """The page or offset that the Link header calls the last."""
@@ -211,10 +249,17 @@ def _number(*values: Any) -> int | None:
     return next((int(each) for each in values if re.fullmatch(r"[0-9]{1,18}", str(each))), None)
 
 
+def _told_in(headers: httpx.Headers) -> dict[str, str]:
+    """What headers such as `X-Total-Count` and `X-Next-Page` say, as the fields of a body."""
+    return {name[2:]: value for name, value in headers.items() if name.startswith(("x-total", "x-next"))}
+
+
 def _facts(body: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
     """The fields of a reply and of its paging envelopes, outermost first."""
     fields = [(plain(name), value) for name, value in body.items()] if isinstance(body, dict) else []
     yield from ((key, value) for key, value in fields if not (key in _ENVELOPES and isinstance(value, dict)))
     for key, value in fields:
-        if key in _ENVELOPES and depth < 2:
+        if key == "links" and isinstance(value, list):
+            yield from (("next", each) for each in value if isinstance(each, dict) and each.get("rel") == "next")
+        elif key in _ENVELOPES and depth < 2:
             yield from _facts(value, depth + 1)
