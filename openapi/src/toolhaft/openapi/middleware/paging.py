@@ -199,7 +199,7 @@ class Page:
         return None
 
     def _onward_values(self) -> Iterator[tuple[str, Any]]:
-        """Each parameter that the reply may give a value for, as `next_stream_position` or `"next": {"after": 9}` do."""
+        """Each parameter that the reply may give a value, as `next_stream_position` or `"next": {"after": 9}` do."""
         for field, value in self._facts.items():
             if field in ("next", "nextpage") and isinstance(value, dict):
                 yield from ((plain(name), each) for name, each in value.items() if plain(name) in _CURSOR_PARAMETERS)
