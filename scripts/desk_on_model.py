@@ -28,7 +28,7 @@ from toolhaft.testing.server import HttpRequest, HttpResponse, LoopbackServer
 from toolhaft.testing.support import read_support
 
 DESK = Path(__file__).parent.parent / "examples" / "support_desk" / "tools.py"
-PROMPT = "Order A1001 arrived broken. Refund 249 now, then answer in one sentence."
+PROMPT = "Order A1001 arrived broken. Please refund 249."
 EDIT = {"order_id": "A1001", "amount": "77", "reason": "Agreed by phone."}
 PATIENCE_SECONDS = 1800
 

@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -70,10 +71,15 @@ def run(
 
     with redirect_stdout(sys.stderr), _endpoint(model, model_url, script) as endpoint:
         plugin_hooks(framework)
-        registry = load_sources(sources, _MAX_TOOLS, **options)
+        # With no toolbox to stand in for a long list, each source is asked to shorten its own.
+        has_toolbox = find_spec("toolhaft.toolbox") is not None
+        registry = load_sources(sources, None if has_toolbox else _MAX_TOOLS, **options)
         executor = command_executor(approval_port(approve, store), store, _show_call).bind(prompt=prompt)
         if len(offered := executor.offered(registry)) < len(registry):
             note(f"The policy denies this caller {len(registry) - len(offered)} of the {len(registry)} tools.")
+        if len(offered) > _MAX_TOOLS:
+            note(f"Providers accept {_MAX_TOOLS} tools, and there are {len(offered)}: using a toolbox.")
+            offered = require("toolhaft.toolbox", "toolhaft-toolbox").toolbox(offered)
         agent_run = AgentRun(
             registry=offered,
             prompt=prompt,

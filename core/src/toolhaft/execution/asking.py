@@ -30,7 +30,7 @@ from toolhaft.execution.validation import ValidCall
 from toolhaft.store import ApprovalDecision, ApprovalRequest, Store, open_store
 from toolhaft.store.votes import person
 from toolhaft.tools import ErrorKind, ToolResult
-from toolhaft.tools.json_form import sendable
+from toolhaft.tools.json_data import sendable
 
 DEFAULT_EXPIRY_SECONDS = 72 * 3600
 # A port that keeps giving edits that cannot run is a program, and asking it again would never end.

@@ -13,8 +13,8 @@ from toolhaft.tools.crud import crud_tools
 from toolhaft.tools.decorator import Tool, tool
 from toolhaft.tools.guards import reject_text, require_permission
 from toolhaft.tools.injection import Depends, Hidden
-from toolhaft.tools.json_form import Reader as JsonReader
-from toolhaft.tools.json_form import json_form
+from toolhaft.tools.json_data import Reader as JsonReader
+from toolhaft.tools.json_data import json_form
 from toolhaft.tools.media import File, Image
 from toolhaft.tools.options import Batch, BoundedCache, Cache, Retry, ToolOptions
 from toolhaft.tools.registry import ToolRegistry

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pydantic_core import to_json
 
-from toolhaft.tools.json_form import UNFINISHED, Reader, sendable
+from toolhaft.tools.json_data import UNFINISHED, Reader, sendable
 from toolhaft.tools.media import File
 from toolhaft.tools.results import ToolResult
 

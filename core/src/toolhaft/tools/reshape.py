@@ -10,7 +10,7 @@ from toolhaft import schema as schemas
 from toolhaft.errors import ToolDefinitionError
 from toolhaft.tools.callables import is_async, with_context
 from toolhaft.tools.injection import Hidden
-from toolhaft.tools.json_form import UNFINISHED, json_form
+from toolhaft.tools.json_data import UNFINISHED, json_form
 
 Path: TypeAlias = tuple[str, ...]
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
-from toolhaft.tools.json_form import json_form, sendable
+from toolhaft.tools.json_data import json_form, sendable
 from toolhaft.tools.media import File, Image
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from functools import reduce
 from toolhaft.execution.failures import unexpected
 from toolhaft.execution.validation import ValidCall
 from toolhaft.tools import ToolResult
-from toolhaft.tools.json_form import NoJsonForm
+from toolhaft.tools.json_data import NoJsonForm
 from toolhaft.tools.rendering import cut, write_text
 
 
