@@ -1,6 +1,8 @@
+import asyncio
+
 import pytest
 
-from toolhaft import ApprovalDecision, Executor, Policy, RunLimits, StoreApproval, ToolContext, ToolError, tool
+from toolhaft import ApprovalDecision, Executor, Policy, Retry, RunLimits, StoreApproval, ToolContext, ToolError, tool
 
 CALL = ToolContext(tenant="acme", user="u1", run_id="r", call_id="c")
 YES = ApprovalDecision.approve()
@@ -70,3 +72,82 @@ async def test_a_dispatcher_is_continued_when_its_nested_calls_are_resumed(refun
         result = await executor.resume([script], request.id)
     assert result.text == (await executor.resume([script], request.id)).text == "ALL DONE"
     assert ran == [1, 200, 2, 300, 3] and seen.names == {"refund"}
+
+
+async def test_a_routers_own_limit_counts_all_the_tools_that_it_reaches():
+    @tool(router=True, max_calls=1)
+    def reach(name: str):
+        return tool(lambda: name, name=name), {}
+
+    executor = Executor()
+    assert [(await executor.run(reach, {"name": name}, CALL)).rule for name in "ab"] == [None, "max_calls"]
+
+
+async def test_a_routers_retry_cache_and_return_direct_reach_its_target(ran):
+    @tool
+    def flaky() -> int:
+        ran.append(1)
+        return 1 // (len(ran) - 1)
+
+    reach = tool(lambda: (flaky, {}), name="reach", router=True, retry=Retry(delay=0), cache=True, return_direct=True)
+    executor = Executor()
+    assert all([(await executor.run(reach)).return_direct for _ in range(2)]) and len(ran) == 2
+
+
+async def test_an_edit_cannot_go_round_the_guards_of_a_router(call_tool, parking, ran):
+    guarded = call_tool.spec.replace(guards=[lambda args: args.arguments["amount"] < 1000])
+    request = (await parking.run(guarded, LARGE, CALL)).request
+    parking.store.decide(request.id, ApprovalDecision.approve({"amount": 5000}))
+    assert "guards of call_tool" in (await parking.resume([guarded], request.id)).request.returned and not ran
+    parking.store.decide(request.id, YES)
+    assert (await parking.resume([guarded], request.id)).ok and ran == [250]
+
+
+@pytest.mark.parametrize("amount", [250, 200])
+@pytest.mark.parametrize("by_resume", [True, False])
+async def test_a_request_from_before_a_tool_became_a_router_still_runs_once(call_tool, parking, ran, amount, by_resume):
+    request = (await parking.run(call_tool.spec.replace(router=False, confirm=True), LARGE, CALL)).request
+    edit = LARGE | {"arguments": {"amount": amount}}
+    parking.store.decide(request.id, YES if edit == LARGE else ApprovalDecision.approve(edit))
+    for replayed in (False, True):
+        result = await (parking.resume([call_tool], request.id) if by_resume else parking.run(call_tool, LARGE, CALL))
+        assert (result.value, result.replayed) == (f"refunded {amount}", replayed)
+    assert ran == [amount] and not parking.store.pending()
+
+
+@pytest.fixture
+def script(refund):
+    @tool(dispatcher=True)
+    async def script(ctx: ToolContext):
+        for amount in (1, 200, 2):
+            if not (result := await ctx.call(refund, {"amount": amount})).ok:
+                return result
+        return "all done"
+
+    return script
+
+
+async def test_a_dispatcher_that_needed_approval_itself_is_continued_too(script, parking, ran):
+    asking = script.spec.replace(confirm=True)
+    result = await parking.run(asking, {}, CALL)
+    for _ in range(2):
+        parking.store.decide(result.request.id, YES)
+        result = await parking.resume([asking], result.request.id)
+    assert result.value == "all done" and ran == [1, 200, 2]
+
+
+async def test_two_resumes_at_once_continue_a_dispatcher_once(script, parking, ran):
+    request = (await parking.run(script)).request
+    parking.store.decide(request.id, YES)
+    results = await asyncio.gather(*(parking.resume([script], request.id) for _ in range(2)))
+    assert [result.value for result in results] == ["all done"] * 2 and ran == [1, 200, 2]
+
+
+async def test_a_dispatcher_that_died_while_it_waited_repeats_nothing(script, ran):
+    executor = Executor(StoreApproval(wait=120))
+    call = asyncio.create_task(executor.run(script))
+    (entry,) = await executor.store.afeed(wait=60)
+    call.cancel()
+    await asyncio.wait([call])
+    executor.store.decide(entry.request.id, YES)
+    assert (await executor.resume([script], entry.request.id)).ok and ran == [1, 200, 2]

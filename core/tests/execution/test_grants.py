@@ -3,7 +3,18 @@ import time
 import pytest
 from pydantic import BaseModel, SecretStr
 
-from toolhaft import ApprovalDecision, Ask, Executor, Policy, Remember, StoreApproval, ToolContext, UnknownRequest, tool
+from toolhaft import (
+    ApprovalDecision,
+    Ask,
+    Executor,
+    LimitReached,
+    Policy,
+    Remember,
+    StoreApproval,
+    ToolContext,
+    UnknownRequest,
+    tool,
+)
 
 ANN = ToolContext(tenant="acme", user="ann", thread_id="t")
 FIRST = {"order": "A1", "body": {"amount": 200, "currency": "EUR"}}
@@ -93,3 +104,41 @@ def test_a_grant_ends(monkeypatch, end):
     assert executor.check_sync(refund, like(), ANN).outcome == "ask" and not executor.store.grants.list()
     with pytest.raises(UnknownRequest):
         executor.store.grants.revoke(grant.id)
+
+
+async def test_a_grant_that_is_given_in_the_moment_is_kept(run, reviewer):
+    reviewer.answer = REMEMBER
+    executor = Executor(reviewer, policies=[Large()])
+    assert all([(await run(executor, refund, arguments, ANN)).ok for arguments in (FIRST, like())])
+    assert len(reviewer.asked) == len(executor.store.grants.list()) == 1
+
+
+def test_a_revoked_grant_does_not_come_back_when_its_edit_is_judged():
+    executor = granted(decision=ApprovalDecision.approve(like(amount=150), "lead", remember=True))
+    (grant,) = executor.store.grants.list()
+    executor.store.grants.revoke(grant.id)
+    assert executor.resume_sync([refund], grant.id).ok and not executor.store.grants.list()
+
+
+def test_a_use_is_recorded_when_another_rule_asks_and_not_when_a_budget_refuses():
+    class Empty(Policy):
+        def spend(self, call):
+            raise LimitReached("Used up.")
+
+    executor = granted()
+    (grant,) = executor.store.grants.list()
+    assert executor.replace(policies=[Empty()]).run_sync(refund, like(), ANN).error.kind == "limit"
+    assert not executor.store.grants.uses(grant.id)
+    assert executor.run_sync(refund.spec.replace(confirm=True), like(), ANN).rule == "confirm"
+    assert len(executor.store.grants.uses(grant.id)) == 1
+
+
+@pytest.mark.parametrize(("amounts", "outcome"), [([5, 1], "run"), ([5, 10], "ask"), ([5, 9, 1], "ask")])
+def test_bounds_pass_through_lists_that_keep_their_length(amounts, outcome):
+    @tool
+    def refund(body: list[Body]) -> None: ...
+
+    def lines(amounts):
+        return {"body": [{"amount": amount, "currency": "EUR"} for amount in amounts]}
+
+    assert granted(refund, lines([5, 9])).check_sync(refund, lines(amounts), ANN).outcome == outcome

@@ -14,6 +14,7 @@ from toolhaft import (
     AuditTrail,
     Blocked,
     ConfigError,
+    Depends,
     Executor,
     Hidden,
     LimitReached,
@@ -359,3 +360,87 @@ def test_an_executors_settings_cannot_be_assigned(name):
 def test_a_class_is_no_policy():
     with pytest.raises(ConfigError, match="instances of Policy"):
         Executor(policies=[Says])
+
+
+@pytest.mark.parametrize(("confirm", "rule"), [(DefaultConfirm(), "large"), (True, "large, confirm")])
+def test_one_policy_can_lift_a_default_confirm_and_ask_for_itself(pay, confirm, rule):
+    executor = Executor(policies=[Says([Allow(), Ask(rule="large")])])
+    assert executor.check_sync(pay.spec.replace(confirm=confirm)).rule == rule
+
+
+async def test_calls_that_lose_the_race_for_a_budget_are_asked_about_if_its_rule_asks(pay, reviewer, ran):
+    spent, all_reviewed = [], asyncio.Barrier(3)
+
+    class Budget(Policy):
+        def review(self, call):
+            return Ask() if spent else None
+
+        async def spend(self, call):
+            if call.request is None:
+                await all_reviewed.wait()
+                if spent:
+                    raise LimitReached("Used up.")
+                spent.append(1)
+
+    executor = Executor(reviewer, policies=[Budget()])
+    results = await asyncio.gather(*(executor.run(pay) for _ in range(3)))
+    assert all(result.ok for result in results) and (len(ran), len(reviewer.asked)) == (3, 2)
+
+
+async def test_a_call_that_is_cancelled_before_it_starts_gives_back_what_it_spent(pay, ran):
+    spent, waiting = [], asyncio.Event()
+
+    class Queue(Policy):
+        def spend(self, call):
+            spent.append(1)
+            return spent.pop
+
+        async def wrap(self, call, proceed):
+            waiting.set()
+            await asyncio.Event().wait()
+
+    call = asyncio.create_task(Executor(policies=[Queue()]).run(pay))
+    await waiting.wait()
+    call.cancel()
+    await asyncio.wait([call])
+    assert not spent and not ran
+
+
+async def test_a_proceed_that_wrap_leaves_behind_cannot_run_on_an_approval_that_was_given_back(reviewer, ran):
+    opening, may_open, left = asyncio.Event(), asyncio.Event(), []
+
+    async def connection():
+        opening.set()
+        await may_open.wait()
+
+    @tool(confirm=True)
+    async def wire(db: Annotated[None, Depends(connection)]) -> None:
+        ran.append(1)
+
+    async def impatient(call, proceed):
+        if left:
+            return await proceed()
+        left.append(asyncio.create_task(proceed()))
+        await opening.wait()
+        return ToolResult.failure("timeout", "Too slow.")
+
+    executor = Executor(reviewer, policies=[Wraps(impatient)])
+    assert (await executor.run(wire, {}, CALL)).request.status == "approved"
+    may_open.set()
+    await left[0]
+    assert (await executor.run(wire, {}, CALL)).ok and ran == [1]
+
+
+async def test_a_policy_that_cannot_say_whether_it_asks_refuses_the_call(pay):
+    class Unsure(Says):
+        def may_ask(self, spec):
+            raise OSError
+
+    executor = Executor(policies=[Unsure(Ask())])
+    assert executor.may_ask(pay) and (await executor.run(pay, {}, CALL)).error.kind == "blocked"
+
+
+async def test_the_last_event_of_a_call_has_the_callers_roles(pay):
+    events = []
+    await Executor(listeners=[events.append]).run(pay, {}, CALL.replace(roles=["support"]))
+    assert events[-1].data["roles"] == ["support"]

@@ -117,3 +117,19 @@ async def test_each_vote_is_an_event(refund):
     await executor.resume([refund], request.id)
     told = [(event.type, event.data["reviewers"]) for event in events if "reviewers" in event.data]
     assert told == [("approval.voted", ["m1"]), ("approval.decided", ["m1", "m2"])]
+
+
+async def test_a_returned_edit_brings_back_the_demands_of_the_original_call(desk, refund, ran):
+    class Leads(Policy):
+        def review(self, call):
+            return Ask(rule="lead", reviewers="lead") if call.args.amount == 500 else None
+
+    desk, store = desk.replace(policies=[Leads()]), desk.approval.store
+    guarded = refund.spec.replace(guards=[lambda args: args.amount != 13])
+    request = (await desk.run(guarded, HUGE, CALL)).request
+    for edit in (500, 13):
+        store.decide(request.id, vote("s1", edit, roles=["support"]))
+        assert (await desk.run(guarded, HUGE, CALL)).error.kind == "pending"
+    store.decide(request.id, vote("l1", roles=["lead"]))
+    waiting = await desk.run(guarded, HUGE, CALL)
+    assert not ran and (waiting.rule, waiting.request.arguments) == ("huge, confirm", HUGE)

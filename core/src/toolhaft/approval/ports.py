@@ -40,6 +40,10 @@ class PortSettings(NamedTuple):
         return cls._make([getattr(port, name, default) for name, default in cls._field_defaults.items()])
 
 
+def store_of(port: ApprovalPort | None) -> Store | None:
+    return getattr(port, "store", None)
+
+
 async def call_patiently(function: Callable[[ApprovalRequest], Any], request: ApprovalRequest) -> Any:
     """Call a function that may wait for a person, without blocking the loop or the process's exit."""
     if is_async(function):
@@ -103,12 +107,8 @@ class StoreApproval:
         if request.status == "expired":
             return ApprovalDecision.deny("The request expired.")
         # If the executor keeps its requests in another store, it must be given each vote in turn.
-        is_closed = request.decision is not None or request.has_unjudged_edit
-        if (
-            is_closed
-            and request.status != "denied"
-            and (new := [each for each in request.votes if each not in counted])
-        ):
+        new = [each for each in request.votes if each not in counted]
+        if new and not request.awaits_reviewer and request.status != "denied":
             return max(new, key=lambda vote: vote.reviewer is not None)
         if request.decision is None:
             raise ApprovalPending(request, self.pause)

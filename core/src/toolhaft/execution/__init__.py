@@ -13,7 +13,6 @@ from toolhaft.concurrency import (
     started_future,
     wait_for,
 )
-from toolhaft.execution.asking import Verdict
 from toolhaft.execution.bridge import Bridge
 from toolhaft.execution.cut_off import checked_arguments, void_arguments, void_reason
 from toolhaft.execution.events import AuditTrail, Event, Listener
@@ -27,6 +26,7 @@ from toolhaft.execution.policy import Allow, Policy, Proceed
 from toolhaft.execution.replies import assistant_messages
 from toolhaft.execution.resolve import HeldCall, resolve_calls
 from toolhaft.execution.stop_reasons import arguments_in, checked_object, stop_reason_of
+from toolhaft.execution.tickets import Verdict
 from toolhaft.execution.unknown_caller import refuse_unless_bound
 from toolhaft.execution.validation import ValidCall
 from toolhaft.execution.wrapping import wrap_member

@@ -6,13 +6,12 @@ import json
 import time
 from contextlib import ExitStack
 from dataclasses import asdict, replace
-from itertools import takewhile
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from cachetools import LRUCache
 
 from toolhaft.approval import ApprovalPort, PortSettings
-from toolhaft.approval.ports import call_patiently
+from toolhaft.approval.ports import call_patiently, store_of
 from toolhaft.concurrency import ForkSafeLock, settle
 from toolhaft.errors import (
     ApprovalAlreadyDecided,
@@ -26,10 +25,11 @@ from toolhaft.execution.failures import Refused, is_pause_signal, unexpected
 from toolhaft.execution.identity import mint_id
 from toolhaft.execution.invocation import Invocation
 from toolhaft.execution.judging import Question
+from toolhaft.execution.tickets import Ticket
 from toolhaft.execution.validation import ValidCall
 from toolhaft.store import ApprovalDecision, ApprovalRequest, Store, open_store
 from toolhaft.store.votes import person
-from toolhaft.tools import ErrorKind, ToolResult
+from toolhaft.tools import ToolResult
 from toolhaft.tools.json_data import sendable
 
 DEFAULT_EXPIRY_SECONDS = 72 * 3600
@@ -42,61 +42,24 @@ _handed_over: LRUCache[bytes, Store] = LRUCache(10_000)
 _handover_lock = ForkSafeLock()
 
 
-class Verdict(NamedTuple):
-    """What the gate says of a call that has not been run."""
-
-    outcome: Literal["run", "ask", "blocked"]
-    """Whether the call may run, waits for a person, or is refused."""
-    result: ToolResult | None = None
-    """What the model should read in place of running the call: a refusal, or `pending`."""
-    request: ApprovalRequest | None = None
-    """The call's request for approval, if one has been opened."""
-    summary: str | None = None
-    """The line that the reviewer reads."""
-    rule: str | None = None
-    """The name of the rule that asks or refuses."""
-
-
-class Ticket(NamedTuple):
-    """A request, and the store in which its approval is claimed."""
-
-    store: Store
-    request: ApprovalRequest
-    pause: bool = False
-    """The port wants the framework to stop while the request is pending."""
-
-    @property
-    def verdict(self) -> Verdict:
-        request = self.request
-        kind: ErrorKind = "pending" if request.status == "pending" else "denied"
-        if request.status == "pending":
-            message = (
-                f"The call has not run. It is waiting for a person's approval as request {request.id}; "
-                "do not make it again."
-            )
-        elif request.status == "expired":
-            message = "The approval request expired, so the call did not run."
-        elif request.status == "denied":
-            reason = request.decision.reason if request.decision else None
-            message = f"The call was denied: {reason}" if reason else "The call was denied."
-        else:
-            return Verdict("run", None, request, request.summary, request.rule)
-        result = ToolResult.failure(kind, message, rule=request.rule)
-        result.request, result.pause = request, self.pause and kind == "pending"
-        return Verdict("ask" if kind == "pending" else "blocked", result, request, request.summary, request.rule)
-
-
 async def find(invocation: Invocation) -> Ticket | None:
-    """The request that an earlier passage of this call, or a parked call that it repeats, has opened."""
-    handed_over = None
+    """The request that an earlier passage of this call has opened, or that a parked call which it repeats has."""
+    for store in _stores_of(invocation):
+        # A store of the first format knows a routed call by its router.
+        for known_as in filter(None, (invocation, invocation.router)):
+            request = await store.database.offload(store.ledger.find, known_as.keys)
+            if request is not None:
+                return Ticket(store, request)
+    return None
+
+
+def _stores_of(invocation: Invocation) -> list[Store]:
+    """The stores that may hold the call's request."""
+    stores = [invocation.executor.memory.store, invocation.store]
     if _handed_over:
         with _handover_lock:
-            handed_over = _handed_over.pop(invocation.keys.call, None)
-    stores = dict.fromkeys((handed_over, invocation.executor.memory.store, invocation.store))
-    for store in (each for each in stores if each and each.database.exists()):
-        if request := await store.database.offload(store.ledger.find, invocation.keys):
-            return Ticket(store, request)
-    return None
+            stores.insert(0, _handed_over.pop(invocation.keys.call, None))
+    return [store for store in dict.fromkeys(stores) if store and store.database.exists()]
 
 
 def hand_over(invocation: Invocation, ticket: Ticket) -> None:
@@ -107,9 +70,10 @@ def hand_over(invocation: Invocation, ticket: Ticket) -> None:
 async def open_request(call: ValidCall, question: Question, ahead: bool) -> Ticket:
     """Record the question. An answer that is used at once needs no file, so its request stays in memory."""
     invocation = call.invocation
-    waits_in_store = PortSettings.of(invocation.port).store is not None
+    waits_in_store = store_of(invocation.port) is not None
     may_be_repeated = ahead or (invocation.journal is not None and invocation.journal.is_durable)
-    is_lasting = may_be_repeated or waits_in_store or invocation.executor.has_own_store
+    may_give_grant = all(ask.remember for ask in question.asks)
+    is_lasting = may_be_repeated or may_give_grant or waits_in_store or invocation.executor.has_own_store
     store = invocation.store if is_lasting else invocation.executor.memory.open()
     draft = _draft(call, question)
     request = await store.database.offload(store.ledger.open, draft, invocation.keys, waits_in_store)
@@ -121,7 +85,7 @@ async def open_request(call: ValidCall, question: Question, ahead: bool) -> Tick
 
 async def ask_if_pending(invocation: Invocation, ticket: Ticket) -> Ticket:
     """Ask the port about a pending request, and park the request if there is no answer yet."""
-    if invocation.port is None or ticket.request.status != "pending" or ticket.request.has_unjudged_edit:
+    if invocation.port is None or not ticket.request.awaits_reviewer:
         return ticket
     callers = [ancestor.execution for ancestor in invocation.ancestors() if ancestor.execution]
     try:
@@ -131,8 +95,8 @@ async def ask_if_pending(invocation: Invocation, ticket: Ticket) -> Ticket:
                     clocks.enter_context(caller.stopwatch.stopped())
             return Ticket(ticket.store, await ask(invocation.port, ticket.store, ticket.request))
     except ApprovalPending as pending:
-        if (latest := pending.request) and latest.id == ticket.request.id and latest.votes != ticket.request.votes:
-            ticket = Ticket(ticket.store, await ticket.store.aget(latest.id))
+        if pending.request and pending.request.votes != ticket.request.votes:
+            ticket = await ticket.refreshed()
         return (await _park(invocation, ticket))._replace(pause=pending.pause)
     except BaseException as error:
         if not is_pause_signal(error):
@@ -151,10 +115,10 @@ async def ask(port: ApprovalPort, store: Store, request: ApprovalRequest) -> App
     `request.returned`, and `Refused` is raised if that does not help.
     """
     reasons: list[str] = []
-    while request.status == "pending" and not request.has_unjudged_edit:
+    while request.awaits_reviewer:
         decision = await _decision_of(port, request.with_details(returned=reasons[-1]) if reasons else request)
         try:
-            before, request = request, await store.database.offload(_record, store, request, decision, port)
+            answered = await store.database.offload(_record, store, request, decision, port)
         except InvalidArguments as error:
             if str(error) in reasons or len(reasons) == MAX_EDITS_IN_A_ROW:
                 result = ToolResult.failure("invalid_arguments", f"The reviewer's edit does not fit: {error}", error)
@@ -162,14 +126,15 @@ async def ask(port: ApprovalPort, store: Store, request: ApprovalRequest) -> App
             reasons.append(str(error))
             continue
         # A port is asked for further approvals only while each answer comes from someone new.
-        if request.status == "pending" and not request.has_unjudged_edit and not _has_advanced(before, request):
-            raise ApprovalPending(request, pause=False)
+        if answered.awaits_reviewer and not _has_new_voter(request, answered):
+            raise ApprovalPending(answered, pause=False)
+        request = answered
     return request
 
 
-def _has_advanced(before: ApprovalRequest, after: ApprovalRequest) -> bool:
-    named = [{person(vote) for vote in each.votes} - {""} for each in (before, after)]
-    return bool(named[1] - named[0]) and len(named[1]) <= _MAX_VOTERS
+def _has_new_voter(before: ApprovalRequest, after: ApprovalRequest) -> bool:
+    new = {person(vote) for vote in after.votes} - {person(vote) for vote in before.votes} - {""}
+    return bool(new) and len(after.votes) <= _MAX_VOTERS
 
 
 async def _decision_of(port: ApprovalPort, request: ApprovalRequest) -> ApprovalDecision:
@@ -187,11 +152,11 @@ async def _decision_of(port: ApprovalPort, request: ApprovalRequest) -> Approval
 
 def collect(port: ApprovalPort | None, store: Store, request: ApprovalRequest) -> ApprovalRequest:
     """A pending request, with any decision that was left for it in the port's own store. Nobody is asked."""
-    if (other := PortSettings.of(port).store) is not None:
+    if (other := store_of(port)) is not None:
         listed = open_store(other).ledger.mirror(request)
         answers = listed.votes if listed.votes and listed.status != "denied" else [listed.decision]
         for answer in filter(None, answers):
-            request = request if answer in request.votes else _record(store, request, answer, port)
+            request = _record(store, request, answer, port)
     return request
 
 
@@ -225,7 +190,7 @@ async def _park(invocation: Invocation, ticket: Ticket) -> Ticket:
 def _draft(call: ValidCall, question: Question) -> ApprovalRequest:
     invocation, ctx, now = call.invocation, call.ctx, time.time()
     settings = PortSettings.of(invocation.port)
-    dispatchers = list(takewhile(lambda each: each.spec.dispatcher, invocation.ancestors()))
+    dispatchers = invocation.dispatchers()
     details = {
         "description": call.spec.description,
         "schema": call.spec.schema,

@@ -10,9 +10,9 @@ from toolhaft.approval import ApprovalPort
 from toolhaft.concurrency import run_blocking
 from toolhaft.errors import ToolUsageError
 from toolhaft.execution import gate
-from toolhaft.execution.asking import Verdict
 from toolhaft.execution.executor import Executor, default_executor
 from toolhaft.execution.invocation import Invocation
+from toolhaft.execution.tickets import Verdict
 from toolhaft.plugins import bind_context
 from toolhaft.tools import Progress, ToolContext, ToolLike, ToolResult, as_spec
 from toolhaft.tools.context import NO_CONTEXT

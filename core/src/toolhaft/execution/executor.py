@@ -8,11 +8,11 @@ from copy import copy
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from toolhaft.approval import ApprovalPort, PortSettings
+from toolhaft.approval import ApprovalPort
+from toolhaft.approval.ports import store_of
 from toolhaft.concurrency import run_blocking
 from toolhaft.errors import ConfigError
 from toolhaft.execution import gate
-from toolhaft.execution.asking import Verdict
 from toolhaft.execution.events import Event, Listener
 from toolhaft.execution.failures import logger
 from toolhaft.execution.invocation import Invocation
@@ -20,8 +20,9 @@ from toolhaft.execution.limits import RunLimits
 from toolhaft.execution.memory import MemoryStore
 from toolhaft.execution.policy import Policy
 from toolhaft.execution.reporting import DecisionReports, report_unknown
-from toolhaft.execution.resume import resume
+from toolhaft.execution.resume import rebuilt_context, resume
 from toolhaft.execution.rulebook import Rulebook
+from toolhaft.execution.tickets import Verdict
 from toolhaft.store import Store, open_store
 from toolhaft.tools import (
     BoundedCache,
@@ -57,7 +58,7 @@ class Executor:
         context: Rebuilds a requester's roles, tokens and hidden values for `resume`. It takes `(tenant, user)`, or a
             context that has them, and gives a `ToolContext`. It may be async.
         guards: Run before each tool's own.
-        after: Run on each value, after the tool's own, and on the message of each failure of a tool.
+        after: Run on each value, after the tool's own, and on the message of a tool's failure or a rule's refusal.
         listeners: Sync functions that get each `Event`. Their exceptions are logged.
         limits: Calls allowed in one run.
         max_result_chars: Longer text is cut, and says so.
@@ -165,6 +166,10 @@ class Executor:
         """`resume`, for blocking code."""
         return run_blocking(self.resume(registry, request_id, ctx))
 
+    async def rebuilt_context(self, ctx: ToolContext) -> ToolContext:
+        """`ctx`, under whatever the executor's `context` function gives for its tenant and user."""
+        return await rebuilt_context(self, ctx)
+
     async def check(self, spec: ToolLike, arguments: Any = None, ctx: ToolContext | None = None) -> Verdict:
         """Whether a call would `run`, `ask` or be `blocked`. Nothing is run, asked, counted or stored."""
         return await gate.check(Invocation(self, as_spec(spec), ctx), arguments)
@@ -257,7 +262,7 @@ class Executor:
 
     def store_for(self, port: ApprovalPort | None) -> Store:
         """Where lasting approvals are recorded when `port` is the one asked."""
-        return self._store or open_store(PortSettings.of(self.approval).store or PortSettings.of(port).store)
+        return self._store or open_store(store_of(self.approval) or store_of(port))
 
     def emit(self, event: Event) -> None:
         """Give `event` to each listener."""

@@ -29,7 +29,8 @@ class Refused(Exception):
     """Leaves the stage that has decided that a call will not run. `result` is what the model reads."""
 
     def __init__(self, result: ToolResult) -> None:
-        self.result = result
+        assert result.error, "a refusal is a failure"
+        self.result, self.failure = result, result.error
 
 
 class PauseSignal(BaseException):
@@ -83,14 +84,8 @@ def failure_of(error: BaseException, tool: str, rule: str | None = None) -> Tool
     return unexpected(error, tool, "tool_error", "The tool failed with an unexpected error.")
 
 
-def refusal_by(rule: str, error: BaseException, tool: str) -> Refused:
-    """The refusal for an exception from a rule that was consulted before the tool ran."""
-    if isinstance(error, Blocked):
-        return Refused(failure_of(error, tool, rule))
-    if isinstance(error, ToolError):
-        return Refused(ToolResult.failure("blocked", str(error), error, rule=rule))
-    return Refused(unexpected(error, tool, "blocked", "A policy or a guard failed, so the tool was not run.", rule))
-
-
-def store_failure(error: StoreError, tool: str) -> ToolResult:
+def refusal_of(error: Refused | StoreError, tool: str) -> ToolResult:
+    """What the model reads of a call that was stopped before its tool ran."""
+    if isinstance(error, Refused):
+        return error.result
     return unexpected(error, tool, "blocked", "The approval store is unavailable, so the tool was not run.", "store")

@@ -18,16 +18,12 @@ if TYPE_CHECKING:
 
 class _FunctionPolicy(Policy):
     def __init__(self, name: str, function: Callback) -> None:
-        self._name = name
+        self.name = name
         self._function = function
 
     @classmethod
     def each_of(cls, functions: Iterable[Callable[..., Any]]) -> list[Policy]:
         return [cls(name_of(function), with_context(function)) for function in functions]
-
-    @property
-    def name(self) -> str:
-        return self._name
 
 
 class Guard(_FunctionPolicy):
@@ -62,6 +58,6 @@ class After(AfterValue):
         except Blocked:
             raise
         except Exception as error:  # it may only know one type of value, and the call has still failed as it did
-            message = "The tool failed, and its message could not be checked and is withheld."
+            message = "The call failed, and its message could not be checked and is withheld."
             unexpected(error, call.spec.name, result.error.kind, message)
             return result.reworded(message)

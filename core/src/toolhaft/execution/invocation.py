@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 from hashlib import sha256
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from toolhaft.concurrency import run_blocking
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from toolhaft.execution.executor import Executor
     from toolhaft.execution.running import Execution
     from toolhaft.execution.validation import Sent
-    from toolhaft.store import RequestKeys, Store
+    from toolhaft.store import ApprovalRequest, RequestKeys, Store
 
 _DEFAULT_RECURSION_LIMIT = 25
 
@@ -98,6 +99,10 @@ class Invocation:
         return bool(self.journal or given.run_id or around.run_id or given.thread_id or around.thread_id)
 
     @property
+    def may_have_request(self) -> bool:
+        return self.may_have_been_seen and self.executor.rules.may_ask(self.spec)
+
+    @property
     def keys(self) -> RequestKeys:
         """The call's identity. It is fixed on first use, so that an edit or a guard cannot shift it."""
         if self._keys is None:
@@ -120,17 +125,22 @@ class Invocation:
             yield invocation
             invocation = invocation.parent
 
+    def dispatchers(self) -> list[Invocation]:
+        """The calls that are started again when this one's request is resumed, from the inside out."""
+        return list(takewhile(lambda each: each.spec.dispatcher, self.ancestors()))
+
+    async def record_dispatchers(self) -> None:
+        """Save what they have finished, since any process may resume a request as soon as it exists."""
+        for dispatcher in self.dispatchers():
+            await dispatcher.nested.asave()
+
     async def call(self, spec: ToolLike, arguments: Any) -> ToolResult:
         limit = _DEFAULT_RECURSION_LIMIT if self.ctx.recursion_limit is None else self.ctx.recursion_limit
         if sum(1 for _ in self.ancestors()) >= limit:
             return ToolResult.failure("limit", f"Tool calls may nest at most {limit} deep.", rule="recursion_limit")
         ctx = self.ctx.replace(call_id=None, place=None, journal=self.nested)
         child = Invocation(self.executor, as_spec(spec), ctx, self.port, self, NO_CONTEXT)
-        result = await self.executor.handle(child, arguments)
-        # Resuming the request starts a dispatcher again, so its calls are recorded from here on.
-        if self.spec.dispatcher and result.request:
-            await self.nested.asave()
-        return result
+        return await self.executor.handle(child, arguments)
 
     def call_sync(self, spec: ToolLike, arguments: Any) -> ToolResult:
         return run_blocking(self.call(spec, arguments))
@@ -138,6 +148,10 @@ class Invocation:
     def progress(self, progress: Progress) -> None:
         if self.execution:
             self.execution.report(progress)
+
+    def report_decision(self, request: ApprovalRequest) -> None:
+        if self.executor.listeners:
+            self.executor.decisions.tell(self.event("approval.decided"), request)
 
     def event(self, event_type: str, /, **data: Any) -> Event:
         return Event.of(

@@ -10,7 +10,8 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any, Self
 
 from toolhaft.concurrency import one_at_a_time, run_blocking
-from toolhaft.execution.failures import Refused, is_pause_signal
+from toolhaft.errors import StoreError
+from toolhaft.execution.failures import Refused, is_pause_signal, logger
 from toolhaft.store import Store
 from toolhaft.tools import Place, ToolResult, ToolSpec
 
@@ -54,8 +55,12 @@ class Journal:
         """`save`, for async code."""
         self._paused = True
         unsaved, self._unsaved = self._unsaved, []
-        for store in dict.fromkeys(invocation.store for invocation, _ in unsaved):
-            await store.database.offload(self._write, store, [each for each in unsaved if each[0].store is store])
+        try:
+            for store in dict.fromkeys(invocation.store for invocation, _ in unsaved):
+                await store.database.offload(self._write, store, [each for each in unsaved if each[0].store is store])
+        except BaseException:
+            self._unsaved += unsaved
+            raise
 
     async def make_durable(self) -> None:
         """`asave`, and from now on also record each call before it starts, so that even a kill repeats none.
@@ -115,11 +120,14 @@ class Journal:
             if is_pause_signal(error):
                 await self.asave()
             raise
-        if not (result.error and result.error.kind in ("pending", "outcome_unknown")) and not _is_unspent(result):
+        if _is_final(result):
             # Code that holds the value may change it before the pause.
             self._unsaved.append((invocation, ToolResult.from_record(result.to_record()) if from_code else result))
-            if self._paused:
-                await self.asave()
+            try:
+                if self._paused:
+                    await self.asave()
+            except StoreError:  # the tool has run, so its caller gets the result; the next save tries again
+                logger.exception("%s: the result could not be recorded", invocation.name)
         return result
 
     async def _replay(self, call: ValidCall) -> ToolResult | None:
@@ -138,9 +146,12 @@ class Journal:
         return self._earlier[store]
 
 
-def _is_unspent(result: ToolResult) -> bool:
-    """Whether the call has an approval that it did not use, so that the next start should try it again."""
-    return not result.ok and result.request is not None and result.request.status == "approved"
+def _is_final(result: ToolResult) -> bool:
+    """False if the next start should try the call again, as when it has a request that may yet run."""
+    if result.error is None:
+        return True
+    is_open = result.request is not None and result.request.status in ("pending", "approved")
+    return not is_open and result.error.kind not in ("pending", "outcome_unknown")
 
 
 def retyped(result: ToolResult, spec: ToolSpec) -> ToolResult:

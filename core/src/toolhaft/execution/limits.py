@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from toolhaft.execution.validation import ValidCall
 
 _RUNS_REMEMBERED = 100_000
+_ALL_TOOLS = ""
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,19 @@ class CallCounts(Policy):
     def _count(self, call: ValidCall, more: int) -> None:
         if call.request:
             return
-        ctx, name = call.ctx, call.spec.name
-        of_tool = min(filter(None, (call.spec.max_calls, self._limits.max_calls_per_tool)), default=None)
+        ctx, spec, router = call.ctx, call.spec, call.invocation.router
+        limits = [
+            (_ALL_TOOLS, self._limits.max_calls, "max_calls"),
+            (spec.name, spec.max_calls, "max_calls"),
+            (spec.name, self._limits.max_calls_per_tool, "max_calls_per_tool"),
+        ]
+        if router:
+            limits.append((router.name, router.spec.max_calls, "max_calls"))
         with self._lock:
             counts = self._runs.setdefault((ctx.tenant, ctx.user, ctx.run_id), Counter())
-            if (in_all := self._limits.max_calls) and counts.total() >= in_all:
-                raise LimitReached(f"This run has made all of its {in_all} tool calls.", rule="max_calls")
-            if of_tool and counts[name] >= of_tool:
-                rule = "max_calls" if of_tool == call.spec.max_calls else "max_calls_per_tool"
-                raise LimitReached(f"This run has made all of its {of_tool} calls of {name}.", rule=rule)
-            counts[name] += more
+            for counted, most, rule in limits:
+                if most and counts[counted] >= most:
+                    what = f"calls of {counted}" if counted else "tool calls"
+                    raise LimitReached(f"This run has made all of its {most} {what}.", rule=rule)
+            for counted in {each[0] for each in limits}:
+                counts[counted] += more

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from toolhaft.errors import Blocked
@@ -28,9 +29,9 @@ class Policy:
     they must be quick. If one raises before the tool runs, the call is refused; if after, the result is withheld.
     """
 
-    @property
+    @cached_property
     def name(self) -> str:
-        """Names the policy in results, requests and events, unless its answer names a rule."""
+        """Names the policy in results, requests and events, unless its answer names a rule. It can be assigned."""
         return type(self).__name__
 
     def offers(self, spec: ToolSpec, ctx: ToolContext) -> bool:
@@ -41,7 +42,7 @@ class Policy:
         return True
 
     def review(self, call: ValidCall) -> Any:
-        """Answer None, `Allow()`, an `Ask` or a list of them, or raise `Blocked` or `LimitReached`.
+        """Answer None, `Allow()`, an `Ask` or a list of these, or raise `Blocked` or `LimitReached`.
 
         It may run many times for one call, dry checks included, so it must change nothing. It runs again before an
         approved call starts, with `call.request` set, and then `Ask` counts only if a reviewer has edited the call.
@@ -68,11 +69,17 @@ class Policy:
         return await proceed()
 
     def rewrite(self, call: ValidCall, result: ToolResult) -> Any:
-        """Give the result to use, with another `value` or `reworded`, before it is written as text, cut or stored."""
+        """Give the result to use, with another `value` or `reworded`, before it is written as text, cut or stored.
+
+        It also gets the refusals of rules, dry checks included, and then may only change their message.
+        """
         return result
 
     def rewrite_progress(self, call: ValidCall, progress: Progress) -> Progress:
-        """Give the progress report that listeners and the framework get."""
+        """Give the progress report that listeners and the framework get.
+
+        The arguments that a reviewer has edited pass as the message of one, before the model is told of them.
+        """
         return progress
 
 

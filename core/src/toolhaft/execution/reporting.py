@@ -34,24 +34,26 @@ async def reported(invocation: Invocation, work: Awaitable[ToolResult]) -> ToolR
     except BaseException as error:
         invocation.emit("call.interrupted", paused=is_pause_signal(error), duration=time.perf_counter() - started)
         raise
-    invocation.emit("call.finished", **outcome_of(result, time.perf_counter() - started, invocation))
+    invocation.emit("call.finished", **outcome_of(result, time.perf_counter() - started, invocation.ctx, invocation))
     return result
 
 
 def report_refusal(invocation: Invocation, result: ToolResult) -> ToolResult:
     """Report a call that ended before the executor was asked to run it, and give its result back."""
     invocation.emit("call.started", description=invocation.spec.description)
-    invocation.emit("call.finished", **outcome_of(result, 0.0, invocation))
+    invocation.emit("call.finished", **outcome_of(result, 0.0, invocation.ctx, invocation))
     return result
 
 
 def report_unknown(executor: Executor, name: str, ctx: ToolContext, result: ToolResult) -> None:
     shown, passage = printable(str(name)[:64]), mint_id()
     executor.emit(Event.of("call.started", shown, ctx, {"description": ""}, id=passage))
-    executor.emit(Event.of("call.finished", shown, ctx, outcome_of(result, 0.0), id=passage))
+    executor.emit(Event.of("call.finished", shown, ctx, outcome_of(result, 0.0, ctx), id=passage))
 
 
-def outcome_of(result: ToolResult, duration: float, invocation: Invocation | None = None) -> dict[str, Any]:
+def outcome_of(
+    result: ToolResult, duration: float, ctx: ToolContext, invocation: Invocation | None = None
+) -> dict[str, Any]:
     sent = getattr(invocation, "sent", None)
     return {
         "ok": result.ok,
@@ -61,6 +63,7 @@ def outcome_of(result: ToolResult, duration: float, invocation: Invocation | Non
         "request_id": result.request and result.request.id,
         "duration": duration,
         "arguments": sent and sent.reported,
+        "roles": list(ctx.roles),
         "result": result.text,
     }
 
@@ -72,10 +75,6 @@ class DecisionReports:
         self._emit = emit
         self._told: LRUCache[str, object] = LRUCache(_DECISIONS_REMEMBERED)
         self._lock = ForkSafeLock()
-
-    def report(self, invocation: Invocation, request: ApprovalRequest) -> None:
-        if invocation.executor.listeners:
-            self.tell(invocation.event("approval.decided"), request)
 
     def expect(self, invocation: Invocation, request: ApprovalRequest) -> None:
         """Report the decision on a parked request as soon as this process records it."""
@@ -102,12 +101,6 @@ class DecisionReports:
                 return
             self._told[request.id] = (request.status == "pending", answer)
         data = {"request_id": request.id, "rule": request.rule, **answer.to_dict(), "edited_args": request.shown_edit}
+        data["reviewers"] = [vote.reviewer for vote in request.votes]
         event_type = "approval.decided" if request.decision else "approval.voted"
-        self._emit(
-            replace(
-                blank,
-                type=event_type,
-                time=time.time(),
-                data=data | {"reviewers": [vote.reviewer for vote in request.votes]},
-            )
-        )
+        self._emit(replace(blank, type=event_type, time=time.time(), data=data))

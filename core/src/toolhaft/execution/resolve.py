@@ -10,9 +10,9 @@ from typing import Any
 from toolhaft.approval import ApprovalPort, PortSettings
 from toolhaft.errors import ApprovalPending, ToolUsageError, UnknownRequest
 from toolhaft.execution import asking
-from toolhaft.execution.asking import Ticket, Verdict
 from toolhaft.execution.executor import Executor, default_executor
 from toolhaft.execution.failures import Refused
+from toolhaft.execution.tickets import Ticket, Verdict
 from toolhaft.store import open_store, open_stores
 from toolhaft.tools import ToolContext, ToolResult, ToolSpec
 
@@ -69,8 +69,8 @@ async def resolve_calls(port: ApprovalPort, calls: Sequence[HeldCall], *, foreig
                 store.ledger.finish, request, ToolResult(text="Handed to the framework to run.")
             )
         else:
-            used = ToolResult.failure("denied", "The approval of this call was already used.")
-            verdicts[index] = Verdict("blocked", used, request)
+            used = ToolResult.failure("denied", "The approval of this call was already used.", rule=request.rule)
+            verdicts[index] = Verdict("blocked", used, request, rule=request.rule)
     return verdicts
 
 

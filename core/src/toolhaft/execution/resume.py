@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 from toolhaft.concurrency import one_at_a_time, settle
 from toolhaft.errors import ConfigError, StoreError, ToolUsageError, UnknownRequest
 from toolhaft.execution import asking, gate
-from toolhaft.execution.approved import redeem, result_without_running
-from toolhaft.execution.asking import Ticket
-from toolhaft.execution.failures import Refused, store_failure
+from toolhaft.execution.approved import redeem
+from toolhaft.execution.failures import Refused, refusal_of, unexpected
 from toolhaft.execution.invocation import Invocation
 from toolhaft.execution.reporting import report_refusal, reported
-from toolhaft.execution.routing import route
+from toolhaft.execution.routing import is_about_router, route
+from toolhaft.execution.tickets import Ticket
 from toolhaft.execution.validation import validate
 from toolhaft.store import ApprovalRequest
 from toolhaft.tools import ToolContext, ToolRegistry, ToolResult, ToolSpec, with_context
@@ -24,32 +24,43 @@ if TYPE_CHECKING:
 
 
 async def resume(executor: Executor, registry: ToolRegistry, request_id: str, ctx: ToolContext | None) -> ToolResult:
-    store = executor.store
-    request = await store.aget(request_id)
-    host = (ctx or NO_CONTEXT).over(executor.host_context())
-    if host.tenant is not None and str(host.tenant) != request.tenant:
-        raise UnknownRequest(f"there is no request {request_id!r} for tenant {host.tenant!r}")
-    if request.status == "pending":
-        request = await store.database.offload(asking.collect, executor.approval, store, request)
-    details = request.details
-    own = {"tool": request.tool, "source": details["source"], "call_id": request.call_id, "place": request.place}
-    dispatcher = details.get("dispatcher")
-    ways: list[dict[str, Any]] = [way for way in (dispatcher, details.get("router"), own) if way]
-    found = [(way, spec) for way in ways if (spec := _find(registry, way["tool"]))]
-    if not found:
-        return ToolResult.failure("unknown_tool", f"The registry has no tool named {ways[0]['tool']!r}.")
-    way, spec = found[0]
-    requester = await _requester(executor, request, host)
-    requester = requester.replace(call_id=way["call_id"], place=way["place"] and tuple(way["place"]))
-    invocation = Invocation(executor, spec, requester, around=NO_CONTEXT)
-    if way == dispatcher and (request.status != "pending" or request.has_unjudged_edit):
-        # It starts from the top: its finished calls are replayed, and this one finds its decision.
-        return await gate.handle(invocation, way["source"])
+    store, host = executor.store, (ctx or NO_CONTEXT).over(executor.host_context())
     try:
-        invocation, source, _ = await route(invocation, way["source"], False)
+        request = await store.aget(request_id)
+        if host.tenant is not None and str(host.tenant) != request.tenant:
+            raise UnknownRequest(f"there is no request {request_id!r} for tenant {host.tenant!r}")
+        if request.status == "pending":
+            request = await store.database.offload(asking.collect, executor.approval, store, request)
+        spec, made = _first_call(registry, request)
+        requester = await _requester(executor, request, host)
+    except (Refused, StoreError) as error:
+        return refusal_of(error, f"request {request_id}")
+    requester = requester.replace(call_id=made["call_id"], place=made["place"] and tuple(made["place"]))
+    invocation = Invocation(executor, spec, requester, around=NO_CONTEXT)
+    if made == request.details.get("dispatcher") and not request.awaits_reviewer:
+        # It starts from the top: its finished calls are replayed, and this one finds its decision.
+        async with one_at_a_time(("dispatcher", store, request.run_id, made["call_id"])):
+            return await gate.handle(invocation, made["source"])
+    try:
+        invocation, source, _ = await route(invocation, made["source"], False)
     except Refused as refused:
         return report_refusal(invocation, refused.result)
     return await reported(invocation, _redeem(invocation, source, Ticket(store, request)))
+
+
+def _first_call(registry: ToolRegistry, request: ApprovalRequest) -> tuple[ToolSpec, dict[str, Any]]:
+    """The outermost call that led to the request, of those whose tools the registry has, and how it was made."""
+    details = request.details
+    own = {"tool": request.tool, "source": details["source"], "call_id": request.call_id, "place": request.place}
+    calls = [made for made in (details.get("dispatcher"), details.get("router"), own) if made]
+    for made in calls:
+        candidates = list(registry)
+        while candidates:
+            for spec in candidates:
+                if spec.name == made["tool"]:
+                    return spec, made
+            candidates = [spec.fallback for spec in candidates if spec.fallback]
+    raise Refused(ToolResult.failure("unknown_tool", f"The registry has no tool named {calls[0]['tool']!r}."))
 
 
 async def _requester(executor: Executor, request: ApprovalRequest, host: ToolContext) -> ToolContext:
@@ -57,45 +68,50 @@ async def _requester(executor: Executor, request: ApprovalRequest, host: ToolCon
     tenant, user = request.details["requester"]
     ids = {"tenant": tenant, "user": user, "run_id": request.run_id, "thread_id": request.thread_id, "journal": None}
     ctx = host.replace(roles=request.roles, prompt=None, **ids)
-    if executor.context is None or (request.status == "pending" and not request.has_unjudged_edit):
+    try:
+        return ctx if request.awaits_reviewer else (await rebuilt_context(executor, ctx)).replace(**ids)
+    except ToolUsageError:
+        raise
+    except Exception as error:
+        message = "The requester's context could not be rebuilt, so the tool was not run."
+        raise Refused(unexpected(error, request.tool, "blocked", message, "context")) from None
+
+
+async def rebuilt_context(executor: Executor, ctx: ToolContext) -> ToolContext:
+    if executor.context is None:
         return ctx
     takes_two = with_context(executor.context) is executor.context
-    rebuilt: Any = await settle(executor.context(tenant, user) if takes_two else executor.context(ctx))
+    rebuilt: Any = await settle(executor.context(ctx.tenant, ctx.user) if takes_two else executor.context(ctx))
     rebuilt = ToolContext(**rebuilt) if isinstance(rebuilt, Mapping) else rebuilt
     if not isinstance(rebuilt, ToolContext):
         raise ConfigError(f"the executor's context function must give a ToolContext, not a {type(rebuilt).__name__}")
-    return rebuilt.replace(**ids).over(ctx)
+    return rebuilt.replace(tenant=ctx.tenant, user=ctx.user).over(ctx)
 
 
 async def _redeem(invocation: Invocation, source: Any, ticket: Ticket) -> ToolResult:
-    store, request = ticket.store, ticket.request
-    if request.status == "running":  # if that is in this process, its result is worth waiting for
-        async with one_at_a_time(request.id):
-            ticket = Ticket(store, request := await store.aget(request.id))
-    if request.status != "approved" and not request.has_unjudged_edit:
-        return result_without_running(invocation, ticket)
     try:
+        if ticket.request.status == "running":  # if that is in this process, its result is worth waiting for
+            async with one_at_a_time(ticket.request.id):
+                ticket = await ticket.refreshed()
+        if ticket.request.status == "denied":
+            invocation.report_decision(ticket.request)
+        if ticket.request.status != "approved" and not ticket.request.has_unjudged_edit:
+            return ticket.result_without_running(invocation.spec)
         call = validate(invocation, source)
-        digest = await store.database.offload(store.ledger.hidden_digest, request.id)
-        if digest is None:
-            raise ToolUsageError(f"request {request.id} was made with another store, and can only run from there")
-        if invocation.router and invocation.name != request.tool:
-            return ToolResult.failure("blocked", f"The call no longer leads to {request.tool}.", rule=request.rule)
-        if digest != store.sign(invocation.keys.hidden):
-            message = "The hidden arguments are not those that the call was approved with."
-            return ToolResult.failure("blocked", message, rule=request.rule)
+        await _require_same_call(invocation, ticket)
         return await redeem(call, ticket)
-    except Refused as refused:
-        return refused.result
-    except StoreError as error:
-        return store_failure(error, invocation.name)
+    except (Refused, StoreError) as error:
+        return refusal_of(error, invocation.name)
 
 
-def _find(registry: ToolRegistry, name: str) -> ToolSpec | None:
-    """The tool of that name, which may be another's fallback."""
-    candidates = list(registry)
-    while candidates:
-        if found := next((spec for spec in candidates if spec.name == name), None):
-            return found
-        candidates = [spec.fallback for spec in candidates if spec.fallback]
-    return None
+async def _require_same_call(invocation: Invocation, ticket: Ticket) -> None:
+    store, request = ticket.store, ticket.request
+    digest = await store.database.offload(store.ledger.hidden_digest, request.id)
+    if digest is None:
+        raise ToolUsageError(f"request {request.id} was made with another store, and can only run from there")
+    approved = invocation.router if invocation.router and is_about_router(invocation, request) else invocation
+    if approved.name != request.tool:
+        raise Refused(ToolResult.failure("blocked", f"The call no longer leads to {request.tool}.", rule=request.rule))
+    if digest != store.sign(approved.keys.hidden):
+        message = "The hidden arguments are not those that the call was approved with."
+        raise Refused(ToolResult.failure("blocked", message, rule=request.rule))

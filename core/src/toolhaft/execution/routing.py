@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from toolhaft.concurrency import settle
 from toolhaft.errors import UnknownTool
 from toolhaft.execution.failures import Refused, failure_of
 from toolhaft.execution.invocation import Invocation
+from toolhaft.execution.rewriting import refusal_in
 from toolhaft.execution.steps.invoke import prepared
 from toolhaft.execution.validation import ValidCall, validate
+from toolhaft.store import ApprovalRequest
 from toolhaft.tools import DefaultConfirm, ToolResult, ToolSpec, as_spec
 from toolhaft.tools.callables import Callback
 
@@ -28,32 +31,38 @@ async def route(invocation: Invocation, raw: Any, strict: bool) -> tuple[Invocat
         except UnknownTool as error:
             raise Refused(ToolResult.failure("unknown_tool", str(error))) from None
         except BaseException as error:
-            raise Refused(failure_of(error, invocation.name)) from None
+            raise await refusal_in(failure_of(error, invocation.name), call) from None
         first, strict = invocation.router or invocation, False
         invocation = Invocation(first.executor, spec, first.given, first.port, first.parent, first.around)
         invocation.router = first
     raise Refused(ToolResult.failure("limit", "The call was passed on too many times.", rule="recursion_limit"))
 
 
+def is_about_router(invocation: Invocation, request: ApprovalRequest) -> bool:
+    """Whether the request holds the router's own arguments, as those in a store of the first format do."""
+    return invocation.router is not None and request.tool == invocation.router.name != invocation.name
+
+
 def _under_rules_of(call: ValidCall, target: ToolSpec) -> ToolSpec:
-    """`target`, with whatever rules the host has put on the router, which read the router's own arguments."""
+    """`target`, with whatever options the host has put on the router, whose rules read its own arguments."""
     router = call.spec
-    own = router.callbacks
 
     def on_router(rule: Callback) -> Callback:
         return lambda _, ctx: rule(call.args, ctx)
 
-    if own.confirm and not isinstance(router.confirm, DefaultConfirm):
-        for rule in own.confirm:
-            # A new rule takes the place of a default one, which here must still hold.
-            kept: Any = target.confirm.rule if isinstance(target.confirm, DefaultConfirm) else target.confirm
-            target = target.replace(confirm=kept, drop=["confirm"]).replace(confirm=on_router(rule), cache=None)
-    if not (own.guards or own.after or router.max_calls or router.timeout or router.max_result_chars):
-        return target
-    return target.replace(
-        guards=[on_router(guard) for _, guard in own.guards],
-        after=[function for _, function in own.after],
-        max_calls=router.max_calls,
-        timeout=min(filter(None, (router.timeout, target.timeout)), default=None),
-        max_result_chars=min(filter(None, (router.max_result_chars, target.max_result_chars)), default=None),
-    )
+    added: dict[str, Any] = {}
+    if router.confirm_rules and not isinstance(router.confirm, DefaultConfirm):
+        added["confirm"] = (*map(on_router, router.callbacks.confirm), *target.confirm_rules)
+        added["cache"] = added["batch"] = None
+    elif router.cache and not target.confirm_rules:
+        added["cache"] = router.cache
+    if router.guards:
+        added["guards"] = (*target.guards, *(on_router(guard) for _, guard in router.callbacks.guards))
+    if router.callbacks.after:
+        added["after"] = (*target.after, *(function for _, function in router.callbacks.after))
+    for name in ("max_calls", "timeout", "max_result_chars", "max_media_bytes"):
+        if limit := getattr(router, name):
+            added[name] = min(limit, getattr(target, name) or limit)
+    added |= {name: getattr(router, name) for name in ("retry", "return_direct") if getattr(router, name)}
+    # The copy is made for each call, and `method` is what keeps one cache for them all.
+    return replace(target, method=target.method or target, **added) if added else target

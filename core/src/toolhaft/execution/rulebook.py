@@ -34,7 +34,7 @@ class Rulebook:
             raise ConfigError(f"policies takes instances of Policy, not {strays[0]!r}")
         self.given, self._built_in, self._counts = given, built_in, counts
         self._all = [*built_in, *given]
-        self._shared = Policies([*self._all, counts] if counts.has_limits else self._all, self._all)
+        self.shared = Policies([*self._all, counts] if counts.has_limits else self._all, self._all)
         self._by_tool: WeakKeyDictionary[ToolSpec, Policies] = WeakKeyDictionary()
 
     @classmethod
@@ -52,10 +52,11 @@ class Rulebook:
 
     def of_tool(self, spec: ToolSpec) -> Policies:
         if not (spec.guards or spec.callbacks.after or spec.max_calls or spec.dispatcher):
-            return self._shared
+            return self.shared
         if (found := self._by_tool.get(spec)) is None:
             own: list[Policy] = [Guard(*each) for each in spec.callbacks.guards]
-            own += [self._counts] * bool(spec.max_calls or (self._counts.has_limits and not spec.dispatcher))
+            if spec.max_calls or (self._counts.has_limits and not spec.dispatcher):
+                own.append(self._counts)
             rewriters = [*(AfterValue(*each) for each in spec.callbacks.after), *self._all]
             found = self._by_tool[spec] = Policies(own if spec.dispatcher else [*self._all, *own], rewriters)
         return found
@@ -63,7 +64,14 @@ class Rulebook:
     def may_ask(self, spec: ToolSpec) -> bool:
         if spec.callbacks.confirm or spec.router:
             return True
-        return bool(self.given) and not spec.dispatcher and any(policy.may_ask(spec) for policy in self.given)
+        try:
+            for policy in () if spec.dispatcher else self.given:
+                if policy.may_ask(spec):
+                    return True
+        except Exception:
+            logger.exception("%s: a policy failed to say whether it may ask", spec.name)
+            return True
+        return False
 
     def offers(self, spec: ToolSpec, ctx: ToolContext) -> bool:
         try:

@@ -6,11 +6,11 @@ from collections.abc import Awaitable, Sequence
 from dataclasses import replace
 
 from toolhaft.concurrency import is_blocking, settle
-from toolhaft.errors import LimitReached, ToolError, ToolUsageError
-from toolhaft.execution.failures import failure_of, logger, refusal_by, unexpected
+from toolhaft.errors import LimitReached, NotStarted, ToolError, ToolUsageError
+from toolhaft.execution.failures import failure_of, logger, unexpected
 from toolhaft.execution.functions import AfterValue
 from toolhaft.execution.policy import Policy
-from toolhaft.execution.rulebook import Policies
+from toolhaft.execution.rewriting import WITHHELD, refusal_by, refusal_in, rewritten, rewritten_progress
 from toolhaft.execution.steps.batch import BatchFailed
 from toolhaft.execution.steps.cache import cached
 from toolhaft.execution.steps.dependencies import needs_loop
@@ -22,8 +22,6 @@ from toolhaft.execution.steps.timeout import Stopwatch
 from toolhaft.execution.validation import ValidCall
 from toolhaft.tools import Progress, ToolResult
 
-_WITHHELD = "The tool ran, but its result could not be checked and is withheld."
-
 
 class Execution:
     """From the outside in: the fallback, `wrap`, rendering, `rewrite`, the cache, retries, and one attempt."""
@@ -32,25 +30,26 @@ class Execution:
     """Times the current attempt."""
     unfinished: Job | None = None
     """The attempt that was still running when its caller was cancelled."""
-    _tool_failed = False
-    _fell_back = False
+    _may_fall_back = False
+    _was_answered_otherwise = False
+    """A cache, a policy or the fallback has answered for the tool."""
+    _is_over = False
 
-    def __init__(self, call: ValidCall, policies: Policies) -> None:
+    def __init__(self, call: ValidCall) -> None:
         self.call = call
-        self._policies = policies
         self._attempts: list[Attempt] = []
         if call.spec.reaches_context:
             call.invocation.execution = self
         if call.spec.dispatcher:
             call.ctx.journal = call.invocation.nested
 
-    def has_started(self, result: ToolResult | None = None) -> bool:
+    @property
+    def has_started(self) -> bool:
         """False if the call surely had no effect, and gave no value."""
-        return self._fell_back or any(each.has_started for each in self._attempts) or bool(result and result.ok)
+        return self._was_answered_otherwise or any(each.has_started for each in self._attempts)
 
     def run(self) -> Awaitable[ToolResult]:
-        # A policy's `wrap` may await anything, so a blocking caller needs a loop for it.
-        work = settle(self._wrapped(self._policies.wrappers)) if self._policies.wrappers else self._run_tool()
+        work = self._in_wrappers() if self.call.policies.wrappers else self._run_tool()
         return self._or_fallback(work) if self.call.spec.fallback else work
 
     async def finish(self) -> ToolResult:
@@ -58,14 +57,15 @@ class Execution:
         assert self.unfinished
         await self.unfinished.wait(None)
         result = await self.unfinished.result()
-        if self._policies.wrappers and self.has_started(result):  # they were cancelled, and may have been redacting
-            return ToolResult.failure("blocked", _WITHHELD, rule=self._policies.wrappers[0].name)
+        if self.call.policies.wrappers and self.has_started:  # they were cancelled, and may have been redacting
+            return ToolResult.failure("blocked", WITHHELD, rule=self.call.policies.wrappers[0].name)
         return await self._presented(result)
 
     def attempt(self) -> Awaitable[ToolResult]:
         """Try the tool once: right here if it suits this thread, and else as a job that can be given up on."""
         spec = self.call.spec
         self._attempts.append(attempt := Attempt(self.call))
+        attempt.is_abandoned = self._is_over
         suits_caller = not needs_loop(self.call) if is_blocking() else spec.is_async or spec.inline or spec.batch
         return attempt.run() if suits_caller and not spec.timeout else self._as_job(attempt)
 
@@ -91,90 +91,98 @@ class Execution:
     def report(self, progress: Progress) -> None:
         invocation = self.call.invocation
         try:
-            for policy in self._policies.progress_rewriters:
-                progress = policy.rewrite_progress(self.call, progress)
+            progress = rewritten_progress(self.call, progress)
             invocation.emit("call.progress", **progress._asdict())
             if invocation.ctx.on_progress:
                 invocation.ctx.on_progress(progress)
         except Exception:
             logger.exception("%s: progress could not be reported", invocation.name)
 
+    async def _in_wrappers(self) -> ToolResult:
+        try:
+            # A policy's `wrap` may await anything, so a blocking caller needs a loop for it.
+            result: ToolResult = await settle(self._wrapped(self.call.policies.wrappers))
+        finally:
+            # A policy may have left `proceed` running. A tool that has not started by now must never do so.
+            self._is_over = True
+            for attempt in self._attempts:
+                attempt.is_abandoned = True
+        self._was_answered_otherwise |= result.ok
+        return result
+
     async def _wrapped(self, wrappers: Sequence[Policy]) -> ToolResult:
         if not wrappers:
             return await self._run_tool()
-        policy, name = wrappers[0], self.call.spec.name
+        call, policy = self.call, wrappers[0]
         texts: list[str] = []
-        is_open = True
+        may_proceed = True
 
         async def proceed() -> ToolResult:
-            nonlocal is_open
-            if not is_open:
+            nonlocal may_proceed
+            if not may_proceed:
                 raise ToolUsageError("proceed works once, and only until wrap returns")
-            is_open = False
+            may_proceed = False
             texts.append((inner := await self._wrapped(wrappers[1:])).text)
             return inner
 
         try:
-            result = await settle(policy.wrap(self.call, proceed))
+            result = await settle(policy.wrap(call, proceed))
             if not isinstance(result, ToolResult):
                 raise TypeError(f"wrap must give a ToolResult, not a {type(result).__name__}")
         except BaseException as error:
-            self._tool_failed = False
-            if is_open:
-                return refusal_by(policy.name, error, name).result
-            if isinstance(error, ToolError):
-                return failure_of(error, name, policy.name).noted("The tool ran, and its result is withheld.")
-            return unexpected(error, name, "blocked", _WITHHELD, policy.name)
+            self._may_fall_back = False
+            return await self._failure_in_wrap(policy, error, has_proceeded=not may_proceed)
         finally:
-            is_open = False
-        if result.error and not texts and not result.error.rule:
-            result.error = replace(result.error, rule=policy.name)
+            may_proceed = False
+        if not texts and result.error:
+            refusal = replace(result, error=replace(result.error, rule=result.error.rule or policy.name))
+            return (await refusal_in(refusal, call)).result
+        if not texts and not result.text:  # a value of the policy's own, which nothing has rewritten yet
+            result = await rewritten(call, result, call.invocation.executor.rules.shared.rewriters)
         # Unless the policy wrote the text itself, the text must follow whatever it did to the value or the error.
         if result.text in ("", *texts):
-            return render(self.call, result.reworded(result.error.message) if result.error else result)
+            return render(call, result.reworded(result.error.message) if result.error else result)
         return result
 
+    async def _failure_in_wrap(self, policy: Policy, error: BaseException, *, has_proceeded: bool) -> ToolResult:
+        call = self.call
+        if not has_proceeded:
+            return (await refusal_by(policy.name, error, call)).result
+        if not isinstance(error, ToolError):
+            return unexpected(error, call.spec.name, "blocked", WITHHELD, policy.name)
+        result = await rewritten(call, failure_of(error, call.spec.name, policy.name), call.policies.rewriters)
+        return render(call, result).noted("The tool ran, and its result is withheld.")
+
     async def _run_tool(self) -> ToolResult:
-        spec = self.call.spec
+        call, spec = self.call, self.call.spec
         run = retried if spec.retry else Execution.attempt
         result = await (cached(self, run) if spec.cache else run(self))
         if error := result.error:
-            self._tool_failed = error.kind == "tool_error" and not isinstance(error.exception, BatchFailed)
-        return (
-            await self._presented(result) if self._policies.rewriters or spec.dispatcher else render(self.call, result)
-        )
+            self._may_fall_back = error.kind == "tool_error" and not isinstance(error.exception, BatchFailed)
+        elif not self._attempts:
+            self._was_answered_otherwise = True
+        return await self._presented(result) if call.policies.rewriters or spec.dispatcher else render(call, result)
 
     async def _presented(self, result: ToolResult) -> ToolResult:
         if isinstance(result.value, ToolResult) and self.call.spec.dispatcher:
             return await self._under_own_after(result.value)
-        return render(self.call, await self._rewritten(result, self._policies.rewriters))
-
-    async def _rewritten(self, result: ToolResult, policies: Sequence[Policy]) -> ToolResult:
-        for policy in policies:
-            try:
-                result = await settle(policy.rewrite(self.call, result))
-                if not isinstance(result, ToolResult):
-                    raise TypeError(f"rewrite must give a ToolResult, not a {type(result).__name__}")
-            except ToolError as error:
-                result = failure_of(error, self.call.spec.name, policy.name)
-            except BaseException as error:
-                return unexpected(error, self.call.spec.name, "blocked", _WITHHELD, policy.name)
-        return result
+        return render(self.call, await rewritten(self.call, result, self.call.policies.rewriters))
 
     async def _under_own_after(self, result: ToolResult) -> ToolResult:
         """A nested call's result as this call's own. The executor's policies have rewritten it already."""
         own = [AfterValue(*each) for each in self.call.spec.callbacks.after]
-        return render(self.call, await self._rewritten(result, own))
+        return render(self.call, await rewritten(self.call, result, own))
 
     async def _or_fallback(self, work: Awaitable[ToolResult]) -> ToolResult:
         first, invocation, fallback = await work, self.call.invocation, self.call.spec.fallback
-        if not (self._tool_failed and first.error and fallback):
+        if not (self._may_fall_back and first.error and fallback):
             return first
         invocation.emit("call.fallback", fallback=fallback.name)
-        self._fell_back = True
+        self._was_answered_otherwise = True
         second = await invocation.call(fallback, self.call.parsed.source)
         # Resuming the framework would run the failed tool again, so a pending fallback is left to Executor.resume.
         second.pause = False
         if second.error and second.error.kind == "tool_error":
+            self._was_answered_otherwise = not isinstance(second.error.exception, NotStarted)
             second = second.noted(f"That was the fallback; before it, {invocation.name} failed: {first.error.message}")
         return await self._under_own_after(second)

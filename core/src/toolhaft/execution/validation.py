@@ -40,7 +40,7 @@ class Sent:
 class ValidCall:
     """A call whose arguments fit its tool, as a policy sees it."""
 
-    __slots__ = ("inputs", "invocation", "parsed", "request", "spec")
+    __slots__ = ("inputs", "invocation", "parsed", "policies", "request", "spec")
 
     spec: ToolSpec
     """The tool that is called."""
@@ -52,6 +52,7 @@ class ValidCall:
         self.spec = spec = invocation.spec
         self.request = request
         self.parsed = parsed
+        self.policies = invocation.executor.rules.of_tool(spec)
         self.inputs = parsed if spec.arguments is spec.parameters.arguments else _with_bound(invocation, parsed)
         if invocation.executor.listeners:
             invocation.sent.reported = parsed.dump()

@@ -74,15 +74,15 @@ def tally(execute: Execute, request: ApprovalRequest) -> ApprovalRequest:
     """Write an open request's votes and demands, and approve it if the votes meet them."""
     request = replace(request, status="pending", decision=None, decided_at=None)
     votes, asks = request.votes, request.asks
-    if request.revision:  # it may have been approved before, on terms that no longer hold
+    remembering = [vote for vote in votes if vote.remember]
+    if request.can_remember and not missing(asks, remembering):
+        grants.give(execute, request, [vote.reviewer for vote in remembering if vote.reviewer])
+    elif request.revision:  # it may have been approved before, on terms that no longer hold
         execute("DELETE FROM toolhaft_grants WHERE id = ?", (request.id,))
     if missing(asks, votes):
         rows.update(execute, request.id, status="pending", decision=None, decided_at=None, details=request.details_json)
         rows.announce(execute, "voted" if votes else "requested", request.id)
         return request
-    remembering = [vote for vote in votes if vote.remember]
-    if request.can_remember and not missing(asks, remembering):
-        grants.give(execute, request, [vote.reviewer for vote in remembering if vote.reviewer])
     return _close(execute, request, votes[-1])
 
 

@@ -41,25 +41,24 @@ class Grant:
         terms = (ask.rule, ask.remember, ask.approvals, ask.reviewers)
         if not ask.remember or terms not in [(it.rule, it.remember, it.approvals, it.reviewers) for it in self.asks]:
             return False
-        return time.time() < self.granted_at + ask.remember.seconds and _within(
-            ask.remember, "", self.arguments, arguments
-        )
+        has_time = time.time() < self.granted_at + ask.remember.seconds
+        return has_time and _within(ask.remember, (), self.arguments, arguments)
 
 
-def _within(bounds: Remember, path: str, granted: Any, wanted: Any) -> bool:
-    if path in bounds.vary:
+def _within(bounds: Remember, path: tuple[str, ...], granted: Any, wanted: Any) -> bool:
+    dotted = ".".join(path)
+    if dotted in bounds.vary:
         return True
-    if path in bounds.at_most and granted != wanted:
+    if isinstance(granted, dict) and isinstance(wanted, dict):
+        names = granted.keys() | wanted.keys()
+        return all(_within(bounds, (*path, name), granted.get(name, ...), wanted.get(name, ...)) for name in names)
+    if isinstance(granted, list) and isinstance(wanted, list) and len(granted) == len(wanted):
+        return all(_within(bounds, path, *pair) for pair in zip(granted, wanted, strict=True))
+    if dotted in bounds.at_most and granted != wanted:
         try:
             return Decimal(str(wanted)) <= Decimal(str(granted))
         except InvalidOperation:
             return False
-    if isinstance(granted, dict) and isinstance(wanted, dict):
-        names = granted.keys() | wanted.keys()
-        return all(
-            _within(bounds, f"{path}.{name}".lstrip("."), granted.get(name, ...), wanted.get(name, ...))
-            for name in names
-        )
     # Two secrets have the same mask, and Python takes True for 1.
     return granted == wanted and isinstance(granted, bool) == isinstance(wanted, bool) and MASK not in repr(wanted)
 
@@ -88,7 +87,11 @@ def give(execute: Execute, request: ApprovalRequest, reviewers: Sequence[str]) -
         "expires_at": until,
     }
     scope = scope_of(request.tool, request.tenant, request.user, request.thread_id, request.run_id, hidden)
-    execute("INSERT INTO toolhaft_grants VALUES (?, ?, ?, ?)", (request.id, scope, until, json.dumps(record)))
+    # A grant is given again once its edit has been judged. It keeps its end, so one that was revoked stays so.
+    execute(
+        "INSERT INTO toolhaft_grants VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET record = excluded.record",
+        (request.id, scope, until, json.dumps(record)),
+    )
 
 
 class Grants:

@@ -140,6 +140,11 @@ class ApprovalRequest:
         return bool(is_marked) and self.status in ("pending", "approved")
 
     @property
+    def awaits_reviewer(self) -> bool:
+        """Whether it is pending, and nothing but a further answer can move it on."""
+        return self.status == "pending" and not self.has_unjudged_edit
+
+    @property
     def details(self) -> dict[str, Any]:
         """What the executor needs to run the call later."""
         return dict(json.loads(self.details_json))
@@ -159,8 +164,10 @@ class ApprovalRequest:
 
     @property
     def asks(self) -> list[Ask]:
-        """What each rule that asked about the call said."""
-        return [Ask(**each) for each in self.details.get("asks", [{"summary": self.summary, "rule": "confirm"}])]
+        """What each rule that asked said: about the edit, once that has been judged, and else about the call."""
+        details = self.details
+        asks = details.get("asks_of_edit") or details.get("asks", [{"summary": self.summary, "rule": "confirm"}])
+        return [Ask(**each) for each in asks]
 
     @property
     def rule(self) -> str:

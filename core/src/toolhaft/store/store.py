@@ -187,11 +187,7 @@ class Store:
 
     async def decided(self, request_id: str, wait: float) -> ApprovalRequest:
         """The request, as soon as it is no longer pending or has an edit to judge, or after `wait` seconds."""
-
-        def has_moved(request: ApprovalRequest) -> bool:
-            return request.status != "pending" or request.has_unjudged_edit
-
-        return await self._watch(request_id, lambda: self.get(request_id), has_moved, wait)
+        return await self._watch(request_id, lambda: self.get(request_id), lambda it: not it.awaits_reviewer, wait)
 
     def prune(self, older_than: float) -> int:
         """Delete the closed requests and idle records of over `older_than` seconds ago; gives the request count.

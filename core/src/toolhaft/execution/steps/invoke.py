@@ -36,7 +36,7 @@ class Attempt:
             if spec.parameters.injected.dependencies:
                 value = await with_dependencies(self.call, self._enter)
             elif spec.batch:
-                self.has_started = True
+                self._start()
                 value = await batched(self.call)
             else:
                 value = await self._enter() if spec.is_async else self._enter()
@@ -52,12 +52,15 @@ class Attempt:
         except BaseException as error:
             return self._failed(error)
 
-    def _enter(self, dependencies: Mapping[str, Any] | None = None) -> Any:
-        function = prepared(self.call, dependencies)
+    def _start(self) -> None:
         # In this order, so that whoever abandons the attempt from another thread never misses a start.
         self.has_started = True
         if self.is_abandoned:
             raise NotStarted("The call was given up before it started.")
+
+    def _enter(self, dependencies: Mapping[str, Any] | None = None) -> Any:
+        function = prepared(self.call, dependencies)
+        self._start()
         value = function()
         if type(value) in _PLAIN_TYPES or self.call.spec.is_async or isawaitable(value):
             return value

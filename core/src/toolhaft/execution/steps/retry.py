@@ -38,5 +38,5 @@ def _may_retry(execution: Execution, policy: Retry, error: Failure) -> bool:
     if error.kind == "timeout":
         return spec.idempotent
     runs_once = execution.call.request or spec.callbacks.confirm or isinstance(error.exception, BatchFailed)
-    is_safe = spec.idempotent or not runs_once or not execution.has_started()
+    is_safe = spec.idempotent or not runs_once or not execution.has_started
     return error.kind == "tool_error" and isinstance(error.exception, policy.on) and is_safe
