@@ -82,7 +82,8 @@ def phones(text: str, regions: Sequence[str]) -> Iterator[Span]:
         found = [each.span() for each in _NORTH_AMERICAN.finditer(around)] if {"US", "CA"} & {*regions} else []
         searches = [(None, Leniency.VALID), (None, Leniency.POSSIBLE)] * has_code
         for region, leniency in (*searches, *((region, Leniency.STRICT_GROUPING) for region in regions)):
-            found += _dialled(around, region, leniency)
+            if not any(last - first >= len(run[0]) for first, last in found):
+                found += _dialled(around, region, leniency)
         for first, last in found:
             is_enclosed = around[first] == "(" and around.count("(", first, last) > around.count(")", first, last)
             yield start + first + is_enclosed, start + last

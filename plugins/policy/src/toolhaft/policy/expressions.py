@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from cel_expr_python import cel
-from cel_expr_python.ext import ext_strings
+from cel_expr_python.ext.ext_strings import ExtStrings
 
 from toolhaft.policy.facts import Facts, Path, Unreadable
 from toolhaft.policy.sections import suggestion
@@ -37,7 +37,7 @@ class Unknown(NamedTuple):
 
 
 def environment(variables: Mapping[str, cel.Type]) -> cel.Env:
-    return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])
+    return cel.NewEnv(variables=variables, extensions=[ExtStrings()])
 
 
 @cache

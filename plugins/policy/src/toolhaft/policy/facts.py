@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from decimal import Decimal
+from enum import Enum
 from typing import Any, NamedTuple, TypeAlias
 
-from toolhaft import ToolContext, ToolSpec, ValidCall
+from toolhaft import ToolSpec, ValidCall
 from toolhaft.schema import MASK
 
 Path: TypeAlias = tuple[str, ...]
@@ -44,22 +45,22 @@ class Tool(NamedTuple):
         return {f"tool.{name}": value for name, value in self._asdict().items()} | {"tool.tags": list(self.tags)}
 
 
+def caller_variables(tenant: object, user: object, roles: Iterable[object]) -> dict[str, Any]:
+    """`roles`, and `tenant` and `user` if they are set. CEL's strings end at a NUL, so a name with one is left out."""
+    names = {"tenant": _name(tenant), "user": _name(user)}
+    return {key: name for key, name in names.items() if name} | {"roles": list(filter(None, map(_name, roles)))}
+
+
 class Facts:
-    """The variables of one decision. Without `ctx` the caller is unknown, and without `call` the arguments are."""
+    """The variables of one decision. Without `call`, the arguments are unknown."""
 
     __slots__ = ("_arguments", "_call", "_typed", "variables")
 
-    def __init__(self, tool: Mapping[str, Any], ctx: ToolContext | None = None, call: ValidCall | None = None) -> None:
-        self.variables = variables = dict(tool)
+    def __init__(self, variables: dict[str, Any], call: ValidCall | None = None) -> None:
+        self.variables = variables
         self._call = call
         self._arguments: dict[str, Any] | None = None
         self._typed: dict[str, Any] | None = None
-        if ctx is not None:
-            # CEL's strings would end at a NUL, and so could pass for another name.
-            variables["roles"] = [role for role in map(_name, ctx.roles) if "\0" not in role]
-            for key, value in (("tenant", ctx.tenant), ("user", ctx.user)):
-                if value is not None and (name := _name(value)) and "\0" not in name:
-                    variables[key] = name
 
     def argument(self, path: Path) -> Any:
         """The JSON value at `path`, or `ABSENT`."""
@@ -129,7 +130,8 @@ def _double(exact: Decimal) -> float:
 
 def _name(value: object) -> str:
     """A host may number its users, and name its roles with an enum."""
-    return value if type(value) is str else str(getattr(value, "value", value))
+    name = "" if value is None else str(value.value if isinstance(value, Enum) else value)
+    return "" if "\0" in name else name
 
 
 def _dotted(path: Iterable[str | int]) -> str:

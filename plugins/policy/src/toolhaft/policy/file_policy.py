@@ -12,7 +12,6 @@ from typing import Any
 from toolhaft import Allow, Ask, File, Policy, ToolContext, ToolError, ToolResult, ToolSpec, ValidCall
 from toolhaft.execution import is_blocking, run_blocking, settle
 from toolhaft.policy.document import Document, PolicyError, read_document
-from toolhaft.policy.facts import Facts
 from toolhaft.policy.limits import Bill
 from toolhaft.policy.ruleset import Known, RuleSet
 from toolhaft.tools import JsonReader, Progress
@@ -62,9 +61,8 @@ class FilePolicy(Policy):
     def review(self, call: ValidCall) -> Any:
         ruleset = self.ruleset
         rules, limits, _ = ruleset.for_tool(call.spec)
-        facts = Facts(rules.variables, call.ctx, call)
-        answers = rules.decide(facts)
-        bill = Bill(limits, call, facts) if limits else None
+        answers = rules.decide(call)
+        bill = Bill(limits, call, rules.facts(call)) if limits else None
         doubts = ruleset.provenance.review(call) if ruleset.provenance else ()
         if bill or (doubts and isawaitable(doubts)):
             return _now_if_blocking(_review_with_store(call, answers, doubts, bill))
@@ -78,7 +76,7 @@ class FilePolicy(Policy):
         if not (ruleset.limits or ruleset.provenance):
             return None
         rules, limits, _ = ruleset.for_tool(call.spec)
-        bill = Bill(limits, call, Facts(rules.variables, call.ctx, call)) if limits else None
+        bill = Bill(limits, call, rules.facts(call)) if limits else None
         starting = ruleset.provenance and ruleset.provenance.starting(call)
         return _now_if_blocking(_spend(call, bill, ruleset.windows, starting)) if bill else starting
 

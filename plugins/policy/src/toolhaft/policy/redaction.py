@@ -19,6 +19,7 @@ from toolhaft.tools import JsonReader
 REDACTED = "[redacted]"
 
 _TEXTUAL = re.compile(r"text/|message/|.*\b(json|ndjson|xml|yaml|toml|csv|sql|javascript)\b")
+_MAY_BE_PERSONAL = re.compile(r"[@\d]")
 _JSON_START = re.compile(r'\{\s*"|\[\s*[\[{"]')
 _PHONE_KEY = re.compile(r"(phone|mobile|fax|^tel|^cell|msisdn)(number|no)?s?$")
 _BARE_PHONE = re.compile(r"\+?[ ().-]*(?:\d[ ().-]*){7,15}")
@@ -129,7 +130,7 @@ class Redactor:
         return self._detected(text)
 
     def _detected(self, text: str) -> str:
-        if len(text) > 5:
+        if _MAY_BE_PERSONAL.search(text):
             for kind, find in self._finders.items():
                 text = _replaced(text, find(text), f"[redacted {kind}]")
         return text

@@ -29,7 +29,7 @@ def explanation(ruleset: RuleSet, outcome: Outcome) -> tuple[list[Finding], str]
     if (call := outcome.call) is None:
         return [], f"This tool only dispatches, so policies judge the calls that it makes. {outcome.reason}".rstrip()
     rules, limits, _ = ruleset.for_tool(call.spec)
-    facts = Facts(rules.variables, call.ctx, call)
+    facts = rules.facts(call)
     findings = [_of_rule(rule, facts) for rule in ruleset.rules if call.spec.name in rule.tools]
     findings += [_of_limit(limit, call, facts) for limit in limits]
     if ruleset.provenance:

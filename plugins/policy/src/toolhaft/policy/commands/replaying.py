@@ -14,7 +14,6 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict
 from toolhaft import Blocked, LimitReached, ToolContext, ToolRegistry
 from toolhaft.policy.commands.trial import Outcome, Trial
 from toolhaft.policy.document import PolicyError
-from toolhaft.policy.facts import Facts
 from toolhaft.policy.file_policy import FilePolicy, load_policy
 from toolhaft.policy.limits import Bill
 
@@ -109,7 +108,7 @@ class Replay:
             return outcome
         rules, limits, _ = self._ruleset.for_tool(call.spec)
         try:
-            bill = Bill(limits, call, Facts(rules.variables, call.ctx, call), event.time.timestamp())
+            bill = Bill(limits, call, rules.facts(call), event.time.timestamp())
             if asks := bill.review([]):
                 outcome = Outcome("ask", ", ".join([*outcome.rules, *(str(ask.rule) for ask in asks)]))
             if was_approved or (outcome.verdict == "allow" and not is_repeat):
