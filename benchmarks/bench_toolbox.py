@@ -82,7 +82,7 @@ def definitions(table: Table, documents: Path) -> None:
         Path(folder, "server.py").write_text(MCP_SERVER)
         registry = load_tools(f"{sys.executable} {folder}/server.py")
         for name in ("stripe", "kubernetes"):
-            registry |= OpenAPIToolkit.from_file(next(documents.glob(f"{name}.*"))).get_tools().prefixed(name[0])
+            registry |= OpenAPIToolkit.from_file(next(documents.glob(f"{name}*"))).get_tools()
         small = toolbox(registry, code=True)
         tokens = estimate_tokens(json.dumps(small.definitions("anthropic")))
         target = Target("under 1,500", lambda ours, _: ours < 1500)

@@ -28,7 +28,7 @@ from toolhaft.testing.server import HttpRequest, HttpResponse, LoopbackServer
 from toolhaft.testing.support import read_support
 
 DESK = Path(__file__).parent.parent / "examples" / "support_desk" / "tools.py"
-PROMPT = "Order A1001 arrived broken. Please refund 249."
+PROMPT = "Call the refund function for order A1001, amount 249, reason broken."
 EDIT = {"order_id": "A1001", "amount": "77", "reason": "Agreed by phone."}
 PATIENCE_SECONDS = 1800
 
@@ -52,7 +52,10 @@ class Relay:
         if len(self.turns) >= self.max_turns:
             self.ran_out = True
             return HttpResponse.of_json({"error": {"message": "the model has had all its turns"}}, 400)
-        body = json.dumps(json.loads(http.body) | {"model": self.model})
+        sent = json.loads(http.body) | {"model": self.model}
+        if not self.turns and sent.get("tools"):  # a small model often just talks, and then nothing is tested
+            sent["tool_choice"] = {"type": "any"} if http.path.endswith("/messages") else "required"
+        body = json.dumps(sent)
         headers = {name: value for name, value in http.headers.items() if name.startswith("anthropic-")}
         request = Request(self.url + http.path.rpartition("/v1")[2], body.encode(), headers)
         request.add_header("Content-Type", "application/json")

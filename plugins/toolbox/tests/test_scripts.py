@@ -187,6 +187,31 @@ async def test_the_limit_on_calls_holds_across_resumes(tools, ran):
     assert result.error.kind == "limit" and ran == [1, 2, 200]
 
 
+async def test_a_gathered_call_that_waits_stops_those_after_it(tools, ran):
+    executor, small = Executor(StoreApproval()), toolbox(tools, code=True)
+    code = "import asyncio\nawait asyncio.gather(*[refund(amount=amount) for amount in (1, 200, 2)])"
+    waiting = await executor.run(small["run_code"], {"code": code})
+    assert ran == [1] and (await resumed(executor, small, waiting)).ok and ran == [1, 200, 2]
+
+
+async def test_a_cancelled_script_makes_no_further_call(ran):
+    started = asyncio.Event()
+
+    @tool
+    async def stall() -> None:
+        ran.append(1)
+        started.set()
+        await asyncio.Event().wait()
+
+    code = "while True:\n    try:\n        await stall()\n    except BaseException:\n        pass"
+    task = asyncio.create_task(Executor().run(toolbox([stall], code=True)["run_code"], {"code": code}))
+    await started.wait()
+    task.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await task
+    assert ran == [1]
+
+
 async def test_many_scripts_run_at_once(tools):
     small = toolbox(tools, code=True)
     calls = [Executor().run(small["run_code"], {"code": f"(await order(number={n}))['number']"}) for n in range(6)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Container, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -12,7 +12,8 @@ from toolhaft import ToolError
 from toolhaft.execution import PerProcess, one_at_a_time
 from toolhaft.toolbox.limits import ScriptLimits
 
-Answer = Callable[[str, dict[str, Any]], Awaitable[monty.ExternalSettledResult]]
+Answer = Callable[[str, dict[str, Any]], Awaitable[Any]]
+"""Makes a call, and gives its JSON value, or the exception for the script to see."""
 
 # A script keeps its worker while a tool runs or a reviewer thinks, so there are far more workers than cores.
 _MAX_WORKERS = 64
@@ -45,8 +46,10 @@ async def run(script: Script, limits: ScriptLimits, answer: Answer) -> tuple[Any
     )
     try:
         async with checkout as session:
-            step = await session.feed_start(script.code, print_callback=printed)
-            return await _to_the_end(step, script, answer), printed.output
+            calls = _Calls(answer)
+            functions = {name: calls.function(name) for name in script.stubs}
+            step = await session.feed_start(script.code, external_lookup=functions, print_callback=printed)
+            return await calls.to_the_end(step, functions), printed.output
     except monty.MontyTypingError as error:
         raise ToolError(f"The script has an error, so nothing ran:\n{error.display()}") from None
     except (monty.MontySyntaxError, monty.MontyRuntimeError) as error:
@@ -55,37 +58,52 @@ async def run(script: Script, limits: ScriptLimits, answer: Answer) -> tuple[Any
         raise ToolError(f"The script was stopped: {error}") from None
 
 
-async def _to_the_end(step: monty.AsyncSnapshot, script: Script, answer: Answer) -> Any:
-    """Calls run one at a time in the order that they were made, so that a replay takes the same path."""
-    made: dict[int, tuple[str, dict[str, Any]]] = {}
-    while not isinstance(step, monty.MontyComplete):
-        if isinstance(step, monty.AsyncFutureSnapshot):
-            first = min(step.pending_call_ids)
-            step = await step.resume({first: await answer(*made.pop(first))})
-        elif isinstance(step, monty.AsyncNameLookupSnapshot):
-            is_tool = step.variable_name in script.stubs
-            step = await (step.resume(value=_function_named(step.variable_name)) if is_tool else step.resume())
-        elif step.is_os_function:
-            step = await step.resume_not_handled()
-        elif step.function_name not in script.stubs:
-            step = await step.resume({"exception": NameError(f"name {step.function_name!r} is not defined")})
-        elif step.args:
-            step = await step.resume({"exception": TypeError(f"{step.function_name} takes keyword arguments only")})
-        else:
-            made[step.call_id] = (step.function_name, step.kwargs)
-            step = await step.resume({"future": ...})
-    if made:
-        raise ToolError(f"The script ended without awaiting its call of {made.popitem()[1][0]}, which did not run.")
-    return step.output
+class _Calls:
+    """Runs a script's calls one at a time in the order that they were made, so that a replay takes the same path."""
+
+    def __init__(self, answer: Answer) -> None:
+        self._answer = answer
+        self._halt: BaseException | None = None
+
+    def function(self, name: str) -> Callable[..., Awaitable[Any]]:
+        """What Monty awaits for a call that the script awaits at once, which saves it a round trip."""
+
+        async def call(**arguments: Any) -> Any:
+            try:
+                outcome = await self._answer(name, arguments)
+            except BaseException as error:  # Monty would let the script catch it
+                self._halt = error
+                raise
+            if isinstance(outcome, Exception):
+                raise outcome
+            return outcome
+
+        call.__name__ = name
+        return call
+
+    async def to_the_end(self, step: monty.AsyncSnapshot, functions: Container[str]) -> Any:
+        made: dict[int, tuple[str, dict[str, Any]]] = {}
+        while not isinstance(step, monty.MontyComplete):
+            if isinstance(step, monty.AsyncFutureSnapshot):
+                outcome = await self._answer(*made.pop(first := min(step.pending_call_ids)))
+                is_failure = isinstance(outcome, Exception)
+                step = await step.resume({first: {"exception": outcome} if is_failure else {"return_value": outcome}})
+            elif isinstance(step, monty.AsyncFunctionSnapshot) and _is_deferred(step, functions):
+                made[step.call_id] = (step.function_name, step.kwargs)
+                step = await step.resume({"future": ...})
+            else:
+                try:
+                    step = await step.resume_auto()
+                finally:
+                    if self._halt:
+                        raise self._halt
+        if made:
+            raise ToolError(f"The script ended without awaiting its call of {made.popitem()[1][0]}, which did not run.")
+        return step.output
 
 
-def _function_named(name: str) -> Callable[[], None]:
-    """What a script gets when it passes a tool around as a value. Calling it comes back here by this name."""
-
-    def function() -> None: ...
-
-    function.__name__ = name
-    return function
+def _is_deferred(call: monty.AsyncFunctionSnapshot, functions: Container[str]) -> bool:
+    return call.function_name in functions and not (call.allow_eager_await or call.is_os_function or call.args)
 
 
 async def _pool() -> monty.AsyncMonty:

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from pydantic import Field
-from pydantic_monty import ExternalSettledResult
 
 from toolhaft import ToolContext, ToolError, ToolResult, ToolSpec, tool
 from toolhaft.toolbox import sandbox
@@ -90,7 +89,7 @@ class _Start:
             value, printed = printed, ""
         return ToolResult(value, notes=(*self.notes, *([f"It printed: {printed}"] if printed else [])))
 
-    async def answer(self, name: str, arguments: dict[str, Any]) -> ExternalSettledResult:
+    async def answer(self, name: str, arguments: dict[str, Any]) -> Any:
         if self.count == self._limits.calls:
             message = f"A script may make {self._limits.calls} calls, and this one was stopped after them."
             raise _Halted(ToolResult.failure("limit", message, rule="calls"))
@@ -99,11 +98,9 @@ class _Start:
         if result.edited_args is not None:
             self.notes += [f"In a call of {name}: {note}" for note in result.notes if not note.startswith("Replayed")]
         if (error := result.error) is None:
-            return {
-                "return_value": json_form(result.value, fallback=lambda it: f"[{it}]" if isinstance(it, File) else None)
-            }
+            return json_form(result.value, fallback=lambda it: f"[{it}]" if isinstance(it, File) else None)
         has_unused_approval = result.request is not None and result.request.status == "approved"
         if error.kind in ("pending", "outcome_unknown") or has_unused_approval:
             self.is_waiting = True
             raise _Halted(result)
-        return {"exception": _EXCEPTIONS.get(error.kind, RuntimeError)(error.message)}
+        return _EXCEPTIONS.get(error.kind, RuntimeError)(error.message)
