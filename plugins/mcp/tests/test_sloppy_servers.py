@@ -131,3 +131,25 @@ def test_a_forked_child_starts_a_server_of_its_own():
         child.join(60)
         assert child.exitcode == 0
         assert pids.get() != pid == run(tools["about"]).value["pid"]
+
+
+def test_a_schema_is_mended_at_every_level(listing):
+    inner = {"type": "Object", "properties": None, "required": None, "additionalProperties": None}
+    properties = {
+        "rows": {"type": "array", "items": inner, "enum": None},
+        "value": {"type": "any", "required": True, "default": None},
+        "required": {"anyOf": [{"type": "INTEGER"}]},
+    }
+    with load_tools(listing(entry("a", inputSchema={"properties": properties})), notify=[].append) as tools:
+        assert tools["a"].schema["properties"] == {
+            "rows": {"type": "array", "items": {"type": "object"}},
+            "value": {"default": None},
+            "required": {"anyOf": [{"type": "integer"}]},
+        }
+
+
+def test_an_empty_result_is_a_success_and_an_unreadable_one_leaves_doubt(listing):
+    with load_tools(listing(entry("reply")), confirm=False) as tools:
+        assert run(tools["reply"], {"result": {}}).ok
+        for answer in ({"result": {"content": 5}}, {"error": {"code": -32700, "message": "undecodable text"}}):
+            assert "may have acted" in run(tools["reply"], answer).error.message

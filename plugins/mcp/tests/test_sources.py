@@ -129,3 +129,13 @@ def test_a_mistake_in_a_file_is_named(servers, message, tmp_path):
     (file := tmp_path / "servers.json").write_text(f'{{"mcpServers": {servers}}}')
     with pytest.raises(ConfigError, match=message):
         load_tools(file)
+
+
+def test_the_spellings_of_other_editors_are_read(tmp_path):
+    servers = {
+        "off": {"command": "serve", "enabled": False},
+        "web": {"httpUrl": "http://127.0.0.1:9/mcp", "excludeTools": ["wipe"]},
+    }
+    (file := tmp_path / "settings.json").write_text(json.dumps({"editor.tabSize": 2, "mcp": {"servers": servers}}))
+    (web,) = endpoints_in(str(file), {})
+    assert (web.name, web.url, web.disabled_tools) == ("web", "http://127.0.0.1:9/mcp", ["wipe"])

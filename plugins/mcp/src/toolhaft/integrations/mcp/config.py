@@ -16,6 +16,8 @@ _TYPES = ("stdio", "http", "streamablehttp", "sse")
 
 def servers_in(document: Mapping[str, Any]) -> Any:
     """The table of servers, if there is one. VS Code calls it `servers`, which in OpenAPI is a list."""
+    if isinstance(document.get("mcp"), Mapping) and "servers" in document["mcp"]:  # in VS Code's own settings
+        return servers_in(document["mcp"])
     if "mcpServers" in document:
         return document["mcpServers"] or {}
     return document["servers"] if isinstance(document.get("servers"), Mapping) else None
@@ -29,7 +31,7 @@ def endpoints_of(servers: Any, origin: str) -> list[Endpoint]:
         try:
             if not isinstance(entry, Mapping):
                 raise ConfigError("it must be an object with a command or a url")
-            if not _setting(entry, "disabled", bool, "true or false"):
+            if not _setting(entry, "disabled", bool, "true or false") and entry.get("enabled") is not False:
                 endpoints.append(_endpoint(name, entry))
         except ConfigError as error:
             endpoints.append(Endpoint(name=name, problem=f"{origin}: server {name!r}: {error}"))
@@ -42,15 +44,18 @@ def endpoints_of(servers: Any, origin: str) -> list[Endpoint]:
 
 def _endpoint(name: str, entry: Mapping[str, Any]) -> Endpoint:
     command = _setting(entry, "command", str, "text")
-    url = _setting(entry, "url", str, "text") or _setting(entry, "serverUrl", str, "text")
+    url = next(filter(None, (_setting(entry, key, str, "text") for key in ("url", "serverUrl", "httpUrl"))), "")
     kind = re.sub("[-_]", "", _setting(entry, "type", str, "text") or _setting(entry, "transport", str, "text")).lower()
     if bool(command) == bool(url):
         raise ConfigError("it needs either a command or a url")
     if kind and kind not in _TYPES:
         raise ConfigError(f"its type is {kind!r}, and only stdio, http and sse are supported")
-    disabled_tools = _setting(entry, "disabledTools", list, "a list")
+    disabled_tools = [
+        *_setting(entry, "disabledTools", list, "a list"),
+        *_setting(entry, "excludeTools", list, "a list"),
+    ]
     if not all(isinstance(each, str) for each in disabled_tools):
-        raise ConfigError("disabledTools must hold the names of tools")
+        raise ConfigError("disabledTools and excludeTools must hold the names of tools")
     confirm = entry.get("confirm")
     if command:
         words = [command, *_setting(entry, "args", list, "a list")]

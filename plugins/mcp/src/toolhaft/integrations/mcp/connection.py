@@ -18,6 +18,9 @@ from toolhaft.integrations.mcp.replies import name_of
 from toolhaft.integrations.mcp.session import Session, close_sessions
 from toolhaft.integrations.mcp.wire import with_details
 
+_PARSE_ERROR = -32700
+_DOUBT = "It may have acted on the request."
+
 
 class NoLongerReadOnly(NotStarted):
     """The call was let through as a read, and the server has since stopped saying that it is one."""
@@ -90,7 +93,7 @@ class Connection:
             yield session
         except ValidationError as error:
             where = ".".join(map(str, error.errors()[0]["loc"]))
-            raise ToolError(f"{self._server} sent what is not a valid MCP result, at {where}.") from None
+            raise ToolError(f"{self._server} sent what is not a valid MCP result, at {where}. {_DOUBT}") from None
         except Exception as error:
             raise self._failure(error, session) from None
         finally:
@@ -107,6 +110,10 @@ class Connection:
         if gone:  # the call is never sent again, since the server may have acted on it
             return ToolError(
                 f"{self._server} went away, and may or may not have acted on the request. The next call reconnects."
+            )
+        if isinstance(error, sdk.ProtocolError) and error.error.code == _PARSE_ERROR:  # the SDK's, too, for a reply
+            return ToolError(
+                f"{self._server} was not understood, or did not understand: {error.error.message}. {_DOUBT}"
             )
         if isinstance(error, sdk.ProtocolError):
             return ToolError(with_details(f"{self._server} gave an error: {error.error.message}", error.error.data))

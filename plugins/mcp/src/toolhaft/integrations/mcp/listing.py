@@ -7,6 +7,11 @@ from typing import Any
 
 from pydantic_core import from_json
 
+_TYPES = ("null", "boolean", "integer", "number", "string", "array", "object")
+_MAPS = ("properties", "patternProperties", "$defs", "definitions")
+_NESTING = ("items", "prefixItems", "additionalProperties", "allOf", "anyOf", "oneOf")
+_KINDS = {**dict.fromkeys(_MAPS, dict), "required": list}
+
 
 def hints_of(tool: dict[str, Any]) -> dict[str, Any]:
     """Its annotations, less any of the wrong type: the text "false" must not pass for true."""
@@ -38,10 +43,27 @@ def schema_of(tool: dict[str, Any]) -> dict[str, Any]:
     if isinstance(schema, str):
         with suppress(ValueError):
             schema = from_json(schema)
-    schema = dict(schema) if isinstance(schema, dict) else {}
-    for keyword, kind in (("properties", dict), ("required", list)):
-        if not isinstance(schema.get(keyword, kind()), kind):  # Go writes an empty one as null, and PHP as []
-            del schema[keyword]
-    if "object" in str(schema.get("type") or "object").lower():
-        schema["type"] = "object"
-    return schema
+    mended: dict[str, Any] = _mended(schema) if isinstance(schema, dict) else {}
+    if "object" in str(mended.get("type") or "object").lower():
+        mended["type"] = "object"
+    return mended
+
+
+def _mended(node: Any) -> Any:
+    """A copy of a schema, or of a list of them, without the keywords that say nothing as they are written."""
+    if not isinstance(node, dict):
+        return [_mended(each) for each in node] if isinstance(node, list) else node
+    mended = {}
+    for keyword, value in node.items():
+        # Go writes an empty value as null, and PHP an empty object as [].
+        if not isinstance(value, _KINDS.get(keyword, object)) or (
+            value is None and keyword not in ("const", "default")
+        ):
+            continue
+        if keyword in _MAPS:
+            mended[keyword] = {name: _mended(each) for name, each in value.items()}
+        elif keyword != "type" or not isinstance(value, str):
+            mended[keyword] = _mended(value) if keyword in _NESTING else value
+        elif value.lower() in _TYPES:  # not "any"
+            mended[keyword] = value.lower()
+    return mended

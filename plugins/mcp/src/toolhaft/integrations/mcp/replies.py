@@ -46,7 +46,7 @@ def as_written(result: Any) -> dict[str, Any]:
 
 def _make_passable(result: dict[str, Any]) -> None:
     original = dict(result)
-    if not result.keys().isdisjoint(_OF_A_CALL):
+    if not result or not result.keys().isdisjoint(_OF_A_CALL):  # a tool with nothing to say may answer {}
         if not isinstance(result.get("content"), list | dict | str | None):
             return
         result.pop("structuredContent", None)
