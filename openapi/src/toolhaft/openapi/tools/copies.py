@@ -2,25 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from toolhaft.errors import Blocked
 from toolhaft.tools import DefaultConfirm, ToolSpec
-
-_FIELDS = [each.name for each in fields(ToolSpec) if each.init]
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class OperationTool(ToolSpec):
-    """An operation's typed tool."""
-
-    copies: Copies
-
-    def replace(self, **changes: Any) -> ToolSpec:
-        """A reshaped copy, whose rules also hold for generic calls of the operation."""
-        return self.copies.add(super().replace(**changes))
 
 
 class Copies:
@@ -28,12 +14,6 @@ class Copies:
 
     def __init__(self) -> None:
         self._living: WeakKeyDictionary[ToolSpec, None] = WeakKeyDictionary()  # in order, unlike a WeakSet
-
-    def __deepcopy__(self, memo: object) -> Copies:
-        return self  # frameworks copy their tools
-
-    def watching(self, spec: ToolSpec) -> ToolSpec:
-        return OperationTool(copies=self, **{name: getattr(spec, name) for name in _FIELDS})
 
     def add(self, copy: ToolSpec) -> ToolSpec:
         self._living[copy] = None

@@ -29,6 +29,15 @@ class _Values(dict[str, Any]):
     request: BuiltRequest
 
 
+class OperationTool(ToolSpec):
+    """An operation's typed tool. Its function is a `BoundOperation`'s `call`, in every copy too."""
+
+    def replace(self, **changes: Any) -> ToolSpec:
+        """A reshaped copy, whose rules also hold for generic calls of the operation."""
+        bound: BoundOperation = self.func.__self__  # type: ignore[attr-defined]
+        return bound.copies.add(super().replace(**changes))
+
+
 class ToolFactory:
     """Makes `ToolSpec`s of operations.
 
@@ -69,22 +78,21 @@ class ToolFactory:
 
     def create_tool(self, operation: Operation, name_override: str | None = None) -> ToolSpec:
         """The typed tool of `operation`."""
-        bound = self.bind(operation)
-        return bound.copies.watching(self._plain_tool(bound, name_override or operation.name))
+        return self._tool(OperationTool, self.bind(operation), name_override or operation.name)
 
     def generic_target(self, operation: Operation, prefix: str) -> ToolSpec:
         """The tool that a generic call of `operation` becomes."""
         bound, name = self.bind(operation), f"{prefix}{operation.name}"[:64]
         if name not in bound.targets:
-            bound.targets[name] = self._plain_tool(bound, name)
+            bound.targets[name] = self._tool(ToolSpec, bound, name)
         return bound.copies.applied_to(bound.targets[name])
 
-    def _plain_tool(self, bound: BoundOperation, name: str) -> ToolSpec:
+    def _tool(self, kind: type[ToolSpec], bound: BoundOperation, name: str) -> ToolSpec:
         operation = bound.operation
         confirm: Any = bound.always if bound.rule is True else False if bound.rule is False else bound.confirm
         if confirm and choice_for(self.confirm, operation) == "default":
             confirm = DefaultConfirm(confirm)
-        return ToolSpec.from_schema(
+        return kind.from_schema(
             name=name,
             description=self.descriptions.of(operation),
             schema=bound,
