@@ -184,7 +184,7 @@ def test_against_lists_the_recorded_calls_that_would_change(toolhaft):
     two_days_on = json.dumps(json.loads(last) | {"time": time.time() + 200_000})
     Path("audit.jsonl").write_text("\n".join([*lines, two_days_on, '{"cut']))
 
-    command = ("policy", "test", "p.yaml", SHOP, "--against", "audit.jsonl", "--role", "support")
+    command = ("policy", "test", "p.yaml", SHOP, "--against", "audit.jsonl")
     changes = json.loads(toolhaft(*command, "--json").stdout)["changes"]
     assert [(it["arguments"].get("amount"), it["was"], it["now"], it["rule"]) for it in changes] == [
         (50, "allow", "limit", "daily"),

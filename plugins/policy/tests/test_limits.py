@@ -247,3 +247,9 @@ def test_a_clock_that_is_set_back_frees_nothing(clock):
 def test_with_no_store_the_call_does_not_run(tmp_path):
     (tmp_path / "s.db").write_text("not a database" * 100)
     assert paid(executor_of(store=open_store(tmp_path / "s.db"), limits=[pace(5)]), 1) == ["blocked"]
+
+
+async def test_parallel_calls_that_lose_the_race_for_a_limit_that_asks_are_asked_about(tmp_path):
+    executor = executor_of(port=StoreApproval(tmp_path / "s.db"), limits=[budget(10, then="ask")])
+    results = await asyncio.gather(*(executor.run(pay, {"amount": 4}) for _ in range(5)))
+    assert sorted(map(kind, results)) == ["ok"] * 2 + ["pending"] * 3

@@ -201,3 +201,14 @@ def test_an_artifact_with_nothing_to_take_out_is_the_same_object():
 )
 def test_hostile_text_ends(unit):
     assert result_of(unit * (5_000 // len(unit))).ok
+
+
+def test_a_guards_refusal():
+    assert result_of("", guards=[lambda args: f"{EMAIL} is frozen"]).error.message == "[redacted email] is frozen"
+
+
+def test_a_dispatcher_can_still_describe_a_tool_that_takes_such_a_field():
+    described = ["add(date_of_birth: str, n: int)", {"properties": {"date_of_birth": {"type": "string"}}}]
+    assert result_of(described, dispatcher=True).value == described
+    assert BORN not in result_of({"properties": {"date_of_birth": BORN}}, dispatcher=True).text
+    assert BORN not in result_of({"properties": {"date_of_birth": {"iso": BORN}}}).text

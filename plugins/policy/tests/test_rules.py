@@ -197,7 +197,7 @@ def test_each_matching_rule_has_its_approvers(tmp_path):
     assert executor.resume_sync(TOOLS, request.id).ok
 
 
-@pytest.mark.parametrize("confirm", [False])
+@pytest.mark.parametrize("confirm", [False, DefaultConfirm()])
 def test_a_grant_covers_like_calls_within_its_bounds(tmp_path, confirm):
     asked = []
 

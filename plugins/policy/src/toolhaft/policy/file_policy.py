@@ -66,7 +66,8 @@ class FilePolicy(Policy):
         doubts = ruleset.provenance.review(call) if ruleset.provenance else ()
         if bill or (doubts and isawaitable(doubts)):
             return _now_if_blocking(_review_with_store(call, answers, doubts, bill))
-        return _answer([*answers, *doubts])
+        answers += doubts
+        return answers if len(answers) > 1 else next(iter(answers), None)
 
     def before_asking(self, call: ValidCall) -> Any:
         return self.ruleset.provenance and self.ruleset.provenance.before_asking(call)
@@ -90,6 +91,8 @@ class FilePolicy(Policy):
             raw = replace(result, value=reader.read(result.value))
         except ToolError as error:  # the body of a generator runs only now
             raw = result = ToolResult.failure("tool_error", str(error), error)
+        if redactor and call.spec.dispatcher:
+            redactor = redactor.sparing_schemas
         shown = redactor.result(raw, max_chars) if redactor else raw
         learning = provenance and provenance.learn(call, raw, shown)
         if shown.value is raw.value and not reader.used_up:  # the host keeps the type that the tool returned
@@ -114,16 +117,11 @@ def _now_if_blocking(work: Coroutine[Any, Any, Any]) -> Any:
     return run_blocking(work) if is_blocking() else work
 
 
-def _answer(answers: list[Any]) -> Any:
-    asks = [each for each in answers if isinstance(each, Ask)]
-    return asks or (answers[0] if answers else None)
-
-
 async def _review_with_store(call: ValidCall, answers: list[Any], doubts: Any, bill: Bill | None) -> Any:
     asks = [*(each for each in answers if isinstance(each, Ask)), *await settle(doubts)]
     if bill:
         asks = await call.store.database.offload(bill.review, asks)
-    return _answer([*(each for each in answers if isinstance(each, Allow)), *asks])
+    return [*(each for each in answers if isinstance(each, Allow)), *asks] or None
 
 
 async def _spend(call: ValidCall, bill: Bill, windows: Mapping[str, float], first: Any) -> Callable[[], Any]:

@@ -6,10 +6,10 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
-from toolhaft import File, ToolResult
+from toolhaft import File, StoreError, ToolResult
 from toolhaft.policy import detectors
 from toolhaft.policy.detectors import Span
 from toolhaft.policy.facts import Path
@@ -37,11 +37,12 @@ _LABELLED = r"""(?ix)
 class Redactor:
     """The `redact` section, ready for use."""
 
-    def __init__(self, section: RedactSection) -> None:
+    def __init__(self, section: RedactSection, *, spares_schemas: bool = False) -> None:
+        self._section, self._spares_schemas = section, spares_schemas
         self._fields = {tuple(map(_folded, field.split("."))) for field in section.fields}
         self._depths = {len(field) for field in self._fields}
         names = "|".join(r"[\ _-]?".join(map(re.escape, field[-1])) for field in self._fields)
-        self._labelled = re.compile(_LABELLED.format(names=names)) if names else None
+        self._labelled = re.compile(_LABELLED.format(names=names)) if names and not spares_schemas else None
         finders: dict[str, Callable[[str], Iterable[Span]]] = {
             "email": detectors.emails,
             "iban": detectors.ibans,
@@ -50,12 +51,18 @@ class Redactor:
         }
         self._finders = {kind: find for kind, find in finders.items() if kind in section.detect}
 
+    @cached_property
+    def sparing_schemas(self) -> Redactor:
+        """For a tool that describes other tools, where `date_of_birth: str` is a parameter and no one's birthday."""
+        return Redactor(self._section, spares_schemas=True)
+
     def result(self, result: ToolResult, max_chars: int) -> ToolResult:
         """`result`, whose value is in JSON form, with its value, message and artifact redacted."""
         result = replace(result, value=self.data(result.value), artifact=self._artifact(result.artifact, max_chars))
         if error := result.error:
-            # The exception holds the message as it was raised, and whatever else its cause had in it.
-            return replace(result, error=replace(error, exception=None)).reworded(self.text(error.message))
+            # An exception holds the message as it was raised. The store's has no tool's data, and tells of an outage.
+            kept = error.exception if isinstance(error.exception, StoreError) else None
+            return replace(result, error=replace(error, exception=kept)).reworded(self.text(error.message))
         return result
 
     def _artifact(self, artifact: Any, max_chars: int) -> Any:
@@ -92,7 +99,8 @@ class Redactor:
         for key, item in value.items():
             here = (*path, *_steps(key))
             is_named = item is not None and any(here[-depth:] in self._fields for depth in self._depths)
-            redacted = REDACTED if is_named else self.data(item, here)
+            is_schema = self._spares_schemas and path[-1:] == ("properties",) and type(item) is dict
+            redacted = REDACTED if is_named and not is_schema else self.data(item, here)
             name = first = self._detected(key)
             while name in result:  # two addresses must not become one key
                 repeats[first] = repeats.get(first, 1) + 1
