@@ -10,7 +10,7 @@ from toolhaft.errors import UnknownTool
 from toolhaft.execution.failures import Refused, failure_of
 from toolhaft.execution.invocation import Invocation
 from toolhaft.execution.rewriting import refusal_in
-from toolhaft.execution.steps.invoke import prepared
+from toolhaft.execution.steps.invoke import call_function
 from toolhaft.execution.validation import ValidCall, validate
 from toolhaft.store import ApprovalRequest
 from toolhaft.tools import DefaultConfirm, ToolResult, ToolSpec, as_spec
@@ -26,7 +26,7 @@ async def route(invocation: Invocation, raw: Any, strict: bool) -> tuple[Invocat
             return invocation, raw, strict
         call = validate(invocation, raw, strict)
         try:
-            chosen, raw = await settle(prepared(call)())
+            chosen, raw = await settle(call_function(call))
             spec = _under_rules_of(call, as_spec(chosen))
         except UnknownTool as error:
             raise Refused(ToolResult.failure("unknown_tool", str(error))) from None

@@ -64,8 +64,7 @@ class Execution:
     def attempt(self) -> Awaitable[ToolResult]:
         """Try the tool once: right here if it suits this thread, and else as a job that can be given up on."""
         spec = self.call.spec
-        self._attempts.append(attempt := Attempt(self.call))
-        attempt.is_abandoned = self._is_over
+        self._attempts.append(attempt := Attempt(self.call, self._is_over))
         suits_caller = not needs_loop(self.call) if is_blocking() else spec.is_async or spec.inline or spec.batch
         return attempt.run() if suits_caller and not spec.timeout else self._as_job(attempt)
 

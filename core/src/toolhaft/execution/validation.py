@@ -26,9 +26,9 @@ class Sent:
 
     __slots__ = ("hidden", "reported", "source")
 
-    def __init__(self, source: bytes, hidden: Mapping[Any, Any]) -> None:
+    def __init__(self, source: bytes) -> None:
         self.source = source
-        self.hidden = hidden
+        self.hidden: Mapping[Any, Any] = {}
         self.reported: dict[str, Any] | None = None
         """For listeners: the arguments that were last accepted, taken before the tool can change them."""
 
@@ -93,17 +93,22 @@ def validate(invocation: Invocation, raw: Any, strict: bool = False) -> ValidCal
         raise Refused(ToolResult.failure("invalid_arguments", reason))
     try:
         parsed = spec.arguments.parse(raw, strict)
-        invocation.sent = sent = Sent(parsed.source, {})
+        invocation.sent = Sent(parsed.source)
         if spec.bound or spec.parameters.injected.hidden:
-            ctx = invocation.ctx
-            named = {name: each.read(name, ctx) for name, each in spec.parameters.injected.hidden.items()}
-            sent.hidden = named | {path: each.read(path[-1], ctx) for path, each in spec.bound.items()}
-            if invocation.executor.may_ask(spec):  # they are the host's own objects, and may change during the wait
-                with suppress(TypeError):  # a read-only mapping, say, which cannot be copied
-                    sent.hidden = deepcopy(sent.hidden)
+            invocation.sent.hidden = _hidden_arguments(invocation)
         return ValidCall(invocation, parsed)
     except Exception as error:
         raise _refusal(error, spec.name) from None
+
+
+def _hidden_arguments(invocation: Invocation) -> Mapping[Any, Any]:
+    spec, ctx = invocation.spec, invocation.ctx
+    named = {name: each.read(name, ctx) for name, each in spec.parameters.injected.hidden.items()}
+    hidden = named | {path: each.read(path[-1], ctx) for path, each in spec.bound.items()}
+    if invocation.executor.may_ask(spec):  # they are the host's own objects, and may change during the wait
+        with suppress(TypeError):  # a read-only mapping, say, which cannot be copied
+            return deepcopy(hidden)
+    return hidden
 
 
 def revalidate(call: ValidCall, source: str | bytes, seen: Mapping[str, Any], wanted: Mapping[str, Any]) -> ValidCall:

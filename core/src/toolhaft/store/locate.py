@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from functools import cache
 from pathlib import Path
 
 from platformdirs import user_state_dir
@@ -22,7 +23,14 @@ def state_folder() -> Path:
 
 
 def _home() -> str:
-    return os.environ.get("TOOLHAFT_HOME") or user_state_dir("toolhaft", appauthor=False)
+    setting = os.environ.get
+    return setting("TOOLHAFT_HOME") or _platform_folder(setting("HOME"), setting("XDG_STATE_HOME"))
+
+
+@cache
+def _platform_folder(*settings: str | None) -> str:
+    """Working it out takes longer than a whole call, so it is kept for as long as its `settings` stay the same."""
+    return user_state_dir("toolhaft", appauthor=False)
 
 
 def open_store(url: str | os.PathLike[str] | Store | None = None) -> Store:

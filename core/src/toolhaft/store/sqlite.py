@@ -33,7 +33,7 @@ class SqliteDatabase(Database):
             _databases.add(self)
 
     def exists(self) -> bool:
-        return os.getpid() in self._connections or (self.path is not None and os.path.exists(self.path))
+        return os.getpid() in self._connections or (self.path is not None and os.access(self.name, os.F_OK))
 
     def query(self, sql: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
         with self._turn():

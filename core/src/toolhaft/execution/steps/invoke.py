@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from collections.abc import Iterator, Mapping
 from inspect import isawaitable
 from typing import Any
 
@@ -21,13 +20,12 @@ _PLAIN_TYPES = frozenset([str, dict, list, int, float, bool, type(None)])
 class Attempt:
     """One try at running a tool."""
 
-    has_started = False
-    """The function was entered, and has not said that it did nothing."""
-    is_abandoned = False
-    """Nobody waits for it any more, so the function must not be entered."""
-
-    def __init__(self, call: ValidCall) -> None:
+    def __init__(self, call: ValidCall, is_abandoned: bool) -> None:
         self.call = call
+        self.has_started = False
+        """The function was entered, and has not said that it did nothing."""
+        self.is_abandoned = is_abandoned
+        """Nobody waits for it any more, so the function must not be entered."""
 
     async def run(self, *, await_here: bool = True) -> ToolResult:
         """Without `await_here`, an awaitable that a sync function returns is left as the value, for `settled`."""
@@ -59,9 +57,8 @@ class Attempt:
             raise NotStarted("The call was given up before it started.")
 
     def _enter(self, dependencies: Mapping[str, Any] | None = None) -> Any:
-        function = prepared(self.call, dependencies)
         self._start()
-        value = function()
+        value = call_function(self.call, dependencies)
         if type(value) in _PLAIN_TYPES or self.call.spec.is_async or isawaitable(value):
             return value
         # A cursor or a generator must be read on the tool's own thread, while its dependencies are open.
@@ -81,8 +78,8 @@ class Attempt:
         return failure_of(error, self.call.spec.name)
 
 
-def prepared(call: ValidCall, dependencies: Mapping[str, Any] | None = None) -> Callable[[], Any]:
-    """The function, with all its parameters filled."""
+def call_function(call: ValidCall, dependencies: Mapping[str, Any] | None = None) -> Any:
+    """Call the tool's function, with all its parameters filled."""
     takes = call.spec.parameters
     keywords = {takes.whole[0]: getattr(call.inputs, takes.whole[1])} if takes.whole else call.inputs.values
     if takes.injected.hidden or takes.injected.context or dependencies:
@@ -90,6 +87,7 @@ def prepared(call: ValidCall, dependencies: Mapping[str, Any] | None = None) -> 
         for name in takes.injected.context:
             keywords[name] = call.ctx
     if not takes.positional:
-        return partial(call.spec.func, **keywords)
-    named = {name: value for name, value in keywords.items() if name not in takes.positional}
-    return partial(call.spec.func, *[keywords[name] for name in takes.positional], **named)
+        return call.spec.func(**keywords)
+    named = dict(keywords)
+    positional = list(map(named.pop, takes.positional))
+    return call.spec.func(*positional, **named)
