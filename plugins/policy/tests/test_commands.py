@@ -195,3 +195,10 @@ def test_against_lists_the_recorded_calls_that_would_change(toolhaft):
     assert listed.stdout.endswith("3 of 8 recorded calls would be treated differently.\n")
     assert "Left out, 1 time: a line that is not an event" in listed.stderr
     assert "is not an audit trail" in toolhaft("policy", "test", "p.yaml", SHOP, "--against", "p.yaml").stderr
+
+
+def test_one_apis_address_is_not_given_to_another(toolhaft):
+    Path("other.json").write_text(json.dumps(API).replace('"operationId": "', '"operationId": "other_'))
+    assert toolhaft("policy", "init", "api.json", "other.json").exit_code == 0
+    refused = toolhaft("policy", "init", "api.json", "other.json", "--api-url", "http://127.0.0.1:9")
+    assert refused.exit_code == 2 and "fit one OpenAPI document" in refused.stderr

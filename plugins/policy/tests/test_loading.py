@@ -82,6 +82,9 @@ def a_limit(more):
         (a_rule("when: amount > 1"), "'amount' is not known"),
         (a_rule("when: user"), "it gives string, not bool"),
         (a_rule("when: roles == 'admin'"), "no matching overload"),
+        (a_rule("when: user == \u2018ann\u2019"), "perhaps LEFT SINGLE QUOTATION MARK"),
+        ("version: 1\ndefault:\u00a0deny\nrules: []", "no-break space"),
+        (a_rule("approvals: true"), "p.yaml:7:16: approvals should be a valid integer"),
         (a_rule("approvals: 0"), "p.yaml:7:16: approvals should be greater than or equal to 1"),
         (a_rule("remember: {vary: a}"), "p.yaml:7:15: the key 'for' is missing"),
         (a_rule("remember:"), "p.yaml:7:14: remember has no value"),
@@ -123,9 +126,10 @@ def test_all_the_faults_are_listed_and_a_dict_is_pointed_into():
         WHOLE.replace("\n", "\r\n").encode("utf-8-sig"),
         WHOLE.encode("utf-16"),
         f"---\n{WHOLE}---\n",
+        WHOLE.replace(": 1\n", ': "1"\n').replace(": 2\n", ': "2"\n'),
         json.dumps(yaml.safe_load(WHOLE), indent="\t"),
     ],
-    ids=["notepad", "powershell", "markers", "json"],
+    ids=["notepad", "powershell", "markers", "quoted numbers", "json"],
 )
 def test_a_file_as_people_save_it_is_the_same_policy(load, saved):
     assert load(saved).ruleset.file == load(WHOLE).ruleset.file == load_policy(yaml.safe_load(WHOLE)).ruleset.file

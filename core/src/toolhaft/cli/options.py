@@ -109,8 +109,13 @@ def load_sources(sources: Sequence[str], max_tools: int | None = None, **options
     from toolhaft.tools import ToolRegistry
 
     specs: list[ToolSpec] = []
+    apis = 0
     for source in sources:
-        specs += load_source(source, max_tools=max_tools and max(max_tools - len(specs), 1), **options)
+        loaded = load_source(source, max_tools=max_tools and max(max_tools - len(specs), 1), **options)
+        apis += any(spec.metadata.get("source") == "openapi" for spec in loaded)
+        specs += loaded
+    if apis > 1 and (options.get("base_url") or options.get("credentials_env")):  # one API would get another's key
+        raise click.UsageError("--api-url and --api-auth fit one OpenAPI document; load several in a Python file.")
     return ToolRegistry(specs)
 
 

@@ -31,7 +31,11 @@ _ISSUED = re.compile(
 )
 _IBAN = re.compile(rf"(?<![A-Za-z0-9])(?=([A-Za-z]{{2}} ?[0-9]{{2}}(?:{_GAP}?[A-Za-z0-9]){{11,30}}))")
 _DIALLED = re.compile(rf"(?:[+\uff0b]|(?<!\d)(?=[(\d]))(?:(?:{_GAP}|[()./]){{0,3}}\d){{7,}}+")
-_DATE = re.compile(r"(?<![\d+-])(?:(?:19|20)\d\d[-/][01]\d[-/][0-3]\d|[0-3]\d[./][0-3]\d[./](?:19|20)\d\d)(?![\d-])")
+_DATE_OR_DECIMAL = re.compile(
+    r"(?<![\d-])(?:(?:19|20)\d\d[-/][01]\d[-/][0-3]\d|[0-3]\d[./][0-3]\d[./](?:19|20)\d\d)(?![\d-])"
+    r"|(?<![\d.])\d++\.\d++(?!\.\d)"
+)
+_NINE_DIGITS = re.compile(r"(?:\d[^\d;]*){9}")
 _PLAIN_NUMBER = re.compile(r"\(?\d+(?:\.\d+)?")
 _NORTH_AMERICAN = re.compile(r"(?<![\w.-])(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[.-])\d{3}[ .-]\d{4}(?![.-]?\d)")
 _LONGEST_PHONE = 26
@@ -76,10 +80,12 @@ def phones(text: str, regions: Sequence[str]) -> Iterator[Span]:
             continue
         # The library reads one character on each side, to tell a number from part of a word or an amount.
         start, has_code = max(run.start() - 1, 0), run[0][0] in "+\uff0b"
-        around = _DATE.sub(lambda date: ";" * len(date[0]), text[start : run.end() + 1])
-        if sum(map(str.isdigit, around)) < (7 if has_code else 9):
-            continue
+        around = text[start : run.end() + 1]
         found = [each.span() for each in _NORTH_AMERICAN.finditer(around)] if {"US", "CA"} & {*regions} else []
+        if not has_code:
+            around = _DATE_OR_DECIMAL.sub(lambda other: ";" * len(other[0]), around)
+        if not (has_code or found or _NINE_DIGITS.search(around)):
+            continue
         searches = [(None, Leniency.VALID), (None, Leniency.POSSIBLE)] * has_code
         for region, leniency in (*searches, *((region, Leniency.STRICT_GROUPING) for region in regions)):
             if not any(last - first >= len(run[0]) for first, last in found):

@@ -26,6 +26,11 @@ _WORDS = {
     for spelling in (word, word.title(), word.upper())
 }
 _QUOTE = "put a value in double quotes if it starts with one of * @ ! ' { [ or holds ': '"
+_HINTS = {
+    "\t": "indent with spaces, not tabs",
+    "\u00a0": "there is a no-break space in place of a space",
+    "```": "remove the lines of ```",
+}
 
 
 class PolicyError(ConfigError):
@@ -78,8 +83,8 @@ def read_document(path: Path) -> Document:
         _Builder(document, yaml.parse(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader))).build()
     except yaml.MarkedYAMLError as error:
         line, column = _place(error.problem_mark)
-        tab = b"\t" in b"".join(content.splitlines()[line - 1 : line])
-        hint = "indent with spaces, not tabs" if tab else _QUOTE
+        written = b"".join(content.splitlines()[max(line - 2, 0) : line])
+        hint = next((hint for sign, hint in _HINTS.items() if sign.encode() in written), _QUOTE)
         raise PolicyError(f"{path}:{line}:{column}: this is not valid YAML ({error.problem}); {hint}") from None
     except yaml.reader.ReaderError as error:
         raise PolicyError(f"{path}: {error.reason} at position {error.position}; save the file as UTF-8 text") from None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from functools import cache
 from typing import Any, NamedTuple
@@ -73,7 +74,10 @@ class Expression:
         try:
             self._program = _environments()[0].compile(source)
         except RuntimeError as error:
-            raise ValueError(complaint(error)) from None
+            odd = next((each for each in source if not each.isascii()), None) if "character" in str(error) else None
+            raise ValueError(
+                complaint(error) + (f", perhaps {unicodedata.name(odd, ascii(odd))}" if odd else "")
+            ) from None
         if (gives := self._program.return_type()) not in (*types, cel.Type.DYN):
             raise ValueError(f"it gives {gives.name().lower()}, not {types[0].name().lower()}")
         names = names_in(source)

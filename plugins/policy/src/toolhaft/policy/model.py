@@ -5,7 +5,7 @@ from __future__ import annotations
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, StrictInt, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from toolhaft.policy.provenance import Entry
 from toolhaft.policy.sections import Duration, Name, Names, Section, as_list
@@ -15,11 +15,12 @@ Detector = Literal["email", "card", "iban", "phone"]
 Tools = Annotated[Names, Field(min_length=1)]
 
 
-def _source(value: Any) -> Any:
+def _without_bool(value: Any) -> Any:
+    """`true` as the word that it was, and not as 1."""
     return str(value).lower() if isinstance(value, bool) else value
 
 
-Cel = Annotated[str, BeforeValidator(_source, json_schema_input_type=str | bool | float)]
+Cel = Annotated[str, BeforeValidator(_without_bool, json_schema_input_type=str | bool | float)]
 
 
 class RememberSection(Section):
@@ -42,7 +43,7 @@ class Clause(Section):
     """Tool names, patterns such as get_*, and groups such as @refunds."""
     reason: str = ""
     """What the model reads of a refusal, or the reviewer of a question."""
-    approvals: StrictInt = Field(1, ge=1)
+    approvals: Annotated[int, BeforeValidator(_without_bool)] = Field(1, ge=1)
     """How many different people must approve. Only with then: ask."""
     reviewers: Names = ()
     """Roles, one of which each of those people must have. Only with then: ask."""
@@ -97,7 +98,7 @@ class RedactSection(Section):
 class PolicyFile(Section):
     """A Toolhaft policy file."""
 
-    version: Literal[1]
+    version: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)]
     """The version of this format."""
     default: Literal["allow", "ask", "deny"]
     """What becomes of a call that no allow rule matches."""

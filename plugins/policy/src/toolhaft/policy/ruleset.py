@@ -106,7 +106,9 @@ class RuleSet:
                 message = f"{region!r} is not a country's code in capitals, such as US, GB or DE"
                 self._problems.append(Problem(("redact", "regions", index), message))
         for index, field in enumerate(section.fields):
-            if any(sign in field for sign in "*[,") or not all(step.strip(" _-") for step in field.split(".")):
-                message = f"{field!r} is not a field's name or a dotted path; lists are passed through with no sign"
+            if any(sign in field for sign in "*[,\u2018\u201c") or not all(
+                step.strip(" _-") for step in field.split(".")
+            ):
+                message = f"{field!r} is not a field's name or a dotted path, such as orders.card"
                 self._problems.append(Problem(("redact", "fields", index), message))
         return Redactor(section)

@@ -18,7 +18,7 @@ from toolhaft.integrations.mcp.connection import Connection
 from toolhaft.integrations.mcp.endpoint import Endpoint
 from toolhaft.integrations.mcp.sdk import httpx
 from toolhaft.integrations.mcp.session import CLOSE_SECONDS, submit
-from toolhaft.integrations.mcp.sources import OPENAPI_KEY
+from toolhaft.integrations.mcp.sources import OPENAPI_KEY, OPENAPI_OPTIONS
 from toolhaft.integrations.mcp.specs import ServerTools, specs_of
 
 _OPTIONS = ("confirm", "connect_timeout", "cwd", "env", "headers", "max_tools", "notify", "timeout")
@@ -69,7 +69,7 @@ def _close(connections: Sequence[Connection]) -> None:
 
 def import_tools(endpoints: Sequence[Endpoint], options: Mapping[str, Any]) -> ImportedTools | None:
     """Connect to each server and list its tools. None if the one URL turns out to be an OpenAPI document."""
-    if unknown := options.keys() - _OPTIONS:
+    if unknown := options.keys() - _OPTIONS - OPENAPI_OPTIONS:  # a command gives those to each of its sources
         raise ConfigError(f"an MCP server takes no option {min(unknown)!r}; its options are {', '.join(_OPTIONS)}")
     notify: Callable[[str], object] = options.get("notify") or logging.getLogger("toolhaft").warning
     timeout = options.get("timeout", _TIMEOUT_SECONDS)

@@ -20,7 +20,7 @@ from toolhaft.integrations.mcp.endpoint import Endpoint
 
 OPENAPI_KEY = re.compile(r"""\b(?:openapi|swagger)["']?\s*:\s*["']?\d""")
 _SERVERS_KEY = re.compile(r'"(?:mcpServers"|servers"\s*:\s*[{/])')
-_OPENAPI_OPTIONS = {"base_url", "credentials_env", "ref_root"}
+OPENAPI_OPTIONS = {"base_url", "credentials_env", "ref_root"}
 _MAX_FILE_BYTES = 16_000_000
 _LAUNCHERS = {"bunx", "deno", "docker", "node", "npx", "pipx", "python", "python3", "uv", "uvx"}
 _STDIO = "mcp+stdio:"
@@ -74,7 +74,7 @@ def _url(source: str, options: Mapping[str, Any]) -> list[Endpoint] | None:
     except ValueError:
         return None
     last = parts.path.rstrip("/").rpartition("/")[2]
-    if guessed and (last not in ("mcp", "sse") or _OPENAPI_OPTIONS & options.keys()):
+    if guessed and (last not in ("mcp", "sse") or OPENAPI_OPTIONS & options.keys()):
         return None
     return [Endpoint(name=parts.netloc.rpartition("@")[2], url=url, sse=last == "sse", guessed=guessed)]
 
