@@ -48,7 +48,9 @@ def toolhaft(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path])
     Path("p.yaml").write_text(POLICY)
     Path("api.json").write_text(json.dumps(API))
-    return lambda *arguments: CliRunner().invoke(main, arguments, catch_exceptions=False)
+    runner = CliRunner()
+    runner.mix_stderr = False  # click 8.1 mixes the two streams by default
+    return lambda *arguments: runner.invoke(main, arguments, catch_exceptions=False)
 
 
 def refund_of(amount):

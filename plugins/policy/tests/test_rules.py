@@ -151,6 +151,14 @@ def test_conditions_see_defaults_and_bound_values():
     assert matches("args.quantity == 1", pay, {}) is True
 
 
+def test_conditions_see_a_schemas_defaults_too():
+    line = {"type": "object", "properties": {"n": {"type": "integer", "default": 5}}}
+    properties = {"x-force": {"default": True}, "note": {"type": "string"}, "lines": {"type": "array", "items": line}}
+    spec = ToolSpec.from_schema(name="post", description="Post.", schema={"properties": properties}, func=lambda _: "")
+    when = "args['x-force'] && !has(args.note) && args.lines.map(line, line.n) == [5, 1]"
+    assert matches(when, spec, {"lines": [{}, {"n": 1}]}) is True
+
+
 def test_only_an_allow_rule_lifts_a_default_confirm_and_nothing_lifts_a_chosen_one():
     assert outcome([], schema_tool(DefaultConfirm())) == "ask"
     assert outcome([rule("allow")], schema_tool(DefaultConfirm())) == "run"

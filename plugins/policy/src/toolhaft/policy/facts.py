@@ -9,8 +9,11 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any, NamedTuple, TypeAlias
 
+from pydantic import BaseModel
+
 from toolhaft import ToolSpec, ValidCall
-from toolhaft.schema import MASK
+from toolhaft.schema import MASK, SchemaArguments
+from toolhaft.tools import json_form
 
 Path: TypeAlias = tuple[str, ...]
 
@@ -87,6 +90,9 @@ class Facts:
             if self._call is None:
                 raise Unreadable("the arguments are not known")
             self._arguments = self._call.arguments
+            if isinstance(self._call.spec.parameters.arguments, SchemaArguments):
+                self._typed = {}  # such a tool gets plain JSON, and its server fills in the schema's defaults
+                self._arguments = _with_defaults(self._arguments, self._call.args)
         return self._arguments
 
     def _readable(self, value: Any, path: tuple[str | int, ...]) -> Any:
@@ -110,6 +116,21 @@ class Facts:
         if self._typed is None and self._call:
             self._typed = self._call.args.model_dump(by_alias=True, warnings=False)
         return isinstance(_at(self._typed, path), Decimal)
+
+
+def _with_defaults(sent: Any, view: Any) -> Any:
+    """`sent`, with the defaults that `view` has for what was left out."""
+    if isinstance(sent, list) and isinstance(view, list):
+        return list(map(_with_defaults, sent, view))
+    if not (isinstance(sent, dict) and isinstance(view, BaseModel)):
+        return sent
+    merged = dict(sent)
+    for name, field in type(view).model_fields.items():
+        if (key := field.alias or name) in sent:
+            merged[key] = _with_defaults(sent[key], getattr(view, name))
+        elif (default := getattr(view, name)) is not None:
+            merged[key] = json_form(default)
+    return merged
 
 
 def _at(value: Any, path: Iterable[str | int]) -> Any:
