@@ -3,10 +3,14 @@
 import json
 import multiprocessing
 
+import anyio
 import pytest
+from pydantic import ValidationError
 from running import FOREIGN
 
 from toolhaft import ApprovalDecision, Executor, StoreApproval, load_tools
+from toolhaft.integrations.mcp import sdk
+from toolhaft.integrations.mcp.replies import Replies
 from toolhaft.testing import RecordingApprover
 
 run = Executor().run_sync
@@ -153,3 +157,16 @@ def test_an_empty_result_is_a_success_and_an_unreadable_one_leaves_doubt(listing
         assert run(tools["reply"], {"result": {}}).ok
         for answer in ({"result": {"content": 5}}, {"error": {"code": -32700, "message": "undecodable text"}}):
             assert "may have acted" in run(tools["reply"], answer).error.message
+
+
+def test_a_reply_that_the_sdk_refuses_for_half_an_emoji_is_read():
+    line = json.dumps({"jsonrpc": "2.0", "id": 1, "result": {"content": [{"type": "text", "text": "cut \ud83d"}]}})
+    sender, stream = anyio.create_memory_object_stream(2)
+    with sender, stream:
+        for text in (line, "a line of the server's log"):
+            with pytest.raises(ValidationError) as refused:
+                sdk.message_from(text)
+            sender.send_nowait(refused.value)
+        replies = Replies(stream, lambda: None)
+        assert "cut ?" in str(sdk.result_in(anyio.run(replies.receive)))
+        assert anyio.run(replies.receive) is refused.value

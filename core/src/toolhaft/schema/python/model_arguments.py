@@ -68,7 +68,8 @@ class ModelArguments(TypedArguments):
         if self._names is None or (sent := from_json(source)).keys() <= self._names:
             return []
         expected = unknown(self._shape.names)
-        return [((name,), expected) for name in sent if name not in self._names][:ENOUGH_PROBLEMS]
+        strangers = [name for name in sent if name not in self._names]
+        return [((name,), expected) for name in strangers[:ENOUGH_PROBLEMS]]
 
     def _view(self, parsed: Parsed) -> BaseModel:
         instance: BaseModel = parsed.instance

@@ -129,10 +129,11 @@ class Page:
             return True
         if self._counter or self._said_last or not self._parameter(*_POSITIONS, *_LIKELY_POSITIONS):
             return False
-        if (total := self._total) is not None or (total := _number(self._fact("count")) or 0) > len(self.items):
-            return total > len(self.items)
-        is_surely_paged = self._parameter(*_POSITIONS) and self._keyset.may_be_full(1)
-        return bool(is_surely_paged) or self._keyset.is_at_its_limit
+        if self._total is not None:
+            return self._total > len(self.items)
+        counts_more = (_number(self._fact("count")) or 0) > len(self.items)  # it may also be the page's own size
+        is_surely_paged = bool(self._parameter(*_POSITIONS)) and self._keyset.may_be_full(1)
+        return counts_more or is_surely_paged or self._keyset.is_at_its_limit
 
     def new_in(self, following: list[Any]) -> list[Any]:
         """The next page's items. An offset with a minimum of 1 may count from 0 or 1, so the pages may overlap."""

@@ -53,14 +53,14 @@ def _mended(node: Any) -> Any:
     """A copy of a schema, or of a list of them, without the keywords that say nothing as they are written."""
     if not isinstance(node, dict):
         return [_mended(each) for each in node] if isinstance(node, list) else node
-    mended = {}
+    mended: dict[str, Any] = {}
     for keyword, value in node.items():
         # Go writes an empty value as null, and PHP an empty object as [].
         if not isinstance(value, _KINDS.get(keyword, object)) or (
             value is None and keyword not in ("const", "default")
         ):
             continue
-        if keyword in _MAPS:
+        if keyword in _MAPS and isinstance(value, dict):
             mended[keyword] = {name: _mended(each) for name, each in value.items()}
         elif keyword != "type" or not isinstance(value, str):
             mended[keyword] = _mended(value) if keyword in _NESTING else value

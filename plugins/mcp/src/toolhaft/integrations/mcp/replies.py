@@ -6,11 +6,14 @@ So it is handed a result that always passes, with the real one in `_meta`.
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import anyio
 from anyio.abc import ObjectReceiveStream
+from pydantic import ValidationError
 
 from toolhaft.integrations.mcp import sdk
 
@@ -31,6 +34,8 @@ class Replies(ObjectReceiveStream[Any]):
         except anyio.EndOfStream:
             self._ended()
             raise
+        if isinstance(received, ValidationError):
+            received = _without_lone_surrogates(received)
         if isinstance(result := sdk.result_in(received), dict):
             _make_passable(result)
         return received
@@ -42,6 +47,14 @@ class Replies(ObjectReceiveStream[Any]):
 def as_written(result: Any) -> dict[str, Any]:
     """What the server sent, from the SDK's model of it."""
     return (result.meta or {}).get(_ORIGINAL) or {}
+
+
+def _without_lone_surrogates(error: ValidationError) -> Any:
+    """JavaScript servers cut text in mid-emoji. The SDK drops such a reply, and the call would wait out its timeout."""
+    with suppress(ValueError, TypeError, RecursionError):
+        text = json.dumps(json.loads(error.errors()[0]["input"]), ensure_ascii=False)
+        return sdk.message_from(text.encode(errors="replace").decode())
+    return error
 
 
 def _make_passable(result: dict[str, Any]) -> None:

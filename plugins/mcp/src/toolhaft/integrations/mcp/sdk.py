@@ -26,6 +26,12 @@ async def connected(transport: Any) -> AsyncIterator[tuple[Any, bool]]:
             yield session, (await session.initialize()).capabilities.tools is not None
 
 
+def message_from(text: str) -> Any:
+    """An item of a transport's stream, from its JSON."""
+    parse = _mcp.types.jsonrpc_message_adapter.validate_json if IS_V2 else _mcp.types.JSONRPCMessage.model_validate_json
+    return import_module("mcp.shared.message").SessionMessage(parse(text))
+
+
 def result_in(received: Any) -> Any:
     """The result that an item of a transport's stream carries, if it is a response."""
     message = getattr(received, "message", None)
