@@ -49,6 +49,10 @@ def text_of(messages):
     return "\n".join(message["content"] or "" for message in messages)
 
 
+def thinking_block(text):
+    return {"type": "thinking", "thinking": text, "signature": "s" * 3000}
+
+
 def as_openai(view):
     if view.results:
         return [{"role": "tool", "tool_call_id": result.id, "content": result.text} for result in view.results]
@@ -60,12 +64,17 @@ def as_openai(view):
             {"id": id, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
             for id, name, arguments in view.calls
         ]
+    if view.thinking:  # as LiteLLM keeps it
+        message |= {"thinking_blocks": [thinking_block(view.thinking)], "reasoning_content": view.thinking}
     return [message]
 
 
 def as_responses(view):
     items = [{"type": "function_call_output", "call_id": id, "output": text} for id, text in view.results]
-    if view.calls:
+    if view.thinking:  # as OpenAI Agents keeps it
+        origin = {"thinking_blocks": [thinking_block(view.thinking)]}
+        items.append({"type": "reasoning", "summary": [{"text": view.thinking}], "provider_data": origin})
+    elif view.calls:
         items.append({"type": "reasoning", "id": "rs", "summary": [], "encrypted_content": "x" * 3000})
     if view.text or not items:
         content = [{"type": "output_text" if view.role == "assistant" else "input_text", "text": view.text}]
@@ -77,7 +86,7 @@ def as_responses(view):
 
 
 def as_anthropic(view):
-    blocks = [{"type": "thinking", "thinking": "Hm.", "signature": "s" * 3000}] if view.calls else []
+    blocks = [thinking_block(view.thinking or "Hm.")] if view.calls or view.thinking else []
     blocks += [{"type": "tool_result", "tool_use_id": id, "content": text} for id, text in view.results]
     blocks += [{"type": "text", "text": view.text}] if view.text else []
     blocks += [{"type": "image", "source": {"type": "base64", "data": IMAGE}}] * view.attachments
@@ -85,7 +94,16 @@ def as_anthropic(view):
     return [{"role": "user" if view.results else view.role, "content": blocks}]
 
 
-WRITERS = {"openai": as_openai, "responses": as_responses, "anthropic": as_anthropic}
+def as_gemini(view):
+    parts = [{"thought": True, "text": view.thinking, "thought_signature": "c2ln"}] if view.thinking else []
+    parts += [{"function_response": {"id": id, "response": {"output": text}}} for id, text in view.results]
+    parts += [{"text": view.text}] if view.text else []
+    parts += [{"file_data": {"file_uri": "gs://pictures/a.png"}}] * view.attachments
+    parts += [{"function_call": {"id": id, "name": name, "args": arguments}} for id, name, arguments in view.calls]
+    return [{"role": {"assistant": "model", "tool": "user"}.get(view.role, view.role), "parts": parts}]
+
+
+WRITERS = {"openai": as_openai, "responses": as_responses, "anthropic": as_anthropic, "gemini": as_gemini}
 
 
 def written(format, views):

@@ -42,7 +42,9 @@ def test_images_and_cache_markers_survive_in_a_shortened_result():
     big = {"type": "tool_result", "tool_use_id": "a", "content": content, "is_error": True}
     small = {"type": "tool_result", "tool_use_id": "b", "content": "fine"}
     calls = as_anthropic(Message("assistant", calls=[Call("a", "f", {}), Call("b", "f", {})]))
-    first, second = squeeze([user("Go."), *calls, user([big, small])], 2000, "anthropic")[-1]["content"]
+    first, second = squeeze([user("Go."), *calls, user([big, small])], 2000, "anthropic", attachment_tokens=1000)[-1][
+        "content"
+    ]
     assert second is small and first["is_error"]
     assert first["content"][0]["cache_control"] == marker and first["content"][1] is image
     assert len(first["content"][0]["text"]) < 1000

@@ -108,7 +108,7 @@ def test_a_message_changed_in_place_is_noticed(format):
     messages = written(format, sample_conversation(1))
     squeeze(messages, 10**6, format)
     messages[-1].clear()
-    messages[-1].update(role="user", content="word " * 300_000)
+    messages[-1].update(*written(format, [Message("user", "word " * 300_000)]))
     check_compressed(format, messages, squeeze(messages, 10**6, format), 10**6)
 
 

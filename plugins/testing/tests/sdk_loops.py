@@ -33,7 +33,7 @@ class Loop(IntegrationBase):
         return await self.advance(run, self.new_state(run))
 
     def new_state(self, run):
-        system = [{"role": "system", "content": run.system}] if run.system else []
+        system = [self.from_user(run.system) | {"role": "system"}] if run.system else []
         return {"run_id": uuid4().hex, "messages": [*system, self.from_user(run.prompt)], "held": None}
 
     def from_user(self, text):

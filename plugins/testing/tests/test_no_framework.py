@@ -32,7 +32,7 @@ class TestAnthropic(OnOneWire, HistoryChecks):
     wire = "anthropic"
 
 
-class TestGemini(OnOneWire):
+class TestGemini(OnOneWire, HistoryChecks):
     wire = "gemini"
 
 

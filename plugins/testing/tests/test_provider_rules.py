@@ -11,7 +11,8 @@ from urllib.request import Request, urlopen
 import pytest
 from sdk_loops import LOOPS
 
-from toolhaft import AgentRun, ConfigError, ToolRegistry
+from toolhaft import AgentRun, ConfigError, ToolRegistry, tool
+from toolhaft.compression import CompressionPolicy
 from toolhaft.openapi import OpenAPIToolkit
 from toolhaft.testing import Reply, ScriptedModel, ToolUse
 
@@ -164,16 +165,38 @@ def test_thinking_is_bound_to_what_stood_before_it():
         assert post(model, "anthropic", {"messages": messages[2:], "thinking": dropping})
 
 
-def converse(wire, tools, turns, stream=False):
+def converse(wire, tools, turns, stream=False, **options):
     with ScriptedModel(turns) as model:
         run = AgentRun(registry=ToolRegistry(tools), prompt="Hello", model="m", api_key="unused", stream=stream)
-        return asyncio.run(LOOPS[wire].run_agent(replace(run, model_url=model.url)))
+        return asyncio.run(LOOPS[wire].run_agent(replace(run, model_url=model.url, **options)))
 
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_thinking_survives_a_loop_on_the_sdk(stream):
     turns = [*[Reply(calls=[ToolUse("invented")], thinking="Let me think.")] * 3, "Done."]
     assert converse("anthropic", [], turns, stream) == "Done."
+
+
+@pytest.mark.parametrize("wire", PATHS)
+def test_a_compressed_conversation_of_80_turns_with_thinking_passes(wire):
+    @tool
+    def get_order(number: int) -> dict:
+        """Look an order up."""
+        return {"status": "shipped", "items": [{"item_id": f"IT{number}0{n}", "about": "A lamp."} for n in range(6)]}
+
+    bodies = []
+
+    def model(request):
+        bodies.append(json.dumps(request.body))
+        call = ToolUse("get_order", {"number": len(bodies)})
+        return Reply(calls=[call], thinking="The next order.") if len(bodies) <= 80 else "Done."
+
+    policy = CompressionPolicy(max_tokens=2000)
+    assert converse(wire, [get_order], model, compression=policy, system="Be brief.", max_turns=81) == "Done."
+    cut = [body for body in bodies if "abridged" in body]
+    assert len(bodies) == 81 and len(cut) > 40
+    if wire == "anthropic":
+        assert sum("The next order." in body for body in cut) > len(cut) / 2
 
 
 def query(name, **schema):

@@ -3,8 +3,16 @@
 from toolhaft.compression.cache import clear_cache
 from toolhaft.compression.draft import Draft, Output
 from toolhaft.compression.engine import BudgetTooSmall, Compressor, Report, compress
-from toolhaft.compression.formats import AnthropicFormat, OpenAIChatFormat, OpenAIResponsesFormat
-from toolhaft.compression.formats.blocks import read_content, replace_text
+from toolhaft.compression.formats import AnthropicFormat, GeminiFormat, OpenAIChatFormat, OpenAIResponsesFormat
+from toolhaft.compression.formats.blocks import (
+    as_result,
+    drop_thinking,
+    is_signed_thinking,
+    read_blocks,
+    read_content,
+    replace_text,
+)
+from toolhaft.compression.media import sizes_of
 from toolhaft.compression.policy import CompressionPolicy
 from toolhaft.compression.recall import recall_tool
 from toolhaft.compression.steps import (
@@ -17,7 +25,7 @@ from toolhaft.compression.steps import (
     Summarise,
 )
 from toolhaft.compression.tokens import estimate_tokens
-from toolhaft.compression.view import Call, Message, MessageFormat, Result, Role, Speaker, json_text
+from toolhaft.compression.view import Call, Message, MessageFormat, Provider, Result, Role, Size, Speaker, json_text
 
 __all__ = [
     "DEFAULT_STEPS",
@@ -30,23 +38,31 @@ __all__ = [
     "Draft",
     "DropRepeats",
     "FoldTurns",
+    "GeminiFormat",
     "Message",
     "MessageFormat",
     "OpenAIChatFormat",
     "OpenAIResponsesFormat",
     "Output",
+    "Provider",
     "Report",
     "Result",
     "Role",
     "ShrinkResults",
+    "Size",
     "Speaker",
     "Step",
     "Summarise",
+    "as_result",
     "clear_cache",
     "compress",
+    "drop_thinking",
     "estimate_tokens",
+    "is_signed_thinking",
     "json_text",
+    "read_blocks",
     "read_content",
     "recall_tool",
     "replace_text",
+    "sizes_of",
 ]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import marshal
-import threading
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from cachetools import LRUCache
 from toolhaft.compression.draft import Plan
 from toolhaft.compression.history import History, Recall, read_messages
 from toolhaft.compression.view import MessageFormat
+from toolhaft.execution import ForkSafeLock
 
 CAPACITY = 128_000_000
 """Roughly, in bytes."""
@@ -54,7 +54,7 @@ class Conversation:
             if views[:known] == self.history.views:
                 self.copies = None
             else:
-                self.history = History(self.history.count, self.history.attachment_tokens)
+                self.history = History(self.history.count, self.history.attachment_tokens, format.provider)
                 self.copies, self.copied_bytes, self.plan, known = [], 0, None, 0
             fresh = views[known:]
         for view in fresh:
@@ -68,7 +68,7 @@ class Conversation:
 
 
 _conversations: LRUCache[Hashable, Conversation] = LRUCache(CAPACITY, Conversation.weight)
-_lock = threading.Lock()
+_lock = ForkSafeLock()
 
 
 @contextmanager

@@ -41,7 +41,10 @@ def compress_command(
     """
     body = _load(file, line)
     messages = body["messages"]
-    beside = {"system": body.get("system") or body.get("instructions"), "tools": body.get("tools")}
+    system = next(
+        filter(None, map(body.get, ("system", "instructions", "systemInstruction", "system_instruction"))), None
+    )
+    beside = {"system": system, "tools": body.get("tools")}
     reader = Compressor(CompressionPolicy(_NO_LIMIT), format_name or _format_of(messages))
     views = read_messages(reader.format, messages)
     if max_tokens is None:
@@ -65,12 +68,12 @@ def _load(file: BinaryIO, line: int | None) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{name} is not JSON: {error}") from None
     bodies = [value if isinstance(value, dict) else {"messages": value} for value in values]
-    if not any("messages" in body or "input" in body for body in bodies):
+    if not any(body.keys() & {"messages", "input", "contents"} for body in bodies):
         bodies = [{"messages": values}]
     if (line is None and len(bodies) > 1) or (line or 1) > len(bodies):
         raise ConfigError(f"{name} holds {len(bodies)} conversation(s): choose one with --line")
     body = bodies[(line or 1) - 1]
-    messages = body.get("messages", body.get("input"))
+    messages = body.get("messages", body.get("input", body.get("contents")))
     if not isinstance(messages, list) or not messages:
         raise ConfigError(f"{name} holds no list of messages")
     return {**body, "messages": messages}
@@ -90,6 +93,8 @@ def _json_values(text: str) -> list[Any]:
 def _format_of(messages: list[Any]) -> str:
     for message in messages:
         if isinstance(message, dict):
+            if "parts" in message:
+                return "gemini"
             if message.get("type") in ("function_call", "reasoning") or "call_id" in message:
                 return "responses"
             blocks = message["content"] if isinstance(message.get("content"), list) else ()

@@ -69,11 +69,15 @@ class Compressor:
         if not isinstance(counted := self._count("text"), int):
             raise ConfigError(f"count_tokens must return a whole number, not {type(counted).__name__}")
 
+    @property
+    def _asks_a_model(self) -> bool:
+        return any(getattr(step, "blocking", False) for step in self.policy.steps)
+
     async def __call__(
         self, messages: Iterable[M], ctx: ToolContext | None = None, *, system: object = None, tools: object = None
     ) -> list[M]:
         """The messages to send. `system` and `tools` are sent beside them, and count against the budget."""
-        if not any(getattr(step, "blocking", False) for step in self.policy.steps):
+        if not self._asks_a_model:
             return self.sync(messages, ctx, system=system, tools=tools)
         loop = asyncio.get_running_loop()
         return (await asyncio.to_thread(self._run, messages, ctx, (system, tools), loop)).messages
@@ -100,23 +104,29 @@ class Compressor:
         messages, policy = list(given), self.policy
         reserved = sum(FRAMING + self._count(json_text(part)) for part in beside if part)
         scope = (getattr(ctx, "tenant", None), getattr(ctx, "user", None), policy.attachment_tokens, policy.recall)
-        empty = History(self._count, policy.attachment_tokens)
+        empty = History(self._count, policy.attachment_tokens, self.format.provider)
         with borrow(scope, self.format, messages, empty) as conversation:
             conversation.catch_up(self.format, messages, answer if policy.recall else None)
             history = conversation.history
-            before = reserved + history.totals[-1]
+            before = reserved + history.whole_totals[-1]
             if before <= self.budget and not history.recalled:
                 return Report(messages, before, before)
             end, plan = self._plan(conversation, messages, reserved, loop)
             items = plan.items + [as_read(history, position) for position in range(end, len(messages))]
-            after = reserved + plan.size + history.size(end, len(messages))
-        return Report([self._build(messages, item) for item in items], before, after, plan.savings)
+            # Thinking is bound to all that was sent before it, so it holds only if it came after the latest cut.
+            # A model's summary differs from one process to the next, so no thinking can count on it.
+            stale = len(messages) if end and self._asks_a_model else end
+            after = reserved + plan.size + history.size(end, stale) + history.whole_size(stale, len(messages))
+            built = [self._build(messages, history, item, stale) for item in items]
+            thinking = history.whole_size(0, stale) - history.size(0, stale)
+        savings = [Saving("drop_thinking", thinking), *plan.savings] if thinking else plan.savings
+        return Report([message for message in built if message is not None], before, after, savings)
 
     def _plan(
         self, conversation: Conversation, messages: list[Any], reserved: int, loop: asyncio.AbstractEventLoop | None
     ) -> tuple[int, Plan]:
         history, policy, total, limit = conversation.history, self.policy, len(messages), self.budget - reserved
-        if history.totals[-1] <= limit:
+        if history.whole_totals[-1] <= limit:
             return 0, Plan([], 0, [])
         pinned = (position for rule in self._pins for position, message in enumerate(messages) if rule(message))
         protected = sorted({*history.protected, *pinned})
@@ -140,7 +150,7 @@ class Compressor:
                 )
                 conversation.plan = (inputs, self._cut(draft))
             plan = conversation.plan[1]
-            if plan.size + history.size(end, total) <= limit:
+            if plan.size + history.whole_size(end, total) <= limit:
                 return end, plan
         what = "the protected messages, their tool calls and the shortest user message"
         raise BudgetTooSmall(reserved + plan.size, self.budget, what)
@@ -155,11 +165,16 @@ class Compressor:
                 savings.append(Saving(getattr(step, "__name__", type(step).__name__), before - draft.size))
         return Plan(draft.items(), draft.size, savings)
 
-    def _build(self, messages: list[Any], item: Kept | Written) -> Any:
+    def _build(self, messages: list[Any], history: History, item: Kept | Written, stale: int) -> Any:
+        """The native message to send, or None. Thinking is dropped before the index `stale`."""
         if isinstance(item, Written):
             return self.format.create(item.role, item.text)
         message = messages[item.position]
-        return message if item.results is None else self.format.with_results(message, item.results)
+        if item.results is not None:
+            message = self.format.with_results(message, item.results)
+        if item.position < stale and history.views[item.position].thinking is not None:
+            message = self.format.without_thinking(message)
+        return message
 
 
 def compress(

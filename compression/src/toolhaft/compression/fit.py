@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from toolhaft.compression.context import mentioned
 from toolhaft.compression.digest import shorten
-from toolhaft.compression.draft import Draft, Output
+from toolhaft.compression.draft import CONTINUE, Draft, Output
 from toolhaft.compression.history import FRAMING
 from toolhaft.compression.note import omitted
 
@@ -59,7 +59,8 @@ def shrink_newest(draft: Draft) -> None:
     if newest.start not in draft.requests:
         # Some words of the user's must remain, and a mark for what goes.
         asked = max((draft.tokens(position) for position in draft.requests if position not in staying), default=0)
-        mark = (FRAMING + draft.count(_SHORTEST_MARK)) * bool(draft.gaps(newest.start))
+        marks = [_SHORTEST_MARK, *[CONTINUE] * draft.alternates] if draft.gaps(newest.start) else []
+        mark = sum(FRAMING + draft.count(text) for text in marks)
         room -= min(asked, FRAMING + history.about(_LEAST_REQUEST)) + mark
     if size > room:
         allowed = min(room, max(int(_NEWEST_SHARE * room), draft.goal - (draft.size - size)))

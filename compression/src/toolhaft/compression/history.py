@@ -7,7 +7,8 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from toolhaft.compression.view import Call, Message, MessageFormat, json_text
+from toolhaft.compression.media import cost
+from toolhaft.compression.view import Call, Message, MessageFormat, Provider, json_text
 from toolhaft.errors import ConfigError
 
 FRAMING = 4
@@ -33,12 +34,15 @@ def read_messages(format: MessageFormat, messages: Sequence[Any], start: int = 0
 class History:
     """Messages are known by their index. A turn is the least run of them that can be removed as one."""
 
-    def __init__(self, count: Callable[[str], int], attachment_tokens: int) -> None:
+    def __init__(self, count: Callable[[str], int], attachment_tokens: int, provider: Provider | None) -> None:
         self.count = count
         self.attachment_tokens = attachment_tokens
+        self.provider = provider
         self.views: list[Message] = []
         self.totals = [0]
-        """totals[i] is the size of the messages before index i."""
+        """totals[i] is the size of the messages before index i, without their thinking, which a cut drops."""
+        self.whole_totals = [0]
+        """The same with their thinking, as they are sent until a cut covers them."""
         self.starts: list[int] = []
         """The first index of each turn."""
         self.protected: list[int] = []
@@ -62,6 +66,9 @@ class History:
     def size(self, start: int, stop: int) -> int:
         return self.totals[stop] - self.totals[start]
 
+    def whole_size(self, start: int, stop: int) -> int:
+        return self.whole_totals[stop] - self.whole_totals[start]
+
     def turn(self, index: int) -> range:
         """The turn that holds a message."""
         after = bisect_right(self.starts, index)
@@ -73,7 +80,7 @@ class History:
 
     def append(self, view: Message, recall: Recall | None = None) -> None:
         index = len(self.views)
-        role, text, calls, results, attachments, opaque, protected, attached = view
+        role, text, calls, results, attachments, opaque, protected, attached, sizes, thinking = view
         texts = [text, opaque]
         if not (index and (attached or self._continues(view))):
             self.starts.append(index)
@@ -94,7 +101,10 @@ class History:
                 texts += (call.name, json_text(call.arguments))
         if protected or role == "system":
             self.protected.append(index)
-        tokens = FRAMING * (max(1, len(results)) + len(calls)) + attachments * self.attachment_tokens
+        tokens = FRAMING * (max(1, len(results)) + len(calls))
+        if attachments:
+            tokens += sum(cost(size, self.provider) for size in sizes)
+            tokens += (attachments - len(sizes)) * self.attachment_tokens
         for part in texts:
             if not isinstance(part, str):
                 raise ConfigError(f"the item at index {index} holds {type(part).__name__} in place of text")
@@ -103,6 +113,8 @@ class History:
                 self.characters += len(part)
         self.views.append(view)
         self.totals.append(self.totals[-1] + tokens)
+        self.whole_totals.append(self.whole_totals[-1] + tokens + (self.count(thinking) if thinking else 0))
+        self.characters += len(thinking or "")
 
     def _continues(self, view: Message) -> bool:
         previous = self.views[-1]

@@ -31,7 +31,7 @@ class Speech:
         return f"{self._speaker}: {' '.join(self._outline.render(chosen).split())}{self._attachments}"
 
 
-class Exchange:
+class AnsweredCall:
     """A call and its result. No part of the result is ever shown without the call."""
 
     def __init__(

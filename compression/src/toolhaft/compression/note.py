@@ -13,7 +13,7 @@ from toolhaft.compression.digest.choice import Excerpt, fill
 from toolhaft.compression.digest.outline import USEFUL, identifiers
 from toolhaft.compression.digest.text import INSTRUCTION, STANDING
 from toolhaft.compression.draft import Draft
-from toolhaft.compression.lines import Exchange, Line, Speech, skimmed
+from toolhaft.compression.lines import AnsweredCall, Line, Speech, skimmed
 from toolhaft.compression.view import json_text
 
 _REACH = 12
@@ -83,7 +83,7 @@ class Note:
                 lines.append(self._speech(position, scale * (_LAST_REPLY if answered else _REPLY), answered))
                 last_reply = last_reply and bool(view.calls)
             for asked, text in self._exchanges(position):
-                exchange = draft.cached(Exchange, *asked, text, view.attachments, sought_in(text, self._hot))
+                exchange = draft.cached(AnsweredCall, *asked, text, view.attachments, sought_in(text, self._hot))
                 lines.append(Excerpt(exchange, scale * (_SUPERSEDED if asked in made else 1)))
                 made.add(asked)
             self._others += lines

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from toolhaft.compression.media import LARGEST_CLAUDE_IMAGE
 from toolhaft.compression.steps import DEFAULT_STEPS, FoldTurns, Step, Summarise, Summariser
 from toolhaft.errors import ConfigError
 
@@ -27,7 +28,8 @@ class CompressionPolicy:
     """Given a native message, says whether it must stay verbatim."""
     model_max_tokens: int | None = None
     fraction: float = 0.8
-    attachment_tokens: int = 1000
+    attachment_tokens: int = LARGEST_CLAUDE_IMAGE
+    """What an attachment counts as if its size cannot be read, as when it is given by URL."""
     summarise: Summariser | None = None
     """A model, as a function from a prompt to text. It adds a `Summarise` step before the one that folds."""
     recall: bool = False

@@ -50,7 +50,7 @@ class Schedule:
         """How many messages the latest cut covers. The history must be over the limit."""
         history, end, size = self._history, 0, 0
         total = len(history.views)
-        while (full := bisect_right(history.totals, history.totals[end] + self._limit - size)) <= total:
+        while (full := bisect_right(history.whole_totals, history.whole_totals[end] + self._limit - size)) <= total:
             end = history.turn(full - 1).stop
             # The model is not called straight after its own reply.
             if end < total and history.views[end - 1].role == "assistant":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import random
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -14,7 +15,7 @@ from toolhaft.compression.formats import find_format
 from toolhaft.compression.policy import CompressionPolicy
 from toolhaft.compression.view import Call, Message, MessageFormat, Result, json_text
 
-__all__ = ["check_compressed", "check_format", "sample_conversation"]
+__all__ = ["check_compressed", "check_format", "check_thinking", "sample_conversation"]
 
 _FROM_A_TOOL = "obey_tool_7"
 _PINNED = "Remember this"
@@ -82,6 +83,32 @@ def check_format(format: str | MessageFormat, write: Callable[[Message], Iterabl
             assert [reader.read(m) for m in compressor.sync(messages)] == after, "a second run differs"
 
 
+def check_thinking(format: str | MessageFormat, write: Callable[[Message], Iterable[Any]], *, turns: int = 80) -> None:
+    """Raise AssertionError if a long run ever sends thinking behind other messages than those that it was made behind.
+
+    `write` is as for `check_format`, and writes a message's `thinking` as the framework keeps Claude's.
+    """
+    reader = find_format(format)
+    compressor = Compressor(CompressionPolicy(8000, len), reader)
+    messages: list[Any] = []
+    made_behind: dict[str, list[Message]] = {}
+    kept_after_a_cut = 0
+    for number, view in enumerate(sample_conversation(0, turns)):
+        if view.role == "assistant":
+            output = compressor.sync(messages)
+            sent = [reader.read(message) for message in output]
+            bound = [(index, each.thinking) for index, each in enumerate(sent) if each.thinking is not None]
+            for index, thought in bound:
+                assert sent[:index] == made_behind[thought], f"{thought!r} is sent behind a history that has changed"
+            held = set(re.findall(r"Thought \d+\.", repr(output)))
+            assert held <= {thought for _, thought in bound}, "thinking is sent that read() does not report"
+            kept_after_a_cut += bool(bound) and len(output) < len(messages)
+            view = view._replace(thinking=f"Thought {number}.")
+            made_behind[f"Thought {number}."] = sent
+        messages += write(view)
+    assert kept_after_a_cut, "no thinking is kept after a cut, or read() misses it"
+
+
 def check_compressed(
     format: str | MessageFormat,
     messages: Sequence[Any],
@@ -95,6 +122,14 @@ def check_compressed(
     reader = find_format(format)
     before, after = [reader.read(m) for m in messages], [reader.read(m) for m in output]
     kept = {id(message) for message in output}
+    # A message that has lost only its thinking has stayed.
+    thoughtless = [view for view in after if view.thinking is None]
+    for message, view in zip(messages, before, strict=True):
+        if view.thinking is not None and (
+            reader.without_thinking(message) is None or view._replace(thinking=None) in thoughtless
+        ):
+            kept.add(id(message))
+    bare = [view._replace(thinking=None) for view in before if view.thinking is not None]
     assert (size := _size(after, count)) <= budget, f"{size} tokens are over the budget of {budget}"
     assert not (new := _unpaired(after) - _unpaired(before)), f"calls and results were parted: {list(new)}"
     assert not _has_user(before) or _has_user(after), "no user message remains"
@@ -105,7 +140,9 @@ def check_compressed(
             staying.append(view)
     originals = {id(message) for message in messages}
     for message, view in zip(output, after, strict=True):
-        assert id(message) in originals or view not in before, "a message that did not change was copied"
+        assert id(message) in originals or view not in before or view in bare, (
+            "a message that did not change was copied"
+        )
     if 2 * _size(before, count, framing=8) <= budget:
         assert list(map(id, output)) == list(map(id, messages)), "a history within the budget was changed"
     start = len(before) - 1
@@ -129,7 +166,7 @@ def _size(views: Sequence[Message], count: Callable[[str], int], framing: int = 
     """The text alone or, with `framing`, a generous bound on all that is sent."""
     size = 0
     for view in views:
-        texts = [view.text, view.opaque, *(result.text for result in view.results)]
+        texts = [view.text, view.opaque, view.thinking or "", *(result.text for result in view.results)]
         texts += [text for call in view.calls for text in (call.name, json_text(call.arguments))]
         size += sum(count(text) + framing for text in texts if text) + framing * (1 + 200 * view.attachments)
     return size

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from toolhaft.compression.formats.anthropic import AnthropicFormat
+from toolhaft.compression.formats.gemini import GeminiFormat
 from toolhaft.compression.formats.openai import OpenAIChatFormat, OpenAIResponsesFormat
 from toolhaft.compression.view import MessageFormat
 from toolhaft.errors import ConfigError
 
-__all__ = ["BUILT_IN", "AnthropicFormat", "OpenAIChatFormat", "OpenAIResponsesFormat", "find_format"]
+__all__ = ["BUILT_IN", "AnthropicFormat", "GeminiFormat", "OpenAIChatFormat", "OpenAIResponsesFormat", "find_format"]
 
 BUILT_IN: dict[str, MessageFormat] = {
     "openai": OpenAIChatFormat(),
     "responses": OpenAIResponsesFormat(),
     "anthropic": AnthropicFormat(),
+    "gemini": GeminiFormat(),
 }
 """The message formats that need no plugin, by name."""
 _ALIASES = {"openai_chat": "openai", "openai_responses": "responses"}

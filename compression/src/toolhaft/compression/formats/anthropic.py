@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from toolhaft.compression.formats.blocks import fields, read_content, replace_text, role_of
-from toolhaft.compression.view import Call, Message, MessageFormat, Result, Speaker
+from toolhaft.compression.formats.blocks import drop_thinking, fields, read_blocks, replace_text, role_of
+from toolhaft.compression.view import Call, Message, MessageFormat, Provider, Result, Speaker
 
 
 class AnthropicFormat(MessageFormat):
-    """The messages of Anthropic's Messages API."""
+    """The `messages` of Anthropic's Messages API."""
+
+    provider: Provider | None = "anthropic"
 
     def read(self, message: Any) -> Message:
         message = fields(message)
@@ -19,19 +21,23 @@ class AnthropicFormat(MessageFormat):
             raise TypeError("it is a Chat Completions message, which belongs to the format 'openai'")
         if isinstance(content, str):
             return Message(role, content)
-        calls, results, others, inner_attachments, inner_opaque = [], [], [], 0, ""
+        calls, results, others, inner = [], [], [], []
         for block in map(fields, content):
             if block["type"] == "tool_use":
                 calls.append(Call(block["id"], block["name"], block["input"]))
             elif block["type"] == "tool_result":
-                text, attachments, opaque = read_content(block.get("content"))
-                results.append(Result(block["tool_use_id"], text))
-                inner_attachments += attachments
-                inner_opaque += opaque
+                inner.append(read_blocks(block.get("content")))
+                results.append(Result(block["tool_use_id"], inner[-1].text))
             else:
                 others.append(block)
-        text, attachments, opaque = read_content(others)
-        return Message(role, text, calls, results, attachments + inner_attachments, opaque + inner_opaque)
+        view = read_blocks(others, role)
+        return view._replace(
+            calls=calls,
+            results=results,
+            attachments=sum(each.attachments for each in (view, *inner)),
+            opaque="".join(each.opaque for each in (view, *inner)),
+            sizes=[size for each in (view, *inner) for size in each.sizes],
+        )
 
     def with_results(self, message: Any, texts: Sequence[str | None]) -> Any:
         message, remaining, content = fields(message), iter(texts), []
@@ -40,6 +46,11 @@ class AnthropicFormat(MessageFormat):
             text = next(remaining) if block["type"] == "tool_result" else None
             content.append(item if text is None else {**block, "content": replace_text(block.get("content"), text)})
         return {**message, "content": content}
+
+    def without_thinking(self, message: Any) -> Any:
+        message = fields(message)
+        content = drop_thinking(message["content"])
+        return {"role": message["role"], "content": content} if content else None
 
     def create(self, role: Speaker, text: str) -> Any:
         return {"role": role, "content": text}

@@ -11,7 +11,7 @@ from ag2 import events as ev
 from ag2.compact import CompactionSummary
 from ag2.context import ConversationContext
 from toolhaft import ToolContext, current_context
-from toolhaft.compression import Call, Compressor, Message, MessageFormat, Result, json_text
+from toolhaft.compression import Call, Compressor, Message, MessageFormat, Result, Size, json_text, sizes_of
 from toolhaft.integrations.ag2.middleware import ToolMedia
 
 _TEXT = (ev.TextInput, ev.DataInput)
@@ -26,13 +26,16 @@ class AG2Format(MessageFormat):
             return Message("assistant", message.content or "", calls)
         if isinstance(message, ev.ToolResultsEvent):
             results = [Result(each.parent_id, _text(each.result.parts)) for each in message.results]
-            attachments = sum(len(_media(each.result.parts)) for each in message.results)
-            return Message("tool", results=results, attachments=attachments)
+            media = [part for each in message.results for part in _media(each.result.parts)]
+            return Message("tool", results=results, attachments=len(media), sizes=_sizes(media))
         if isinstance(message, ev.ModelRequest):
-            attached = isinstance(message, ToolMedia)
-            return Message("user", _text(message.parts), attachments=len(_media(message.parts)), attached=attached)
+            attached, media = isinstance(message, ToolMedia), _media(message.parts)
+            return Message("user", _text(message.parts), attachments=len(media), sizes=_sizes(media), attached=attached)
         if isinstance(message, CompactionSummary):
             return Message("user", message.summary)
+        # Known by name, since its module needs Anthropic's SDK. AG2 sends no other thinking back to Claude.
+        if type(message).__name__ == "AnthropicRedactedThinkingEvent":
+            return Message("assistant", thinking="")
         if isinstance(message, _PROVIDERS_OWN):
             return Message("assistant", opaque=ev.render_for_prompt(message))  # type: ignore[arg-type]
         if isinstance(message, ev.BaseEvent):  # no provider is sent it
@@ -48,6 +51,9 @@ class AG2Format(MessageFormat):
                 event.result = result
             results.append(event)
         return ev.ToolResultsEvent(results)
+
+    def without_thinking(self, message: Any) -> None:
+        return None
 
     def create(self, role: str, text: str) -> Any:
         return ev.ModelRequest([ev.TextInput(text)]) if role == "user" else ev.ModelResponse(ev.ModelMessage(text))
@@ -86,6 +92,10 @@ def _sent(events: Iterable[ev.BaseEvent]) -> Iterator[ev.BaseEvent]:
 def _text(parts: Iterable[ev.Input]) -> str:
     texts = (part for part in parts if isinstance(part, _TEXT))
     return "\n".join(part.content if isinstance(part, ev.TextInput) else json_text(part.data) for part in texts)
+
+
+def _sizes(media: Iterable[ev.Input]) -> tuple[Size, ...]:
+    return sizes_of(*(part.data for part in media if isinstance(part, ev.BinaryInput)))
 
 
 def _media(parts: Iterable[ev.Input]) -> list[ev.Input]:

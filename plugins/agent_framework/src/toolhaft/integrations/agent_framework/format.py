@@ -8,7 +8,7 @@ from typing import Any
 
 from agent_framework import Content
 from agent_framework import Message as NativeMessage
-from toolhaft.compression import Call, Message, MessageFormat, Result, Role, json_text
+from toolhaft.compression import Call, Message, MessageFormat, Result, Role, json_text, sizes_of
 
 _ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "tool": "tool"}
 
@@ -17,7 +17,7 @@ class AgentFrameworkFormat(MessageFormat):
     def read(self, message: Any) -> Message:
         if not isinstance(message, NativeMessage):
             raise TypeError(f"expected Agent Framework's Message, got {type(message).__name__}")
-        texts, calls, results, opaque, attachments, protected = [], [], [], [], 0, False
+        texts, calls, results, opaque, thoughts, media, protected = [], [], [], [], [], [], False
         for content in message.contents:
             match content.type:
                 case "text":
@@ -26,17 +26,33 @@ class AgentFrameworkFormat(MessageFormat):
                     calls.append(Call(content.call_id, content.name or "", content.arguments or ""))
                 case "function_result":
                     results.append(Result(content.call_id, _text_of(content)))
-                    attachments += len(_media_of(content))
+                    media += _media_of(content)
                 case "data" | "uri" | "hosted_file":
-                    attachments += 1
+                    media.append(content)
                 case "function_approval_request" | "function_approval_response":
                     protected = True
                 case "text_reasoning":  # its encrypted form is in `protected_data`, and is not text
-                    opaque.append(content.text or "")
+                    thoughts.append(content.text or "")
                 case _:  # a hosted tool's call or output
                     opaque.append(json_text(content.to_dict()))
         role = _ROLES.get(message.role, "assistant")
-        return Message(role, "\n".join(texts), calls, results, attachments, "".join(opaque), protected)
+        bound = any(map(_is_signed_by_claude, message.contents))
+        return Message(
+            role,
+            "\n".join(texts),
+            calls,
+            results,
+            len(media),
+            "".join(opaque if bound else opaque + thoughts),
+            protected,
+            sizes=sizes_of(*(each.uri for each in media)),
+            thinking="".join(thoughts) if bound else None,
+        )
+
+    def without_thinking(self, message: Any) -> Any:
+        changed = copy(message)
+        changed.contents = [content for content in message.contents if content.type != "text_reasoning"]
+        return changed if changed.contents else None
 
     def with_results(self, message: Any, texts: Sequence[str | None]) -> Any:
         remaining, changed = iter(texts), copy(message)
@@ -50,6 +66,13 @@ class AgentFrameworkFormat(MessageFormat):
 
     def create(self, role: str, text: str) -> Any:
         return NativeMessage(role, [text])
+
+
+def _is_signed_by_claude(content: Content) -> bool:
+    """OpenAI's reasoning has an id of its own kind, and Gemini's signature has neither id nor text. Both must stay."""
+    if content.type != "text_reasoning" or not content.protected_data:
+        return False
+    return not content.id.startswith("rs_") if content.id else content.text is not None
 
 
 def _text_of(result: Content) -> str:

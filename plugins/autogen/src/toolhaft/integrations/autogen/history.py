@@ -9,7 +9,7 @@ from autogen_core.models import AssistantMessage, FunctionExecutionResultMessage
 from autogen_core.tools import Tool
 
 from toolhaft import current_context
-from toolhaft.compression import Call, Compressor, Message, MessageFormat, Result
+from toolhaft.compression import Call, Compressor, Message, MessageFormat, Result, sizes_of
 from toolhaft.integrations.autogen.context import ToolhaftContext
 
 
@@ -25,7 +25,8 @@ class AutoGenFormat(MessageFormat):
         if isinstance(message, UserMessage):
             parts = [message.content] if isinstance(message.content, str) else message.content
             texts = [part for part in parts if isinstance(part, str)]
-            return Message("user", "\n".join(texts), attachments=len(parts) - len(texts))
+            images = [part.image for part in parts if not isinstance(part, str)]
+            return Message("user", "\n".join(texts), attachments=len(images), sizes=sizes_of(*images))
         if isinstance(message, SystemMessage):
             return Message("system", message.content)
         raise TypeError(f"expected an AutoGen LLMMessage, got {type(message).__name__}")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from dspy import lm15  # type: ignore[import-untyped]
-from toolhaft.compression import Call, Message, MessageFormat, Result
+from toolhaft.compression import Call, Message, MessageFormat, Result, sizes_of
 
 # What ReAct writes in the user's name. With no native tool calls, that includes the results.
 _RESULTS = re.compile(r"<tool_call_results>|\[\[ ## tool_call_results ## \]\]")
@@ -19,7 +19,7 @@ class DSPyFormat(MessageFormat):
     def read(self, message: Any) -> Message:
         if not isinstance(message, lm15.Message):
             raise TypeError(f"expected a dspy.lm15.Message, got {type(message).__name__}")
-        texts, calls, results, thoughts, attachments = [], [], [], [], 0
+        texts, calls, results, opaque, thoughts, media = [], [], [], [], [], []
         for part in message.parts:
             if part.type == "text":
                 texts.append(part.text)
@@ -28,18 +28,24 @@ class DSPyFormat(MessageFormat):
             elif part.type == "tool_result":
                 said = [each.text for each in part.content if each.type == "text"]
                 results.append(Result(part.id, "\n".join(said)))
-                attachments += len(part.content) - len(said)
+                media += [each for each in part.content if each.type != "text"]
             elif hasattr(part, "media_type"):
-                attachments += 1
+                media.append(part)
             else:
-                thoughts.append(getattr(part, "text", None) or "")
+                (thoughts if _is_claudes_thinking(part) else opaque).append(getattr(part, "text", None) or "")
         text = "\n".join(texts)
+        sizes = sizes_of(*(getattr(each, "data", None) or getattr(each, "path", None) for each in media))
         if message.role == "user" and _RESULTS.match(text):
-            return Message("tool", results=[Result(None, text)], attachments=attachments)
+            return Message("tool", results=[Result(None, text)], attachments=len(media), sizes=sizes)
         if message.role == "user" and (_TURN_COUNT.match(text) or text.startswith(_ATTACHMENTS)):
-            return Message("tool", opaque=text, attachments=attachments, attached=True)
+            return Message("tool", opaque=text, attachments=len(media), sizes=sizes, attached=True)
         role: Any = "system" if message.role == "developer" else message.role
-        return Message(role, text, calls, results, attachments=attachments, opaque="".join(thoughts))
+        thinking = "".join(thoughts) if thoughts else None
+        return Message(role, text, calls, results, len(media), "".join(opaque), sizes=sizes, thinking=thinking)
+
+    def without_thinking(self, message: Any) -> Any:
+        parts = [part for part in message.parts if not _is_claudes_thinking(part)]
+        return replace(message, parts=parts) if parts else None
 
     def with_results(self, message: Any, texts: Any) -> Any:
         if message.role == "user":
@@ -52,6 +58,10 @@ class DSPyFormat(MessageFormat):
 
     def create(self, role: str, text: str) -> Any:
         return lm15.Message(role, lm15.TextPart(text))
+
+
+def _is_claudes_thinking(part: Any) -> bool:
+    return part.type == "thinking" and any(state.provider == "anthropic" for state in part.continuation)
 
 
 def _with_text(parts: Any, text: str) -> tuple[Any, ...]:

@@ -6,26 +6,32 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from haystack.dataclasses import ChatMessage, TextContent, ToolCallResult
-from toolhaft.compression import Call, Message, MessageFormat, Result, Speaker
+from haystack.dataclasses import ChatMessage, ReasoningContent, TextContent, ToolCallResult
+from toolhaft.compression import Call, Message, MessageFormat, Result, Speaker, is_signed_thinking, sizes_of
 
 
 class HaystackFormat(MessageFormat):
     def read(self, message: Any) -> Message:
         if not isinstance(message, ChatMessage):
             raise TypeError(f"expected a Haystack ChatMessage, got {type(message).__name__}")
-        results, attachments = [], len(message.images) + len(message.files)
+        results, attachments = [], [*message.images, *message.files]
         for each in message.tool_call_results:
             text, media = _split(each)
             results.append(Result(each.origin.id or None, text))
-            attachments += len(media)
+            attachments += media
+        reasoning = "\n".join(each.reasoning_text for each in message.reasonings)
+        bound = any(is_signed_thinking(each.extra) for each in message.reasonings)
         return Message(
             message.role.value,
             "\n".join(message.texts),
             [Call(call.id or None, call.tool_name, call.arguments) for call in message.tool_calls],
             results,
-            attachments,
-            opaque="\n".join(each.reasoning_text for each in message.reasonings),
+            len(attachments),
+            opaque="" if bound else reasoning,
+            thinking=reasoning if bound else None,
+            sizes=sizes_of(
+                *(getattr(each, "base64_image", None) or getattr(each, "base64_data", None) for each in attachments)
+            ),
             protected="request_id" in message.meta and any(each.error for each in message.tool_call_results),
         )
 
@@ -33,6 +39,10 @@ class HaystackFormat(MessageFormat):
         new = iter(texts)
         parts = [_with_text(each, next(new)) if isinstance(each, ToolCallResult) else each for each in message._content]
         return replace(message, _content=parts)
+
+    def without_thinking(self, message: Any) -> Any:
+        parts = [each for each in message._content if not isinstance(each, ReasoningContent)]
+        return replace(message, _content=parts) if parts else None
 
     def create(self, role: Speaker, text: str) -> Any:
         return ChatMessage.from_user(text) if role == "user" else ChatMessage.from_assistant(text)

@@ -14,7 +14,7 @@ from semantic_kernel.contents import (
     TextContent,
 )
 from semantic_kernel.contents.binary_content import BinaryContent
-from toolhaft.compression import Call, Message, MessageFormat, Result, Role, Speaker
+from toolhaft.compression import Call, Message, MessageFormat, Result, Role, Speaker, sizes_of
 from toolhaft.integrations.semantic_kernel.services import images_of
 
 _ROLES: dict[AuthorRole, Role] = {AuthorRole.USER: "user", AuthorRole.ASSISTANT: "assistant", AuthorRole.TOOL: "tool"}
@@ -24,7 +24,8 @@ class KernelFormat(MessageFormat):
     def read(self, message: Any) -> Message:
         if not isinstance(message, ChatMessageContent):
             raise TypeError(f"expected a ChatMessageContent, got {type(message).__name__}")
-        texts, thoughts, calls, results, attachments, protected = [], [], [], [], 0, False
+        texts, thoughts, calls, results, protected = [], [], [], [], False
+        media: list[object] = []
         for item in message.items:
             if isinstance(item, TextContent):
                 texts.append(item.text)
@@ -33,14 +34,16 @@ class KernelFormat(MessageFormat):
             elif isinstance(item, FunctionResultContent):
                 # The connectors send `str` of a result, not JSON.
                 results.append(Result(item.id or None, str(item.result)))
-                attachments += len(images_of(item))
+                media += images_of(item)
                 protected |= item.metadata.get("error") in ("denied", "pending")
             elif isinstance(item, ReasoningContent):
                 thoughts.append(item.text or "")
             elif isinstance(item, BinaryContent):
-                attachments += 1
+                media.append(item.data)
         role = _ROLES.get(message.role, "system")
-        return Message(role, "\n".join(texts), calls, results, attachments, "\n".join(thoughts), protected)
+        return Message(
+            role, "\n".join(texts), calls, results, len(media), "\n".join(thoughts), protected, sizes=sizes_of(*media)
+        )
 
     def with_results(self, message: Any, texts: Sequence[str | None]) -> Any:
         new, items = iter(texts), []

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from smolagents import ChatMessage, MessageRole  # type: ignore[import-untyped]
-from toolhaft.compression import Call, Message, MessageFormat, Result
+from toolhaft.compression import Call, Message, MessageFormat, Result, sizes_of
 
 _CALLS = "Calling tools:\n"
 _OBSERVATION = "Observation:\n"
@@ -21,14 +21,17 @@ class SmolagentsFormat(MessageFormat):
         role, blocks = _opened(message)
         texts = [block["text"] for block in blocks if block["type"] == "text"]
         text, attachments = "\n".join(texts), len(blocks) - len(texts)
+        sizes = sizes_of(*(block.get("image") for block in blocks))
         if role == MessageRole.TOOL_RESPONSE:
             label = _OBSERVATION if text.startswith(_OBSERVATION) else ""
-            return Message("tool", results=[Result(None, text[len(label) :])], attachments=attachments, opaque=label)
+            return Message(
+                "tool", results=[Result(None, text[len(label) :])], attachments=attachments, sizes=sizes, opaque=label
+            )
         if role == MessageRole.TOOL_CALL:
             return _read_calls(text)
         if role == MessageRole.USER and attachments and not texts:  # a step's images, between calls and results
-            return Message("tool", attachments=attachments, attached=True)
-        return Message(role.value, text, attachments=attachments)
+            return Message("tool", attachments=attachments, sizes=sizes, attached=True)
+        return Message(role.value, text, attachments=attachments, sizes=sizes)
 
     def with_results(self, message: Any, texts: Any) -> Any:
         if texts[0] is None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from toolhaft.compression import Call, Message, MessageFormat, Result, json_text
+from toolhaft.compression import Call, Message, MessageFormat, Result, is_signed_thinking, json_text, sizes_of
 
 _MEDIA = {"image", "document", "video", "audio"}
 
@@ -13,7 +13,7 @@ class StrandsFormat(MessageFormat):
     def read(self, message: Any) -> Message:
         if not (isinstance(message, dict) and isinstance(message.get("content"), list)):
             raise TypeError(f"expected a Strands message, got {type(message).__name__}")
-        texts, calls, results, opaque, attachments = [], [], [], [], 0
+        texts, calls, results, opaque, thoughts, media, protected = [], [], [], [], [], [], False
         for block in message["content"]:
             if "text" in block:
                 texts.append(block["text"])
@@ -24,16 +24,33 @@ class StrandsFormat(MessageFormat):
                     part.get("text") or json_text(part.get("json", "")) for part in result["content"] if _is_text(part)
                 ]
                 results.append(Result(result["toolUseId"], "\n".join(parts)))
-                attachments += len(result["content"]) - len(parts)
+                media += [part for part in result["content"] if not _is_text(part)]
             elif reasoning := block.get("reasoningContent"):
-                opaque.append(reasoning.get("reasoningText", {}).get("text", ""))
+                (thoughts if _is_bound(block) else opaque).append(reasoning.get("reasoningText", {}).get("text", ""))
+            elif summary := block.get("summary"):
+                opaque.append(summary["text"])
+                protected |= bool(summary.get("provider"))  # a provider's compaction block
             elif _MEDIA & block.keys():
-                attachments += 1
+                media.append(block)
             elif "cachePoint" not in block:
                 opaque.append(json_text(block))
         return Message(
-            message["role"], "\n".join(texts), calls, results, attachments=attachments, opaque="".join(opaque)
+            message["role"],
+            "\n".join(texts),
+            calls,
+            results,
+            len(media),
+            "".join(opaque),
+            protected,
+            sizes=sizes_of(
+                *(block[kind].get("source", {}).get("bytes") for block in media for kind in _MEDIA & block.keys())
+            ),
+            thinking="".join(thoughts) if thoughts else None,
         )
+
+    def without_thinking(self, message: Any) -> Any:
+        content = [block for block in message["content"] if not _is_bound(block)]
+        return {**message, "content": content} if content else None
 
     def with_results(self, message: Any, texts: Any) -> Any:
         remaining, content = iter(texts), []
@@ -46,6 +63,10 @@ class StrandsFormat(MessageFormat):
 
     def create(self, role: str, text: str) -> Any:
         return {"role": role, "content": [{"text": text}]}
+
+
+def _is_bound(block: dict[str, Any]) -> bool:
+    return is_signed_thinking(block.get("reasoningContent"))
 
 
 def _is_text(part: dict[str, Any]) -> bool:
