@@ -18,7 +18,7 @@ from proxy_helpers import BODY, CHAT, HTTP, altered, refusal, registered, signed
 import toolhaft.guardian as ga
 from toolhaft.guardian import keys, signing, wire
 from toolhaft.guardian.langchain import agent_of
-from toolhaft.guardian.proxy import enrolment, gate, identity, log
+from toolhaft.guardian.proxy import enrolment, gate, log
 from toolhaft.guardian.proxy.serving import serving_in_thread
 from toolhaft.guardian.proxy.upstream import Upstream
 
@@ -96,8 +96,7 @@ def test_a_signature_that_covers_too_little_or_has_expired_is_refused(agent):
     assert refusal(signed_by_the_library(agent, expires=datetime.now() - timedelta(seconds=9))) == "stale"
 
 
-def test_the_sdks_own_signature_is_verified_without_being_parsed(agent, monkeypatch):
-    monkeypatch.setattr(identity, "_signed_in_any_form", None)
+def test_the_sdks_signature_covers_a_query_and_a_providers_header(agent):
     assert HTTP.send(signed(agent, path=f"{CHAT}?a=1", headers={"openai-project": "p"})).status_code == 200
 
 

@@ -19,7 +19,7 @@ from langgraph.types import Command
 import toolhaft.guardian as ga
 from toolhaft import ApprovalDecision, CallbackApproval, ConfigError, Executor, ToolRegistry, export_tools, tool
 from toolhaft.guardian import wire
-from toolhaft.guardian.langchain import agent_of, create_agent
+from toolhaft.guardian.langchain import agent_of, create_agent, create_deep_agent
 from toolhaft.guardian.proxy import temporary_proxy
 from toolhaft.guardian.proxy.upstream import Upstream
 from toolhaft.testing import ScriptedModel, ToolUse
@@ -256,12 +256,12 @@ def test_a_toolhaft_tool_keeps_its_approval(world, approved):
     assert paid == ([5] if approved else [])
 
 
-def test_a_forked_worker_opens_its_own_connection(world, monkeypatch):
-    agent = agent_of(make())
-    agent.register()
-    parents = agent._link._pool
-    monkeypatch.setattr("os.getpid", lambda: 0)
-    assert agent._link._pool is not parents
+@pytest.mark.parametrize("build", [create_agent, create_deep_agent])
+def test_a_guardian_can_be_given_as_its_url(world, monkeypatch, build):
+    monkeypatch.setenv("TOOLHAFT_GUARDIAN_URL", "http://127.0.0.1:9")
+    assert answer(build(gpt(), name="researcher", guardian=world.url)) == "done"
+    with pytest.raises(ConfigError, match="as a Guardian or as its URL in text, not as int"):
+        build(gpt(), name="researcher", guardian=8788)
 
 
 def test_a_tool_that_replaces_its_namesake_is_recorded_and_runs(world):

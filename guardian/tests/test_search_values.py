@@ -3,7 +3,6 @@
 import collections
 import contextvars
 import functools
-import gc
 import logging
 import queue
 import sqlite3
@@ -265,7 +264,6 @@ def test_the_search_refuses_what_it_cannot_finish():
     ):
         with pytest.raises(TypeError, match=message):
             make(tools=[tool_holding(value)])
-    assert gc.isenabled()
 
 
 def test_a_proxy_is_read_without_its_objects_code_or_else_refused(monkeypatch):

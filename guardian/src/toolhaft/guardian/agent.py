@@ -35,6 +35,8 @@ class Guardian:
         keys: str | os.PathLike[str] | None = None,
         tls: ssl.SSLContext | None = None,
     ) -> None:
+        if not isinstance(url, str | None):
+            raise ConfigError(f"a proxy is given as a Guardian or as its URL in text, not as {type(url).__name__}")
         self.url = _origin(url or os.environ.get("TOOLHAFT_GUARDIAN_URL") or f"http://127.0.0.1:{DEFAULT_PORT}")
         self.keys = None if keys is None else Path(keys).expanduser()
         self.tls = tls
@@ -49,6 +51,11 @@ class Guardian:
 
     def __repr__(self) -> str:
         return f"Guardian({self.url!r})"
+
+
+def as_guardian(given: Guardian | str | None) -> Guardian:
+    """The proxy that a `guardian=` argument names."""
+    return given if isinstance(given, Guardian) else Guardian(given)
 
 
 def _origin(text: str) -> str:

@@ -3,14 +3,11 @@
 import base64
 import hashlib
 import secrets
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from functools import lru_cache
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from http_message_signatures import HTTPMessageSigner, algorithms
+from http_message_signatures import HTTPMessageSigner, MappingKeyResolver, algorithms
 
 TAG = "toolhaft-guardian"
 DERIVED_COMPONENTS = ("@method", "@path", "@query")
@@ -39,40 +36,24 @@ def content_digest(body: bytes) -> str:
     return f"sha-256=:{base64.b64encode(hashlib.sha256(body).digest()).decode()}:"
 
 
-def signature_base(name: str, message: Message, digest: str, created: int, nonce: str) -> tuple[str, bytes]:
-    """The parameters of `name`'s signature over all of `message` and a body's digest, and the bytes to sign."""
-    head, covered, signer = _fixed_parts(name, message.method, message.url, tuple(sorted(message.headers.items())))
-    parameters = f'{covered};created={created};{signer};nonce="{nonce}"'
-    return parameters, f'{head}{digest}\n"@signature-params": {parameters}'.encode("ascii")
-
-
-@lru_cache(maxsize=256)
-def _fixed_parts(name: str, method: str, url: str, headers: tuple[tuple[str, str], ...]) -> tuple[str, str, str]:
-    """An agent's requests differ only in digest, time and nonce, so the library writes all the rest just once."""
-    prepared = HTTPMessageSigner(signature_algorithm=algorithms.ED25519).prepare(
-        Message(method, url, dict(headers)),
-        key_id=name,
-        created=datetime.fromtimestamp(0, UTC),
-        tag=TAG,
-        covered_component_ids=(*DERIVED_COMPONENTS, *dict(headers)),
-        body=b"",
-    )
-    head, _ = prepared.signature_base.decode().rsplit(content_digest(b""), 1)
-    covered, signer = prepared.signature_params.split(";created=0;")
-    return head, covered, signer
-
-
 class Signer:
     def __init__(self, name: str, key: Ed25519PrivateKey) -> None:
         self._name = name
-        self._key = key
+        self._signer = HTTPMessageSigner(
+            signature_algorithm=algorithms.ED25519,
+            key_resolver=MappingKeyResolver(public_keys={}, private_keys={name: key}),
+        )
 
     def headers_for(self, message: Message, body: bytes) -> dict[str, str]:
         """Content-Digest, Signature-Input and Signature, which cover all of `message` and `body`."""
-        digest = content_digest(body)
-        parameters, base = signature_base(self._name, message, digest, int(time.time()), secrets.token_urlsafe(16))
-        return {
-            "content-digest": digest,
-            "signature-input": f"guardian={parameters}",
-            "signature": f"guardian=:{base64.b64encode(self._key.sign(base)).decode()}:",
-        }
+        signed = Message(message.method, message.url, dict(message.headers))
+        self._signer.sign(
+            signed,
+            key_id=self._name,
+            nonce=secrets.token_urlsafe(16),
+            label="guardian",
+            tag=TAG,
+            covered_component_ids=(*DERIVED_COMPONENTS, *sorted(message.headers)),
+            body=body,
+        )
+        return {name.lower(): value for name, value in signed.headers.items() if name not in message.headers}

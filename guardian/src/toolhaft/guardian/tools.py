@@ -7,7 +7,7 @@ from importlib import import_module
 from types import FunctionType
 from typing import Any
 
-from toolhaft.guardian import providers, wire
+from toolhaft.guardian import providers, released, wire
 from toolhaft.guardian.canonical import Json, plain
 from toolhaft.guardian.credentials import looks_like_credential
 from toolhaft.guardian.inspection.fingerprint import fingerprint_of
@@ -50,13 +50,22 @@ def spec_of(tool: Any) -> ToolSpec | None:
     return as_spec(tool) if is_ours else None
 
 
-def _rule(spec: ToolSpec) -> object:
-    """The approval rule. An OpenAPI tool's own only words the question, around the rule that the user chose."""
-    rule = spec.confirm
-    if is_a(owner := getattr(rule, "__self__", None), "toolhaft.BoundOperation"):
-        return owner.rule  # type: ignore[union-attr]
-    factory = getattr(dict(captured(rule)).get("self"), "_factory", None) if type(rule) is FunctionType else None
-    return {"byOperation": factory.confirm} if factory and is_a(factory, "toolhaft.ToolFactory") else rule
+def _approval(spec: ToolSpec) -> object:
+    """The approval rule: a bool, one rule, or several of which any may ask."""
+    rules = [_chosen(rule) for rule in spec.confirm_rules]
+    generic: Any = dict(captured(spec.func)).get("self") if spec.router and type(spec.func) is FunctionType else None
+    if is_a(generic, "toolhaft.GenericHTTPToolFactory"):
+        # A generic OpenAPI tool becomes the operation that it reaches, and has that operation's rule.
+        factory, operations = generic._factory, generic._index.list_operations(method=spec.metadata["method"])
+        if any(factory.bind(operation).rule is not False for operation in operations):
+            rules.insert(0, {"byOperation": released.api_confirm(factory.confirm)})
+    return {"anyOf": rules} if len(rules) > 1 else rules[0] if rules else False
+
+
+def _chosen(rule: object) -> object:
+    """An OpenAPI tool's own rule only words the question, around the rule that the user chose."""
+    owner: Any = getattr(rule, "__self__", None)
+    return owner.rule if is_a(owner, "toolhaft.BoundOperation") else rule
 
 
 def code_record(tool: Any) -> Json:
@@ -65,7 +74,8 @@ def code_record(tool: Any) -> Json:
         return {}
     if (spec := spec_of(tool)) is not None:
         write = Settings().of
-        record = {"fingerprint": fingerprint_of(spec.func), "approval": write(_rule(spec))}
+        code = released.fingerprint(spec.func) or fingerprint_of(spec.func)
+        record = {"fingerprint": code, "approval": write(_approval(spec))}
         if spec.guards:
             record["guards"] = [fingerprint_of(guard) for guard in spec.guards]
         if operation := {key: spec.metadata[key] for key in ("method", "path") if key in spec.metadata}:

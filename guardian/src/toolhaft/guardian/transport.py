@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import os
 import re
 import ssl
 from collections.abc import Generator
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import httpx2
 
+from toolhaft.execution import PerProcess
 from toolhaft.guardian import wire
 from toolhaft.guardian.errors import CannotRoute, GuardianError, ProxyRefused, ProxyUnreachable, unswallowable
 from toolhaft.guardian.keys import load_key
@@ -20,10 +20,12 @@ from toolhaft.guardian.signing import Message, Signer
 if TYPE_CHECKING:
     from toolhaft.guardian.agent import Agent
 
-_Exchange = Generator[httpx2.Request, httpx2.Response, httpx2.Response]
+_RoundTrips = Generator[httpx2.Request, httpx2.Response, httpx2.Response]
 # The x-stainless headers are the providers' telemetry, which the proxy would not pass on.
 _NOT_SENT = re.compile(rb"(?i)host|authorization|(x-)?api-key|content-length|transfer-encoding|x-stainless-.*")
 _LIMITS = httpx2.Limits(max_connections=1000, max_keepalive_connections=100)
+# For a client that sets none, as LangChain's do not. The proxy gives up on its provider first, and says so.
+_LONGEST_WAITS = httpx2.Timeout(wire.UPSTREAM_TIMEOUT + 60, connect=30).as_dict()
 _REGISTER_TIMEOUT = httpx2.Timeout(30).as_dict()
 
 
@@ -44,8 +46,8 @@ class Link:
         self.proxy = httpx2.URL(agent.guardian.url)
         self._registered = False
         self._envelopes = lru_cache(maxsize=32)(self._envelope)
-        self._pools: dict[int, httpx2.HTTPTransport] = {}
-        self._async_pools: dict[asyncio.AbstractEventLoop, httpx2.AsyncHTTPTransport] = {}
+        self._pool = PerProcess(lambda: httpx2.HTTPTransport(verify=self._tls, limits=_LIMITS))
+        self._async_pools: PerProcess[dict[asyncio.AbstractEventLoop, httpx2.AsyncHTTPTransport]] = PerProcess(dict)
 
     @cached_property
     def _signer(self) -> Signer:
@@ -57,23 +59,16 @@ class Link:
             return self.agent.guardian.tls or httpx2.create_ssl_context()
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # never used, and loads no certificates
 
-    @property
-    def _pool(self) -> httpx2.HTTPTransport:
-        """Workers that fork after `register()` must not share its connection."""
-        if (pool := self._pools.get(process := os.getpid())) is None:
-            pool = self._pools[process] = httpx2.HTTPTransport(verify=self._tls, limits=_LIMITS)
-        return pool
-
     def _async_pool(self) -> httpx2.AsyncHTTPTransport:
         """A connection belongs to the event loop that opened it."""
-        loop = asyncio.get_running_loop()
-        if (pool := self._async_pools.get(loop)) is None:
-            for closed in [each for each in list(self._async_pools) if each.is_closed()]:
-                self._async_pools.pop(closed, None)
-            pool = self._async_pools[loop] = httpx2.AsyncHTTPTransport(verify=self._tls, limits=_LIMITS)
+        loop, pools = asyncio.get_running_loop(), self._async_pools.get()
+        if (pool := pools.get(loop)) is None:
+            for closed in [each for each in list(pools) if each.is_closed()]:
+                pools.pop(closed, None)
+            pool = pools[loop] = httpx2.AsyncHTTPTransport(verify=self._tls, limits=_LIMITS)
         return pool
 
-    def registration(self) -> _Exchange:
+    def registration(self) -> _RoundTrips:
         request = httpx2.Request(
             "POST",
             self.proxy.join(wire.REGISTER_PATH),
@@ -88,7 +83,7 @@ class Link:
             self._registered = True
         return response
 
-    def call(self, request: httpx2.Request) -> _Exchange:
+    def call(self, request: httpx2.Request) -> _RoundTrips:
         """The requests that one call takes: the definition goes first, once, or again if the proxy lacks it."""
         if self._registered:
             response = yield self._signed(request)
@@ -115,31 +110,35 @@ class Link:
         given = tuple(header for header in request.headers.raw if not _NOT_SENT.fullmatch(header[0]))
         url, headers, message = self._envelopes(request.method, str(request.url), given)
         stream = httpx2.ByteStream(body := request.content)
-        signed = httpx2.Request(request.method, url, headers=headers, stream=stream, extensions=request.extensions)
+        waits = {
+            kind: seconds for kind, seconds in request.extensions.get("timeout", {}).items() if seconds is not None
+        }
+        extensions = {**request.extensions, "timeout": _LONGEST_WAITS | waits}
+        signed = httpx2.Request(request.method, url, headers=headers, stream=stream, extensions=extensions)
         signed.headers.update({**self._signer.headers_for(message, body), "content-length": str(len(body))})
         return signed
 
-    def run(self, exchange: _Exchange) -> httpx2.Response:
+    def run(self, trips: _RoundTrips) -> httpx2.Response:
         try:
-            request = next(exchange)
+            request = next(trips)
             while True:
-                response = self._pool.handle_request(request)
+                response = self._pool.get().handle_request(request)
                 if _is_ours(request, response):
                     response.read()
-                request = exchange.send(response)
+                request = trips.send(response)
         except StopIteration as done:
             return done.value  # type: ignore[no-any-return]
         except (GuardianError, httpx2.ConnectError) as error:
             raise self._explained(error) from None
 
-    async def arun(self, exchange: _Exchange) -> httpx2.Response:
+    async def arun(self, trips: _RoundTrips) -> httpx2.Response:
         try:
-            request = next(exchange)
+            request = next(trips)
             while True:
                 response = await self._async_pool().handle_async_request(request)
                 if _is_ours(request, response):
                     await response.aread()
-                request = exchange.send(response)
+                request = trips.send(response)
         except StopIteration as done:
             return done.value  # type: ignore[no-any-return]
         except (GuardianError, httpx2.ConnectError) as error:

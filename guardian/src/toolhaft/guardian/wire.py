@@ -4,11 +4,15 @@ import ipaddress
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from toolhaft.errors import ToolhaftError
 from toolhaft.guardian.canonical import Json, plain
 from toolhaft.guardian.credentials import redacted
+from toolhaft.schema import SchemaArguments
 
 DEFAULT_PORT = 8788
 DEFAULT_MAX_BODY = 32 << 20
+UPSTREAM_TIMEOUT = 3600
+"""Seconds for which a provider may send nothing. An answer that is not streamed can take most of an hour."""
 API_HOSTS = {"openai": "api.openai.com", "anthropic": "api.anthropic.com"}
 ENDPOINTS = {
     "/v1/chat/completions": "openai",
@@ -51,6 +55,29 @@ def read_tool(tool: Mapping[str, Any]) -> Json | None:
         "description": fields.pop("description", None) or "",
         "parameters": plain(schema or {}),
         "settings": plain(fields),
+    }
+
+
+def is_sent_as(recorded: Json, sent: Json) -> bool:
+    """Whether a tool's arguments were sent as recorded, or as Toolhaft respells them so that providers accept them."""
+    if _loose(sent) == _loose(recorded):
+        return True
+    try:
+        return bool(_loose(sent) == _loose(SchemaArguments("tool", recorded, check=False).portable_schema))
+    except ToolhaftError:
+        return False
+
+
+def _loose(schema: Any, are_names: bool = False) -> Any:
+    """A schema without what strict mode rewrites."""
+    if isinstance(schema, list):
+        return [_loose(each) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        key: _loose(value, not are_names and key in ("properties", "$defs"))
+        for key, value in schema.items()
+        if are_names or key not in ("required", "additionalProperties")
     }
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from toolhaft.guardian.canonical import digest
 from toolhaft.guardian.inspection import origin
-from toolhaft.guardian.inspection.holdings import WRAPT, Unreadable, attributes, captured, holdings
+from toolhaft.guardian.inspection.holdings import WRAPT, Unreadable, attributes, captured, holdings, wrapped_by
 from toolhaft.guardian.inspection.types import bases, is_a, is_scalar, members, qualified_name
 
 _CARRIERS = (
@@ -112,7 +112,7 @@ def code_of(value: object) -> list[tuple[FunctionType, bool]]:
         cls = type(value)
         inside: list[Any] = []
         if cls is FunctionType:
-            wrapped = vars(value).get("__wrapped__")
+            wrapped = wrapped_by(value)
             if not origin.of_function(value).is_stock:
                 yield value, wrapped is not None
             inside = [each for _, each in captured(value) if _is_code(each)] if wrapped is None else [wrapped]

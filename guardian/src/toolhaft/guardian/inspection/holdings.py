@@ -38,6 +38,12 @@ def step_text(step: Step) -> str:
     return form.format(key if isinstance(key, int) else shown(str(key))[:80])
 
 
+def wrapped_by(function: FunctionType) -> Any:
+    """What a decorator's wrapper stands for, or None. A Toolhaft tool with rules has no `__wrapped__`."""
+    own = vars(function)
+    return own.get("__wrapped__", own.get("unchecked") if is_a(own.get("spec"), "toolhaft.ToolSpec") else None)
+
+
 def captured(function: FunctionType) -> Iterator[tuple[str, Any]]:
     """A function's closure and defaults, by name."""
     code = function.__code__

@@ -3,11 +3,9 @@
 It reads objects and bytecode, and calls none of the code. It finds mistakes; it is no sandbox.
 """
 
-import gc
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from functools import partial
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
@@ -17,7 +15,16 @@ from toolhaft.guardian.errors import CannotRoute
 from toolhaft.guardian.inspection import origin, verdicts
 from toolhaft.guardian.inspection.code import imported, reads
 from toolhaft.guardian.inspection.fingerprint import is_method, packages_of
-from toolhaft.guardian.inspection.holdings import WRAPT, Step, Unreadable, attributes, captured, holdings, items
+from toolhaft.guardian.inspection.holdings import (
+    WRAPT,
+    Step,
+    Unreadable,
+    attributes,
+    captured,
+    holdings,
+    items,
+    wrapped_by,
+)
 from toolhaft.guardian.inspection.mcp import mcp_call
 from toolhaft.guardian.inspection.origin import Origin, Owner
 from toolhaft.guardian.inspection.trail import Reach, Trail
@@ -39,22 +46,11 @@ MODEL_HOOKS = {"callbacks": "callbacks", "rate_limiter": "rate limiter", "custom
 _DEAD_ENDS = frozenset(
     {"builtins.frame", "builtins.traceback", "builtins.code", "logging.Manager", "asyncio.AbstractEventLoop"}
     | {"toolhaft.Agent", "toolhaft.SigningTransport", "toolhaft.Arguments", "toolhaft.CallChecker"}
+    | {"toolhaft.Connection"}  # to an MCP server
     | {"pydantic_core.SchemaValidator", "pydantic_core.SchemaSerializer", "_abc._abc_data"}
 )
 _ALWAYS_CALLED = frozenset({"__init__", "__call__", "__enter__", "__aenter__"})
 _NO_STEP: Step = ("", None)
-
-
-@contextmanager
-def _without_collections() -> Iterator[None]:
-    """Trails form no cycles, yet many of them would set off a collection of the application's whole heap."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class Search:
@@ -94,7 +90,6 @@ class Search:
         for field, words in MODEL_HOOKS.items():
             self._run(f"the {words} of {subject}", self._hook(trail, field, vars(trail.value)))
 
-    @_without_collections()
     def _run(self, subject: str, starts: Iterable[Trail]) -> None:
         self._subject, self._count = subject, 0
         self._queue.extend(starts)
@@ -203,7 +198,7 @@ class Search:
             return False
         value = trail.value
         if type(value) is FunctionType:
-            return self._is_yours(origin.of_function(value)) or "__wrapped__" in vars(value)
+            return self._is_yours(origin.of_function(value)) or wrapped_by(value) is not None
         return self._is_yours(origin.of_class(value if issubclass(type(value), type) else type(value)))
 
     def _narrowly(self, trail: Trail, kinds: frozenset[str]) -> None:
@@ -241,7 +236,7 @@ class Search:
             self._follow(trail, [(_NO_STEP, own.get("__wrapped__"))], Reach.FULL, trail.direct, deeper=0)
             return
         yours = self._is_yours(whose)
-        direct = yours or (trail.direct and (whose.is_stock or "__wrapped__" in own))
+        direct = yours or (trail.direct and (whose.is_stock or wrapped_by(function) is not None))
         held = [((f" -> {name}() holds {{}}", key), item) for key, item in captured(function)]
         self._follow(trail, held + [((".{}", key), item) for key, item in own.items()], Reach.FULL, direct)
         if whose.is_stock or not (yours or trail.direct):

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from types import BuiltinFunctionType, FunctionType, MappingProxyType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
-from toolhaft.guardian import providers
+from toolhaft.guardian import providers, released
 from toolhaft.guardian.canonical import Json, Unwritable, digest, first_fault, plain
 from toolhaft.guardian.credentials import SECRET, named_like_credential
 from toolhaft.guardian.inspection import origin
@@ -21,7 +21,7 @@ from toolhaft.guardian.inspection.fingerprint import (
     own_classes,
     stock_name,
 )
-from toolhaft.guardian.inspection.holdings import SEQUENCES, WRAPT, Unreadable, attributes, captured
+from toolhaft.guardian.inspection.holdings import SEQUENCES, WRAPT, Unreadable, attributes, captured, wrapped_by
 from toolhaft.guardian.inspection.types import bases, class_name, is_a, is_description, lineage, members, module_name
 
 MAX_VALUES = 100_000
@@ -30,7 +30,7 @@ MAX_DEPTH = 32
 _CONTAINERS = (dict, list, tuple, set, frozenset, MappingProxyType)
 _SECRETS = ("pydantic._SecretBase", "pydantic.SecretField")
 _BY_TYPE = (
-    *("_thread.lock", "_thread.RLock", "concurrent.Executor", "multiprocessing.SemLock"),
+    *("_thread.lock", "_thread.RLock", "toolhaft.ForkSafeLock", "concurrent.Executor", "multiprocessing.SemLock"),
     *(f"{module}.{name}" for module in ("threading", "asyncio") for name in ("Condition", "Semaphore", "Event")),
     *("threading._RLock", "asyncio.Lock", "langgraph.BaseStore", "toolhaft.Store", "langgraph.BaseCheckpointSaver"),
 )
@@ -158,7 +158,7 @@ class Settings:
     def _function(self, function: FunctionType) -> Json:
         whose = origin.of_function(function)
         record: Json = {"@function": stock_name(function)} if whose.is_stock else {"@code": fingerprint([function])}
-        wrapped = vars(function).get("__wrapped__")
+        wrapped = wrapped_by(function)
         if wrapped is not None and whose.owner is not origin.Owner.USER:
             return {**record, "wraps": self._write(wrapped)}
         closure = function.__code__.co_freevars
@@ -188,7 +188,7 @@ class Settings:
         is_namespace = cls is SimpleNamespace and vars(value)  # compiled, but all that it holds is in view
         if contents is None and not is_namespace and _is_compiled(cls):
             return Unwritable(f"a {name} is built on compiled code, and may keep state where it cannot be read")
-        record = {"@type": name, **self._named(_state(value), self._write)}
+        record = {"@type": name, **self._named(released.state(value, _state(value)), self._write)}
         if contents is not None:
             record["@contents"] = contents
         if issubclass(cls, collections.defaultdict):

@@ -6,7 +6,7 @@ from typing import Any
 import langchain.agents
 
 from toolhaft.guardian import providers
-from toolhaft.guardian.agent import Agent, Guardian
+from toolhaft.guardian.agent import Agent, Guardian, as_guardian
 from toolhaft.guardian.definition import Definition
 from toolhaft.guardian.langchain.assembly import Assembly
 from toolhaft.guardian.langchain.graphs import Graph, graph_shape
@@ -20,7 +20,7 @@ def create_agent(
     system_prompt: Any = None,
     middleware: Sequence[Any] = (),
     response_format: Any = None,
-    guardian: Guardian | None = None,
+    guardian: Guardian | str | None = None,
     description: str | None = None,
     version: str | None = None,
     exclude: Sequence[str] = (),
@@ -30,7 +30,7 @@ def create_agent(
 
     `guardian`, `description`, `version` and `exclude` are the guardian's; all else is LangChain's.
     """
-    agent = Agent(guardian or Guardian(), name)
+    agent = Agent(as_guardian(guardian), name)
     assembly = Assembly(agent)
     part = assembly.part(name, model, tools or (), middleware, system_prompt, response_format)
     assembly.require_all_routed()

@@ -248,7 +248,7 @@ def describe_offered(offered: Iterable[tuple[Any, Mapping[str, Any]]]) -> tuple[
             if not isinstance(tool, dict):  # the provider defines it, and the user's code runs it
                 record = {"name": tool.name, "description": tool.description, "parameters": {}, "settings": {}}
         if record is not None:
-            record |= code_record(tool)
+            record = offers.as_declared(tool, record) | code_record(tool)
             namesakes = tools.setdefault(record["name"], [])
             # A dict has no code, so beside a namesake it is only that tool as a model was given it.
             if record not in namesakes and not (namesakes and isinstance(tool, dict)):

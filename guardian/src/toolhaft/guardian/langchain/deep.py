@@ -19,7 +19,7 @@ def create_deep_agent(
     tools: Iterable[Any] | None = None,
     *,
     name: str,
-    guardian: Guardian | None = None,
+    guardian: Guardian | str | None = None,
     description: str | None = None,
     version: str | None = None,
     exclude: Sequence[str] = (),

@@ -8,7 +8,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode
 
 from toolhaft.guardian import providers
-from toolhaft.guardian.agent import Agent, Guardian
+from toolhaft.guardian.agent import Agent, Guardian, as_guardian
 from toolhaft.guardian.canonical import Json, plain
 from toolhaft.guardian.definition import Definition, all_models
 from toolhaft.guardian.langchain import offers
@@ -27,7 +27,7 @@ def describe_graph(
     models: Iterable[Any] = (),
     tools: Iterable[Any] = (),
     system_prompt: str | None = None,
-    guardian: Guardian | None = None,
+    guardian: Guardian | str | None = None,
     description: str | None = None,
     version: str | None = None,
     exclude: Sequence[str] = (),
@@ -39,7 +39,7 @@ def describe_graph(
     """
     if isinstance(build, StateGraph | CompiledStateGraph):
         raise TypeError("describe_graph takes a function that builds the graph from its routed models")
-    agent = Agent(guardian or Guardian(), name)
+    agent = Agent(as_guardian(guardian), name)
     assembly = Assembly(agent)
     routed = [assembly.roster.add(resolve_model(each), "the graph") for each in all_models(model, models)]
     graph = build(*routed)

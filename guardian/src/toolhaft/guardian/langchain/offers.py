@@ -53,6 +53,21 @@ def as_sent(tool: BaseTool | Json, model: Any) -> Mapping[str, Any]:
     return sent
 
 
+def as_declared(tool: Any, record: Json) -> Json:
+    """The record of a sent tool, with the name and the arguments that a Toolhaft tool had before it was respelled."""
+    spec = spec_of(tool)
+    if spec is None or not isinstance(tool, BaseTool):
+        return record
+    if record["name"] == spec.portable_name:
+        record = {**record, "name": spec.name}
+    if spec.schema != spec.portable_schema:
+        declared = convert_to_openai_tool(tool.model_copy(update={"args_schema": spec.schema}))
+        parameters = plain(declared["function"]["parameters"])
+        if wire.is_sent_as(parameters, record["parameters"]):  # or else the proxy would refuse the tool
+            record = {**record, "parameters": parameters}
+    return record
+
+
 def betas_for(model: Any, tools: list[Mapping[str, Any]], disclosed: list[BaseTool]) -> list[str]:
     """The beta features that ChatAnthropic asks for when it is offered `tools`, and a skill discloses others."""
     model, arguments = providers.unbound(model)

@@ -34,7 +34,7 @@ def connect(path: Path | None = None) -> sqlite3.Connection:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not path.exists():
             path.touch(mode=0o600)
-        db = sqlite3.connect(path, timeout=10, isolation_level=None)
+        db = sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)
         db.execute("PRAGMA page_size = 1024")  # for a new file: each call writes five pages, and fills none
         with transaction(db):
             if db.execute("SELECT count(*) FROM sqlite_master").fetchone() == (0,):

@@ -1,17 +1,13 @@
 """Who signed a request."""
 
-import base64
 import math
-import re
 import sqlite3
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache
 from typing import Any
 
-from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from http_message_signatures import (
     HTTPMessageSignaturesException,
@@ -24,18 +20,15 @@ from toolhaft.guardian import wire
 from toolhaft.guardian.errors import ProxyRefused
 from toolhaft.guardian.keys import public_key
 from toolhaft.guardian.proxy import enrolment
-from toolhaft.guardian.signing import DERIVED_COMPONENTS, TAG, Message, signature_base
+from toolhaft.guardian.signing import DERIVED_COMPONENTS, TAG, Message
 
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 _SIGNATURE_HEADERS = ("signature", "signature-input", "content-digest")
-_SDK_PARAMETERS = re.compile(r'[^;]+;created=(\d{1,15});keyid="([^"]+)";.*;nonce="([\w-]{16,128})"', re.ASCII)
-_SDK_SIGNATURE = re.compile(r"guardian=:([A-Za-z0-9+/]{86}==):")
-_LARGEST_CACHED = 4096
 _public_key = lru_cache(maxsize=1024)(public_key)
 
 
 @dataclass
-class Caller:
+class SignedRequest:
     """A request whose signature is good. Its body has not been compared with its digest yet."""
 
     agent: str
@@ -51,32 +44,12 @@ class Caller:
         return self.message.headers[wire.DEFINITION_HEADER]
 
 
-def identify(db: sqlite3.Connection, method: str, target: str, headers: Collection[tuple[str, str]]) -> Caller:
+def identify(db: sqlite3.Connection, method: str, target: str, headers: Collection[tuple[str, str]]) -> SignedRequest:
     """Verify the signature. It needs no body, so a stranger's is never read."""
     message = Message.of(method, target, headers)
     proof = {name.lower(): value for name, value in headers if name.lower() in _SIGNATURE_HEADERS}
     if "signature" not in proof:
         raise ProxyRefused("unsigned", "the request is not signed; use a model or client bound to an agent", 401)
-    return _signed_by_the_sdk(db, message, proof) or _signed_in_any_form(db, message, proof)
-
-
-def _signed_by_the_sdk(db: sqlite3.Connection, message: Message, proof: dict[str, str]) -> Caller | None:
-    """A good signature over exactly what the SDK would sign for this request needs no parsing, which costs more."""
-    found = _SDK_PARAMETERS.fullmatch(proof.get("signature-input", ""))
-    signature = _SDK_SIGNATURE.fullmatch(proof["signature"])
-    if not (found and signature and wire.DEFINITION_HEADER in message.headers) or len(repr(message)) > _LARGEST_CACHED:
-        return None
-    created, agent, nonce = int(found[1]), found[2], found[3]
-    with suppress(InvalidSignature, HTTPMessageSignaturesException, *MALFORMED):
-        if key := enrolment.latest_key(db, agent):
-            parameters, base = signature_base(agent, message, proof["content-digest"], created, nonce)
-            if found[0] == f"guardian={parameters}":
-                _public_key(key).verify(base64.b64decode(signature[1]), base)
-                return Caller(agent, key, message, proof["content-digest"], created, nonce)
-    return None
-
-
-def _signed_in_any_form(db: sqlite3.Connection, message: Message, proof: dict[str, str]) -> Caller:
     keys = _Keys(db)
     verifier = _Verifier(signature_algorithm=algorithms.ED25519, key_resolver=keys)
     try:
@@ -95,7 +68,7 @@ def _signed_in_any_form(db: sqlite3.Connection, message: Message, proof: dict[st
     if not 16 <= len(nonce := signature.nonce or "") <= 128:
         raise ProxyRefused("bad_signature", "the signature needs a nonce of 16 to 128 characters", 401)
     created, expires = int(signature.parameters.get("created", 0)), float(signature.parameters.get("expires", math.inf))
-    return Caller(str(keys.name), str(keys.key), message, proof["content-digest"], created, nonce, expires)
+    return SignedRequest(str(keys.name), str(keys.key), message, proof["content-digest"], created, nonce, expires)
 
 
 class _Keys(HTTPSignatureKeyResolver):

@@ -7,6 +7,7 @@ from toolhaft.guardian import wire
 from toolhaft.guardian.canonical import Json, plain
 from toolhaft.guardian.credentials import redacted
 from toolhaft.guardian.errors import ProxyRefused
+from toolhaft.schema import portable_name
 
 # Clients add these on their own, for caching, deferred loading and streaming.
 _TOOL_HINTS = ("cache_control", "defer_loading", "partial_images")
@@ -40,7 +41,8 @@ class Policy:
 
     def _allow(self, tools: list[Json], builtin: list[Json]) -> None:
         for tool in tools:
-            self._tools.setdefault(tool["name"], []).append(tool)
+            for name in {tool["name"], portable_name(tool["name"])}:
+                self._tools.setdefault(name, []).append(tool)
         self._builtin += [_without_hints(tool) for tool in builtin if tool is not None]
 
     def check(self, provider: str, body: Json, betas: str) -> None:
@@ -106,17 +108,4 @@ def _without_hints(tool: Json) -> Json:
 
 def _matches(sent: Json, recorded: Json) -> bool:
     descriptions = (recorded["description"], *recorded.get("otherDescriptions", ()))
-    return sent["description"] in descriptions and _loose(sent["parameters"]) == _loose(recorded["parameters"])
-
-
-def _loose(schema: Any, are_names: bool = False) -> Any:
-    """A schema without what strict mode rewrites."""
-    if isinstance(schema, list):
-        return [_loose(each) for each in schema]
-    if not isinstance(schema, dict):
-        return schema
-    return {
-        key: _loose(value, not are_names and key in ("properties", "$defs"))
-        for key, value in schema.items()
-        if are_names or key not in ("required", "additionalProperties")
-    }
+    return sent["description"] in descriptions and wire.is_sent_as(recorded["parameters"], sent["parameters"])

@@ -1,6 +1,8 @@
 """Running the proxy: until it is told to stop, or for the length of a `with` block."""
 
 import asyncio
+import os
+import shutil
 import signal
 import ssl
 import sys
@@ -9,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 from typing import Any
 
 from toolhaft.guardian import wire
@@ -21,6 +23,7 @@ from toolhaft.guardian.proxy.upstream import Upstream
 from toolhaft.plugins import require
 
 _EXTRA = "toolhaft-guardian[proxy]"
+_START_OR_STOP_SECONDS = 60
 
 
 async def _serve(
@@ -35,10 +38,9 @@ async def _serve(
 ) -> None:
     """`started` is given the port, and the event that stops the proxy."""
     server = require("toolhaft.guardian.proxy.server", _EXTRA)
-    with closing(connect(database)) as db:
-        async with server.Proxy(db, upstreams, **options).serving(host, port, tls) as bound:
-            started(bound, stop := asyncio.Event())
-            await stop.wait()
+    async with server.Proxy(connect(database), upstreams, **options).serving(host, port, tls) as bound:
+        started(bound, stop := asyncio.Event())
+        await stop.wait()
 
 
 def serve_until_signalled(announce: Callable[[int], None], upstreams: Sequence[Upstream], **options: Any) -> None:
@@ -69,22 +71,27 @@ def serving_in_thread(upstreams: Sequence[Upstream], **options: Any) -> Iterator
 
     thread = threading.Thread(target=run, name="guardian-proxy", daemon=True)
     thread.start()
-    port, loop, stop = ready.result()
+    port, loop, stop = ready.result(_START_OR_STOP_SECONDS)
+    owner = os.getpid()
     try:
         yield port
     finally:
-        loop.call_soon_threadsafe(stop.set)
-        thread.join()
+        if os.getpid() == owner:  # a forked child leaves its parent's proxy running
+            loop.call_soon_threadsafe(stop.set)
+            thread.join(_START_OR_STOP_SECONDS)
 
 
 @contextmanager
 def temporary_proxy(upstream: str, agents: Iterable[str]) -> Iterator[Guardian]:
     """For tests: a real proxy before `upstream`, with `agents` enrolled. Its keys and state go when the block ends."""
-    with TemporaryDirectory(prefix="guardian-") as name:
-        folder = Path(name)
+    folder, owner = Path(mkdtemp(prefix="guardian-")), os.getpid()
+    try:
         with closing(connect(folder / "proxy.db")) as db:
             for agent in [agents] if isinstance(agents, str) else agents:
                 enrolment.add(db, agent, public_text(ensure_key(agent, folder).public_key()))
         upstreams = [Upstream(provider, upstream) for provider in wire.API_HOSTS]
         with serving_in_thread(upstreams, database=folder / "proxy.db") as port:
             yield Guardian(f"http://127.0.0.1:{port}", keys=folder)
+    finally:
+        if os.getpid() == owner:
+            shutil.rmtree(folder)
