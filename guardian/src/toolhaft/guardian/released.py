@@ -4,7 +4,6 @@ A pin is a definition's hash, so upgrading Toolhaft must not change the definiti
 What has been renamed or given another default since release 0.1.0 is therefore still recorded as it was then.
 """
 
-from collections.abc import Mapping
 from types import FunctionType
 from typing import Any
 
@@ -30,7 +29,7 @@ def api_confirm(confirm: Any) -> Any:
     return "writes" if isinstance(confirm, str) and confirm == "default" else confirm
 
 
-def state(value: object, attributes: Mapping[str, Any]) -> Mapping[str, Any]:
+def state(value: object, attributes: dict[str, Any]) -> dict[str, Any]:
     """The attributes of an object."""
     if is_a(value, "toolhaft.CompressionPolicy") and attributes.get("attachment_tokens") == _ATTACHMENT_TOKENS_NOW:
         return {**attributes, "attachment_tokens": _ATTACHMENT_TOKENS_THEN}

@@ -45,7 +45,8 @@ def log(ctx: click.Context, agent: str | None, everything: bool, last: int | Non
         (
             *(entry["seq"], entry["time"][:19], entry["agent"], (entry.get("definition") or "-")[:19]),
             *(entry.get(key) for key in ("model", "status", "inputTokens", "outputTokens")),
-            entry.get("outcome", entry["event"]) + (f" (after {n} not logged)" if (n := entry.get("unlogged")) else ""),
+            str(entry.get("outcome", entry["event"]))
+            + (f" (after {n} not logged)" if (n := entry.get("unlogged")) else ""),
         )
         for entry in entries
     ]
