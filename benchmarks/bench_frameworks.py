@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import Table, faster, overhead
+from harness import Table, faster
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parents[1]
 def print_table(rows, failed=()) -> None:
     with Table("Frameworks") as table:
         for work, ours, peer, peer_name, times in rows:
-            table.row(work, ours, peer, peer_name, faster(times) if times else overhead(15e-6, 0.1))
+            table.row(work, ours, peer, peer_name, faster(times) if times else None)
         for target in failed:
             table.skip(target, "its benchmark failed")
 

@@ -75,12 +75,6 @@ def at_most(times: float) -> Target:
     return Target(f"at most {times:g}x", lambda ours, peer: ours <= peer * times)
 
 
-def overhead(seconds: float, share: float) -> Target:
-    """No slower than the peer by more than `seconds` or `share` of its time, whichever is larger."""
-    text = f"at most {duration(seconds)} or {share:.0%} over"
-    return Target(text, lambda ours, peer: ours - peer <= max(seconds, peer * share))
-
-
 def duration(seconds: float) -> str:
     scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
     return f"{float(f'{seconds * scale:.3g}'):g} {unit}"

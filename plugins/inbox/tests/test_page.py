@@ -4,7 +4,7 @@ from shop import ask, resume, send_email
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
-from toolhaft import ApprovalDecision, Executor, StoreApproval, ToolSpec
+from toolhaft import ApprovalDecision, Ask, Executor, StoreApproval, ToolSpec, tool
 from toolhaft.inbox import Reviewers, create_app
 
 
@@ -55,6 +55,26 @@ def test_requests_arrive_live_and_are_decided_by_keyboard_alone(store, visit):
     page.keyboard.press("Control+Enter")
     expect(page.locator("main")).to_contain_text("Denied by lead")
     assert store.get(denied.id).decision == ApprovalDecision.deny("Already handled", "lead")
+
+
+def test_an_approval_counts_only_for_the_edit_that_its_reviewer_saw(store, visit, client_for):
+    @tool(confirm=lambda args: Ask(rule="huge", approvals=2))
+    def pay(amount: int) -> int:
+        return amount
+
+    executor = Executor(StoreApproval(store))
+    request = executor.run_sync(pay, {"amount": 500}).request
+    page, approve = visit(request), f"/api/requests/{request.id}/approve"
+    press(page, "Approve")
+    expect(page.locator("main")).to_contain_text("Approved so far by lead")
+    edited = client_for("mia", roles="finance").post(approve, json={"arguments": {"amount": 900}}).json()
+    assert edited["votes"] == [{"reviewer": "mia", "roles": ["finance"]}]
+    assert [client_for("max").post(approve, json=body).status_code for body in ({}, {"seen": "stale"})] == [409, 409]
+    expect(page.get_by_role("alert")).to_contain_text("The arguments changed")
+    expect(page.locator(".sheet")).to_contain_text("900")
+    press(page, "Approve")
+    expect(page.locator("main")).to_contain_text("Approved with changes by lead")
+    assert executor.resume_sync([pay], request.id).value == 900
 
 
 def test_an_edit_shows_its_errors_and_then_its_changes(store, visit):

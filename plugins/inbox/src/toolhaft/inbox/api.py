@@ -49,6 +49,7 @@ class _Edit(_Input):
 
 class _Approval(_Input):
     arguments: dict[str, Any] | None = None
+    seen: str | None = None
 
 
 class _Denial(_Input):
@@ -108,7 +109,8 @@ class Api:
 
     async def approve(self, request: Request) -> Response:
         desk, approval = await self._posted(request, _Approval)
-        return reply(desk.in_full(await run_in_threadpool(desk.approve, request.path_params["id"], approval.arguments)))
+        approved = await run_in_threadpool(desk.approve, request.path_params["id"], approval.arguments, approval.seen)
+        return reply(desk.in_full(approved))
 
     async def deny(self, request: Request) -> Response:
         desk, denial = await self._posted(request, _Denial)

@@ -93,12 +93,24 @@ def token() -> None:
 @click.argument("name")
 @click.option("--tenant", "tenants", multiple=True, help="Only this tenant's requests. May be repeated.")
 @click.option("--tool", "tools", multiple=True, help="Only this tool's requests. May be repeated.")
+@click.option("--role", "roles", metavar="ROLE", multiple=True, help="A role that its approvals have. Repeatable.")
 @click.option("--days", type=click.FloatRange(0, 36500, min_open=True), help="End the token after this many days.")
 @store_option
-def add(name: str, tenants: tuple[str, ...], tools: tuple[str, ...], days: float | None, store: str | None) -> None:
+def add(
+    name: str,
+    tenants: tuple[str, ...],
+    tools: tuple[str, ...],
+    roles: tuple[str, ...],
+    days: float | None,
+    store: str | None,
+) -> None:
     """Make a token and print it, once. NAME is recorded with each decision."""
     expires_in = days and days * _DAY
-    echo(Reviewers(_store(store)).add(name, tenants=tenants or None, tools=tools or None, expires_in=expires_in))
+    echo(
+        Reviewers(_store(store)).add(
+            name, tenants=tenants or None, tools=tools or None, roles=roles, expires_in=expires_in
+        )
+    )
 
 
 @token.command("list")

@@ -7,7 +7,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from toolhaft.errors import UnknownRequest
+from toolhaft.approval import standing_of
+from toolhaft.errors import ApprovalAlreadyDecided, UnknownRequest
 from toolhaft.inbox.changes import changes
 from toolhaft.inbox.reviewers import Reviewer
 from toolhaft.store import ApprovalDecision, ApprovalRequest, Status, Store
@@ -53,24 +54,31 @@ class Desk:
         arguments = request.check_edit(edit)
         return {"arguments": arguments, "changes": list(changes(request.arguments, arguments))}
 
-    def approve(self, request_id: str, edit: dict[str, Any] | None) -> ApprovalRequest:
+    def approve(self, request_id: str, edit: dict[str, Any] | None, seen: str | None) -> ApprovalRequest:
+        request = self.get(request_id)
+        if request.status == "pending" and (seen or request.edit is not None) and seen != self._mark_of(request):
+            raise ApprovalAlreadyDecided("another reviewer has changed this request; read it again")
         checked = None if edit is None else self.check(request_id, edit)
         edited = checked["arguments"] if checked and checked["changes"] else None
-        return self._decide(request_id, ApprovalDecision.approve(edited, self.reviewer.name))
+        decision = ApprovalDecision.approve(edited, self.reviewer.name, roles=self.reviewer.roles)
+        return self.store.decide(request.id, decision, seen=request)
 
     def deny(self, request_id: str, reason: str | None) -> ApprovalRequest:
-        return self._decide(request_id, ApprovalDecision.deny(reason or None, self.reviewer.name))
+        return self.store.decide(self.get(request_id).id, ApprovalDecision.deny(reason or None, self.reviewer.name))
 
     def in_full(self, request: ApprovalRequest) -> dict[str, Any]:
         edit = request.decision and request.decision.edited_args
         return request.to_dict() | {
             "schema": request.schema,
+            "seen": self._mark_of(request),
+            "standing": standing_of(request),
             "changes": [] if edit is None else list(changes(request.arguments, edit)),
             "may_approve": request.user != self.reviewer.name or request.details["allow_self_approval"],
         }
 
-    def _decide(self, request_id: str, decision: ApprovalDecision) -> ApprovalRequest:
-        return self.store.decide(self.get(request_id).id, decision)
+    def _mark_of(self, request: ApprovalRequest) -> str:
+        """Differs whenever the arguments do. It is keyed, since an edit may hold a secret."""
+        return self.store.sign(json.dumps([request.id, request.edit]).encode())[:32]
 
 
 def in_brief(request: ApprovalRequest) -> dict[str, Any]:

@@ -22,7 +22,9 @@ def event_of(entry: FeedEntry, inbox_url: str | None) -> dict[str, Any]:
     edited = decision is not None and decision.edited_args is not None
     link = inbox_url and f"{inbox_url.rstrip('/')}/#{quote(request.id)}"
     happened_at = {"requested": request.created_at, "expired": request.expires_at}.get(entry.type, request.decided_at)
-    news = {"requested": "needs approval", "expired": "has expired"}.get(entry.type, f"was {entry.type}")
+    news = {"requested": "needs approval", "voted": "needs more approvals", "expired": "has expired"}.get(
+        entry.type, f"was {entry.type}"
+    )
     words = [
         _quoted(request.tool),
         request.user and f"for {_quoted(request.user)}",

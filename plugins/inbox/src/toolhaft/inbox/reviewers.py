@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import secrets
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 
 from toolhaft.errors import ConfigError
@@ -29,6 +29,8 @@ class Reviewer:
     tools: list[str] | None
     created_at: float
     expires_at: float | None
+    roles: Sequence[str] = ()
+    """For the rules that demand one of their approvers."""
 
     def may_see(self, request: ApprovalRequest) -> bool:
         limits = ((self.tenants, request.tenant), (self.tools, request.tool))
@@ -47,6 +49,7 @@ class Reviewers:
         *,
         tenants: str | Collection[str] | None = None,
         tools: str | Collection[str] | None = None,
+        roles: str | Collection[str] = (),
         expires_in: float | None = None,
     ) -> str:
         """Make a token, which cannot be shown again. `name` is recorded with each decision."""
@@ -54,7 +57,9 @@ class Reviewers:
             raise ConfigError(f"a reviewer's name is 1 to {_LONGEST_NAME} visible characters, with no space around it")
         token, now = f"thr_{secrets.token_urlsafe(32)}", time.time()
         expires_at = None if expires_in is None else now + expires_in
-        reviewer = Reviewer(_digest(token)[:12], name, _names(tenants), _names(tools), now, expires_at)
+        reviewer = Reviewer(
+            _digest(token)[:12], name, _names(tenants), _names(tools), now, expires_at, _names(roles) or []
+        )
         self._records.put(_TOKENS, {_digest(token): pack(**asdict(reviewer))}, keep=True)
         return token
 

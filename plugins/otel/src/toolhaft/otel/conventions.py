@@ -59,6 +59,7 @@ _PLAIN = {
             "replayed",
             "request_id",
             "reviewer",
+            "rule",
             "status",
             "step",
             "total",

@@ -82,6 +82,8 @@ class OpenTelemetryListener:
     def _close(self, subject: str, opened: _Open, event: Event) -> None:
         operation = OPERATIONS[subject]
         labels = {**operation.fixed, operation.name_attribute: event.name}
+        if event.data.get("kind") == "unknown_tool":  # a model can invent names without end, and a metric keeps each
+            del labels[operation.name_attribute]
         if failure := error_type(event):
             labels["error.type"] = failure
             opened.span.set_status(trace.StatusCode.ERROR)

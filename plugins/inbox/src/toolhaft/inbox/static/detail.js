@@ -37,12 +37,13 @@ export class Detail {
     }
   }
 
-  /** Draws again only if the status has moved, so that a half-written edit or reason stays. */
+  /** Draws again only if the status or the arguments have moved, so that a half-written edit or reason stays. */
   async refresh() {
     if (!this.#id || this.#busy) return;
     const read = ++this.#reads;
     const request = await call(this.#path());
-    if (read !== this.#reads || request.id !== this.#id || request.status === this.request?.status) return;
+    if (read !== this.#reads || request.id !== this.#id) return;
+    if (request.status === this.request?.status && request.seen === this.request.seen) return;
     if (this.request?.status === "pending") fill(this.#alert, overtaken(request));
     this.#draw(request);
   }
@@ -78,15 +79,16 @@ export class Detail {
   }
 
   #overview(focus) {
-    const { status, may_approve: mayApprove } = this.request;
+    const { status, standing, may_approve: mayApprove } = this.request;
     if (status !== "pending") {
       const next = button("button", "Next waiting", this.onNext, { id: "next" });
       return fill(this.#work, outcome(this.request), this.#arguments(), actions(next));
     }
     fill(this.#work, this.#arguments(),
+      standing.map((line) => h("p.hint.text", {}, visible(line))),
       !mayApprove && h("p.hint", {}, "You made this request, so someone else has to approve it."),
       actions(
-        button("button.primary", "Approve", () => this.#decide("/approve", {}), { id: "approve", disabled: !mayApprove }),
+        button("button.primary", "Approve", () => this.#approve(), { id: "approve", disabled: !mayApprove }),
         button("button", "Edit", () => this.#edit(this.request.arguments), { id: "edit", disabled: !mayApprove }),
         button("button.danger", "Deny", () => this.#deny(), { id: "deny" })));
     if (focus) $(focus).focus();
@@ -135,17 +137,19 @@ export class Detail {
       fill(this.#work, editor);
       $("review").focus();
     };
-    this.#step(() => this.#decide("/approve", { arguments: edit }),
+    this.#step(() => this.#approve(edit),
       section("Your changes", showChanges(changes)),
       section("It will run with", h("div.sheet", {}, showValue(edit, this.request.schema, this.request.schema))),
       actions(h("button.primary", {}, "Approve with changes"), cancel("Back to the form", back)),
     ).querySelector("h3").focus();
   }
 
+  #approve = (edit) => this.#decide("/approve", { arguments: edit, seen: this.request.seen });
+
   #decide(action, body) {
     return this.#send(action, body, (request) => {
       this.#draw(request);
-      $("next").focus();
+      ($("next") ?? $("title")).focus();
       this.onDecided(request);
     });
   }
@@ -189,7 +193,8 @@ function actions(...buttons) {
   return bar;
 }
 
-function overtaken({ decision }) {
+function overtaken({ decision, status }) {
+  if (status === "pending") return "The arguments changed while you had this open. Read them again.";
   if (!decision) return "This request expired while you had it open.";
   const verb = decision.approved ? "approved" : "denied";
   return [visible(decision.reviewer ?? "Someone"), ` ${verb} this while you had it open. Only that answer counts.`];

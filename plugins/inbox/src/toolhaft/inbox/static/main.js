@@ -20,7 +20,8 @@ function setConnection(error) {
 const showList = (isHistory) => list.show(isHistory).catch(setConnection);
 
 function onDecided({ decision, tool }) {
-  fill($("announcer"), decision.approved ? "Approved " : "Denied ", visible(tool));
+  const news = !decision ? "More approvals are needed for " : decision.approved ? "Approved " : "Denied ";
+  fill($("announcer"), news, visible(tool));
   list.refresh().catch(setConnection);
 }
 
