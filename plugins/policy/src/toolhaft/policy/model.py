@@ -5,7 +5,7 @@ from __future__ import annotations
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator
 
 from toolhaft.policy.provenance import Entry
 from toolhaft.policy.sections import Duration, Name, Names, Section, as_list
@@ -72,7 +72,7 @@ class LimitSection(Clause):
 
     sum: Cel = "1"
     """A CEL expression for what one call spends, such as args.amount. Without it, calls are counted."""
-    max: Decimal = Field(ge=0, lt=10**30)
+    max: Annotated[Decimal, WithJsonSchema({"type": ["number", "string"], "minimum": 0})] = Field(ge=0, lt=10**30)
     """The most that the window may hold."""
     per: Annotated[tuple[Scope, ...], BeforeValidator(as_list, json_schema_input_type=Scope | list[Scope])] = ()
     """What has a budget of its own. Without it, all callers share one."""
