@@ -19,7 +19,9 @@ class DSPyFormat(MessageFormat):
     def read(self, message: Any) -> Message:
         if not isinstance(message, lm15.Message):
             raise TypeError(f"expected a dspy.lm15.Message, got {type(message).__name__}")
-        texts, calls, results, opaque, thoughts, media = [], [], [], [], [], []
+        opaque: list[str] = []
+        thoughts: list[str] = []
+        texts, calls, results, media = [], [], [], []
         for part in message.parts:
             if part.type == "text":
                 texts.append(part.text)

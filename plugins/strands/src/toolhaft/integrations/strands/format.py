@@ -13,7 +13,9 @@ class StrandsFormat(MessageFormat):
     def read(self, message: Any) -> Message:
         if not (isinstance(message, dict) and isinstance(message.get("content"), list)):
             raise TypeError(f"expected a Strands message, got {type(message).__name__}")
-        texts, calls, results, opaque, thoughts, media, protected = [], [], [], [], [], [], False
+        opaque: list[str] = []
+        thoughts: list[str] = []
+        texts, calls, results, media, protected = [], [], [], [], False
         for block in message["content"]:
             if "text" in block:
                 texts.append(block["text"])
