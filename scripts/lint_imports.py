@@ -9,6 +9,7 @@ from zipfile import ZipFile
 from grimp import ImportGraph
 from importlinter import Contract, ContractCheck, fields, output
 from importlinter.cli import lint_imports
+from private_imports import private_imports
 from projects import ROOT, distributions
 
 
@@ -30,6 +31,18 @@ class CoreAlone(Contract):
     def render_broken_contract(self, check: ContractCheck) -> None:
         for module, imported in check.metadata["strays"]:
             output.print_error(f"{module} -> {imported}")
+
+
+class PublicNamesOnly(Contract):
+    """No distribution uses another's private modules or names. The graph has no names, so this reads the source."""
+
+    def check(self, graph: ImportGraph, verbose: bool, **kwargs: object) -> ContractCheck:
+        uses = list(private_imports(Path(sys.path[0])))  # where `lint` has put the unpacked wheels
+        return ContractCheck(kept=not uses, metadata={"uses": uses})
+
+    def render_broken_contract(self, check: ContractCheck) -> None:
+        for use in check.metadata["uses"]:
+            output.print_error(use)
 
 
 def unpack(folder: Path) -> None:

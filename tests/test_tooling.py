@@ -1,6 +1,7 @@
 """The checks that the project runs on itself must be able to fail."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -31,17 +32,33 @@ def test_a_failing_block_is_reported_at_its_line(tmp_path):
     assert 'page.md", line 14' in done.stdout
 
 
+PRIVATE_USES = {
+    "import toolhaft.execution.gate": "toolhaft.execution.gate",
+    "from toolhaft.execution import gate": "toolhaft.execution.gate",
+    "from toolhaft.execution.executor import Executor": "toolhaft.execution.executor.Executor",
+    "from toolhaft.execution import Executor": None,
+    "from toolhaft.errors import Blocked": None,
+    "from toolhaft.compression.testing import check_format": None,
+    "from toolhaft.compression.testing import Compressor": "toolhaft.compression.testing.Compressor",
+    "from .langchain.context import TARGET": "toolhaft.integrations.langchain.context.TARGET",
+    "from toolhaft.integrations import langchain": None,
+    "langchain.results": "toolhaft.integrations.langchain.results",
+    "require('toolhaft.openapi.urls', 'toolhaft-openapi')": "toolhaft.openapi.urls",
+}
+
+
 def test_each_import_rule_can_be_broken(tmp_path):
     lint_imports.unpack(tmp_path)
     (tmp_path / "toolhaft/tools/stray.py").write_text("import toolhaft.execution")
-    (tmp_path / "toolhaft/integrations/stray.py").write_text("import toolhaft.execution.gate")
+    (tmp_path / "toolhaft/integrations/stray.py").write_text("\n".join(PRIVATE_USES))
     with (tmp_path / "toolhaft/errors.py").open("a") as module:
         module.write("import some_framework")
     command = [sys.executable, "-c", "import sys, lint_imports; sys.exit(lint_imports.lint(sys.argv[1]))", tmp_path]
     done = subprocess.run(command, cwd=ROOT / "scripts", capture_output=True, text=True)
     assert done.returncode == 1
     assert "toolhaft.tools.stray -> toolhaft.execution" in done.stdout
-    assert "toolhaft.integrations.stray -> toolhaft.execution.gate" in done.stdout
+    reported = re.findall(r"stray:(\d+) uses (\S+),", " ".join(done.stdout.split()))
+    assert reported == [(str(line), path) for line, path in enumerate(PRIVATE_USES.values(), 1) if path]
     assert "toolhaft.errors -> some_framework" in done.stdout
 
 
