@@ -95,8 +95,8 @@ def _about(operation: Operation) -> dict[str, Any]:
 
 def _measured(toolkit: OpenAPIToolkit, operation: Operation) -> dict[str, Any]:
     tool = toolkit.factory.create_tool(operation)
-    shown = json.dumps(tool.schema)
-    sizes = {"schema_bytes": len(shown), "collapsed": COLLAPSED in shown}
+    schema_text = json.dumps(tool.schema)
+    sizes = {"schema_bytes": len(schema_text), "collapsed": COLLAPSED in schema_text}
     return {**_about(operation), **sizes, "needs_approval": bool(tool.confirm)}
 
 

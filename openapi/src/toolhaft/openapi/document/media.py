@@ -84,10 +84,10 @@ def _rank(media: MediaType) -> tuple[bool, bool, bool, int, bool]:
     schema, kind = media.schema, media.kind
     if kind in ("json", "form"):
         # Neither can be a file, and JSON Patch is a list even where it shares an object's schema.
-        unfit = schema.is_file() or ("json-patch" in media.content_type and schema.type != "array")
+        contradicts_schema = schema.is_file() or ("json-patch" in media.content_type and schema.type != "array")
     elif kind == "binary":
-        unfit = not takes_file(media)
+        contradicts_schema = not takes_file(media)
     else:
-        unfit = kind == "text" and schema.type not in ("string", None)
+        contradicts_schema = kind == "text" and schema.type not in ("string", None)
     nameless = kind == "multipart" and schema.is_file()  # the name of its field would be a guess
-    return unfit, not schema.raw, nameless, _ORDER.index(kind), media.content_type != "application/json"
+    return contradicts_schema, not schema.raw, nameless, _ORDER.index(kind), media.content_type != "application/json"

@@ -39,8 +39,8 @@ def read_yaml(text: str, name: str) -> tuple[Any, list[Skipped]]:
         cause = " ".join(filter(None, (error.problem, error.context)))
         hint = " (this looks like a web page, not the document)" if text.lstrip()[:1] == "<" else ""
         line_text = "".join(text.splitlines()[mark.line : mark.line + 1]) if mark else ""
-        shown = f", in {line_text[:60]!r}" if line_text else ""  # as a repr, which shows tabs and odd spaces
-        raise SpecLoadError(f"{name}{place}: {cause}{shown}{hint}") from None
+        where = f", in {line_text[:60]!r}" if line_text else ""  # as a repr, which shows tabs and odd spaces
+        raise SpecLoadError(f"{name}{place}: {cause}{where}{hint}") from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise SpecLoadError(f"{name}, line {line}: {error.reason}") from None

@@ -28,7 +28,7 @@ logger = logging.getLogger("toolhaft.openapi")
 
 
 @dataclass(slots=True, repr=False)
-class Exchange:
+class ApiCallState:
     """One call, which may take several requests."""
 
     ctx: ToolContext
@@ -82,9 +82,9 @@ def _secrets_in(name: str, value: str, unsigned: httpx.Request) -> list[str]:
     return [value.rpartition(" ")[2]] if SENSITIVE_NAME.search(name) else []
 
 
-def exchange_of(request: httpx.Request) -> Exchange:
+def exchange_of(request: httpx.Request) -> ApiCallState:
     """The call that `request` belongs to: its context and its operation."""
-    exchange: Exchange = request.extensions[EXTENSION]
+    exchange: ApiCallState = request.extensions[EXTENSION]
     return exchange
 
 

@@ -15,7 +15,7 @@ from toolhaft.openapi.errors import HTTPExecutionError
 from toolhaft.openapi.http.building import BuiltRequest, RequestBuilder
 from toolhaft.openapi.http.clients import ClientPool
 from toolhaft.openapi.http.decoding import ACCEPT_ENCODING
-from toolhaft.openapi.http.exchange import EXTENSION, Exchange
+from toolhaft.openapi.http.exchange import EXTENSION, ApiCallState
 from toolhaft.openapi.http.replies import ResponseData, read_response
 from toolhaft.openapi.http.transport import Transport, same_origin_link
 from toolhaft.openapi.middleware.pipeline import Middleware, MiddlewarePipeline
@@ -95,10 +95,10 @@ class AsyncHTTPExecutor:
     def request_sync(self, method: str, endpoint: str, **parts: Unpack[RequestParts]) -> ResponseData:
         return self._block(self.request(method, endpoint, **parts))
 
-    def exchange(self, operation: Operation | None, ctx: ToolContext | None) -> Exchange:
+    def exchange(self, operation: Operation | None, ctx: ToolContext | None) -> ApiCallState:
         """The state of a new call."""
         limits = self._timeout, self._max_response_bytes
-        return Exchange(ctx or current_context(), operation, self._provider, *limits)
+        return ApiCallState(ctx or current_context(), operation, self._provider, *limits)
 
     def either_way(self, work: Coroutine[Any, Any, T]) -> T | Awaitable[T]:
         """`work` itself for an async caller. For a sync one, its result, so that the call stays in that thread."""
@@ -107,7 +107,7 @@ class AsyncHTTPExecutor:
     def _block(self, work: Coroutine[Any, Any, T]) -> T:
         return block_on(work) if self._needs_loop else run_blocking(work)
 
-    async def send(self, operation: Operation, built: BuiltRequest, exchange: Exchange) -> ResponseData:
+    async def send(self, operation: Operation, built: BuiltRequest, exchange: ApiCallState) -> ResponseData:
         """Send a request that is already built."""
         headers = {name.lower(): (name, value) for name, value in (*self._headers.items(), *built.headers)}
         try:
@@ -142,7 +142,7 @@ class AsyncHTTPExecutor:
         request.read()  # so that it can be sent again
         return await self._through(request, self.exchange(None, parts.get("ctx")))
 
-    async def _through(self, request: httpx.Request, exchange: Exchange) -> ResponseData:
+    async def _through(self, request: httpx.Request, exchange: ApiCallState) -> ResponseData:
         request.extensions = {EXTENSION: exchange}
         return read_response(await self._send(request))
 

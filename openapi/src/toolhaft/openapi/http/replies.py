@@ -68,10 +68,10 @@ def tool_value(reply: ResponseData) -> Any:
     status, body = reply.status_code, reply.body
     if status >= 400:
         text = _text(reply.raw).strip()
-        shown = text if len(text) <= _ERROR_CHARS else f"{text[:_ERROR_CHARS]} [truncated]"
+        excerpt = text if len(text) <= _ERROR_CHARS else f"{text[:_ERROR_CHARS]} [truncated]"
         wait = f" (Retry-After: {reply.headers['retry-after']})" if "retry-after" in reply.headers else ""
         heading = f"HTTP {status} {reply.raw.reason_phrase}".strip() + wait
-        raise HTTPExecutionError(f"{heading}: {shown}" if shown else heading, status)
+        raise HTTPExecutionError(f"{heading}: {excerpt}" if excerpt else heading, status)
     if status >= 300 and "location" in reply.headers:
         return _redirect(status, reply.headers["location"], reply.raw.request.method in READ_METHODS)
     if isinstance(body, bytes):

@@ -13,7 +13,7 @@ from toolhaft.openapi.document.media import kind_of
 from toolhaft.openapi.document.models import READ_METHODS
 from toolhaft.openapi.errors import ExecutionTimeoutError, HTTPExecutionError
 from toolhaft.openapi.http.clients import MAX_REDIRECTS, ClientPool
-from toolhaft.openapi.http.exchange import Exchange, exchange_of, resent
+from toolhaft.openapi.http.exchange import ApiCallState, exchange_of, resent
 from toolhaft.openapi.http.redaction import redact, still_json
 from toolhaft.openapi.urls import origin, without_secrets
 
@@ -58,7 +58,7 @@ class Transport:
                 return response
         return None
 
-    async def _once(self, request: httpx.Request, exchange: Exchange, deadline: float) -> httpx.Response:
+    async def _once(self, request: httpx.Request, exchange: ApiCallState, deadline: float) -> httpx.Response:
         sent_before, exchange.sent = exchange.sent, True
         try:
             if is_blocking():
@@ -69,7 +69,7 @@ class Transport:
             failure = self._failure(error, request, exchange)
         raise failure  # outside the handler: httpx's exception holds the request, credentials and all
 
-    def _failure(self, error: httpx.HTTPError, request: httpx.Request, exchange: Exchange) -> HTTPExecutionError:
+    def _failure(self, error: httpx.HTTPError, request: httpx.Request, exchange: ApiCallState) -> HTTPExecutionError:
         if isinstance(error, httpx.LocalProtocolError):  # its text quotes the header
             return HTTPExecutionError("The request was not sent: a header holds an illegal character.")
         target = f"{request.method} {without_secrets(request.url)}"
@@ -88,7 +88,7 @@ def rebuilt(
     return httpx.Response(response.status_code, headers=kept, content=content, extensions=response.extensions)
 
 
-def _redacted(response: httpx.Response, request: httpx.Request, exchange: Exchange) -> httpx.Response:
+def _redacted(response: httpx.Response, request: httpx.Request, exchange: ApiCallState) -> httpx.Response:
     if exchange.secrets:
         strike = partial(redact, secrets=exchange.secrets, is_error=not response.is_success)
         kind = kind_of(response.headers.get("content-type", "text/plain"))

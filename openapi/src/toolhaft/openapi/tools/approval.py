@@ -44,8 +44,8 @@ def rule_for(confirm: Confirm, operation: Operation) -> Rule:
 
 def ask(rule: Rule, operation: Operation, url: str, args: Any, ctx: ToolContext) -> Any:
     """The rule's answer. A yes names the operation and the final URL."""
-    shown = _SECRET_VALUE.sub(r"\1[redacted]", url)
-    summary = f"{operation.method} {shown} ({operation.name})"
+    redacted_url = _SECRET_VALUE.sub(r"\1[redacted]", url)
+    summary = f"{operation.method} {redacted_url} ({operation.name})"
 
     def worded(answer: Any) -> Any:
         if isinstance(answer, Ask):

@@ -29,7 +29,7 @@ _FORM = {
 }
 
 
-class Exchange(NamedTuple):
+class ServedCall(NamedTuple):
     """The `tools/call` that is being served."""
 
     request: ServerRequestContext[Any]
@@ -40,7 +40,7 @@ class Exchange(NamedTuple):
     """What could not be asked during the call, by approval request id."""
 
 
-current_exchange: ContextVar[Exchange | None] = ContextVar("toolhaft_mcp_exchange", default=None)
+current_served_call: ContextVar[ServedCall | None] = ContextVar("toolhaft_mcp_served_call", default=None)
 
 
 class ElicitationApproval:
@@ -49,19 +49,19 @@ class ElicitationApproval:
     allow_self_approval = True
 
     async def request(self, request: ApprovalRequest) -> ApprovalDecision:
-        if (exchange := current_exchange.get()) is None or not _shows_forms(exchange.request):
+        if (served_call := current_served_call.get()) is None or not _shows_forms(served_call.request):
             return ApprovalDecision.deny("The call needs approval, and this MCP client cannot ask its user.")
         message = _question(request)
-        if exchange.request.protocol_version < _ASKS_BY_ANSWERING:
-            asking = exchange.request.session.elicit_form(message, _FORM, exchange.request.request_id)
+        if served_call.request.protocol_version < _ASKS_BY_ANSWERING:
+            asking = served_call.request.session.elicit_form(message, _FORM, served_call.request.request_id)
             # A sync tool's nested call is asked about on another loop than the session's.
             return _decision(
-                request, await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(asking, exchange.loop))
+                request, await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(asking, served_call.loop))
             )
-        if isinstance(answer := exchange.answers.get(request.id), types.ElicitResult):
+        if isinstance(answer := served_call.answers.get(request.id), types.ElicitResult):
             return _decision(request, answer)
         form = types.ElicitRequestFormParams(message=message, requested_schema=_FORM)
-        exchange.questions[request.id] = types.ElicitRequest(params=form)
+        served_call.questions[request.id] = types.ElicitRequest(params=form)
         raise ApprovalPending(request)
 
 

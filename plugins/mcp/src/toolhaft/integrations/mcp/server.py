@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import math
-import os
 from collections.abc import AsyncIterator, Iterable
 from contextlib import aclosing, asynccontextmanager
 from hashlib import sha256
@@ -21,8 +20,8 @@ from toolhaft import (
     ToolResult,
     ToolSpec,
 )
-from toolhaft.execution import Bridge
-from toolhaft.integrations.mcp.elicitation import Exchange, current_exchange
+from toolhaft.execution import Bridge, mint_id
+from toolhaft.integrations.mcp.elicitation import ServedCall, current_served_call
 from toolhaft.integrations.mcp.sdk import IS_V2
 from toolhaft.integrations.mcp.wire import answer_of, definition_of
 from toolhaft.tools import ToolLike
@@ -52,14 +51,14 @@ class MCPTool:
         return definition_of(self.spec)
 
     async def call(self, request: ServerRequestContext[Any], params: types.CallToolRequestParams) -> HandlerResult:
-        exchange = Exchange(request, params.input_responses or {}, asyncio.get_running_loop(), {})
-        token = current_exchange.set(exchange)
+        served_call = ServedCall(request, params.input_responses or {}, asyncio.get_running_loop(), {})
+        token = current_served_call.set(served_call)
         try:
             result = await self._run(request, params.arguments or {})
         finally:
-            current_exchange.reset(token)
+            current_served_call.reset(token)
         if result.request and result.error and result.error.kind == "pending":
-            if question := exchange.questions.get(result.request.id):
+            if question := served_call.questions.get(result.request.id):
                 return types.InputRequiredResult(input_requests={result.request.id: question})
             # No host resumes a call here. A repeat joins the request, and runs it once it is approved.
             result = ToolResult.failure(
@@ -101,7 +100,7 @@ class MCPIntegration(IntegrationBase):
 
 INTEGRATION = MCPIntegration()
 """The plugin's hooks, which its entry point names."""
-_process_run = os.urandom(12).hex()
+_process_run = mint_id()
 
 
 def _run_id(request: ServerRequestContext[Any]) -> str:
@@ -114,7 +113,7 @@ def _run_id(request: ServerRequestContext[Any]) -> str:
 
 @asynccontextmanager
 async def _new_run(server: Server[str]) -> AsyncIterator[str]:
-    yield os.urandom(12).hex()
+    yield mint_id()
 
 
 def server_of(tools: Iterable[Served], name: str) -> Server[str]:
