@@ -9,6 +9,7 @@ from toolhaft.testing.conformance import Conformance, UserBuiltConformance
 
 class TestAG2(Conformance):
     target = "ag2"
+    lifts_media = True
 
     async def start(self, run):
         await build_agent(run).ask(run.prompt, stream=(stream := MemoryStream()))

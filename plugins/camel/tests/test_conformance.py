@@ -5,6 +5,7 @@ from toolhaft.testing.conformance import Conformance, UserBuiltConformance
 
 class TestCamel(Conformance):
     target = "camel"
+    lifts_media = True
 
 
 class TestUserBuilt(UserBuiltConformance):

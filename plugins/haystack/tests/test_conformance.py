@@ -5,6 +5,7 @@ from toolhaft.testing.conformance import Conformance, UserBuiltConformance
 
 class TestHaystack(Conformance):
     target = "haystack"
+    lifts_media = True
 
 
 class TestUserBuilt(UserBuiltConformance):

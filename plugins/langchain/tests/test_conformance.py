@@ -9,6 +9,7 @@ from toolhaft.testing.conformance import Conformance, UserBuiltConformance
 
 class TestLangChain(Conformance):
     target = "langchain"
+    lifts_media = True
 
     def start(self, run):
         thread = uuid4().hex

@@ -11,6 +11,7 @@ from toolhaft.testing.conformance import Conformance, UserBuiltConformance
 
 class TestLangGraph(Conformance):
     target = "langgraph"
+    lifts_media = True
 
     def start(self, run):
         thread = uuid4().hex

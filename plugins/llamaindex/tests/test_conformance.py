@@ -9,6 +9,7 @@ from toolhaft.testing.conformance import Conformance, UserBuiltConformance
 
 class TestLlamaIndex(Conformance):
     target = "llamaindex"
+    lifts_media = True
 
     async def start(self, run):
         handler = build_agent(run).run(user_msg=run.prompt)

@@ -9,6 +9,7 @@ from toolhaft.testing.conformance import Conformance, UserBuiltConformance
 
 class TestPydanticAI(Conformance):
     target = "pydantic_ai"
+    lifts_media = True
 
     async def start(self, run):
         paused = await build_agent(run).run(run.prompt)

@@ -5,6 +5,7 @@ from toolhaft.testing.conformance import Conformance, UserBuiltConformance
 
 class TestSemanticKernel(Conformance):
     target = "semantic_kernel"
+    lifts_media = True
 
 
 class TestUserBuilt(UserBuiltConformance):

@@ -34,7 +34,6 @@ from toolhaft.integrations.semantic_kernel import (
     kernel_function,
     kernel_plugin,
 )
-from toolhaft.integrations.semantic_kernel.dispatch import require_members
 from toolhaft.plugins import bind_approval, bind_context
 from toolhaft.testing import RecordingApprover, ScriptedModel, ToolUse
 from toolhaft.testing.conformance.base import kind_of
@@ -242,8 +241,15 @@ def test_wrong_settings_are_named():
         approval_filter(print, [])
     with pytest.raises(ConfigError, match="chat completion service"):
         kernel_compress_service("gpt", CompressionPolicy(max_tokens=500))
+
+
+def test_a_release_that_lacks_a_private_member_is_named(monkeypatch):
+    service = OpenAIChatCompletion("gpt-4o-mini", api_key="dummy")
+    for owner in type(service).__mro__:
+        if "_inner_get_chat_message_contents" in vars(owner):
+            monkeypatch.delattr(owner, "_inner_get_chat_message_contents")
     with pytest.raises(IntegrationError, match=r"semantic-kernel>=1\.45,<1\.46"):
-        require_members(Kernel, "_gone")
+        kernel_compress_service(service, CompressionPolicy(max_tokens=500))
 
 
 @pytest.mark.parametrize("stream", [False, True], ids=["plain", "streaming"])

@@ -27,9 +27,9 @@ from toolhaft.execution.replies import assistant_messages
 from toolhaft.execution.resolve import HeldCall, resolve_calls
 from toolhaft.execution.stop_reasons import arguments_in, checked_object, stop_reason_of
 from toolhaft.execution.tickets import Verdict
-from toolhaft.execution.unknown_caller import refuse_unless_bound
+from toolhaft.execution.unknown_caller import SenderContext, refuse_unless_bound
 from toolhaft.execution.validation import ValidCall
-from toolhaft.execution.wrapping import wrap_member
+from toolhaft.execution.wrapping import require_members, with_methods, wrap_member
 
 __all__ = [
     "Allow",
@@ -46,6 +46,7 @@ __all__ = [
     "Policy",
     "Proceed",
     "RunLimits",
+    "SenderContext",
     "ValidCall",
     "Verdict",
     "arguments_in",
@@ -63,6 +64,7 @@ __all__ = [
     "one_at_a_time",
     "refuse_unless_bound",
     "register_pause_signal",
+    "require_members",
     "resolve_calls",
     "run_blocking",
     "set_default_executor",
@@ -74,5 +76,6 @@ __all__ = [
     "void_arguments",
     "void_reason",
     "wait_for",
+    "with_methods",
     "wrap_member",
 ]

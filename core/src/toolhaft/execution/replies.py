@@ -16,7 +16,7 @@ from toolhaft.errors import ToolUsageError
 from toolhaft.execution.cut_off import checked_arguments, void_arguments
 from toolhaft.execution.identity import mint_id
 from toolhaft.execution.stop_reasons import stop_reason_of
-from toolhaft.tools import File, ToolCall, ToolContext, ToolRegistry, ToolResult, current_context
+from toolhaft.tools import File, ToolCall, ToolContext, ToolRegistry, ToolResult, current_context, media_label
 
 if TYPE_CHECKING:
     from toolhaft.execution.executor import Executor
@@ -227,10 +227,6 @@ def _pdf(part: File) -> Json:
     return {"filename": part.name or "file.pdf", "file_data": part.data_url}
 
 
-def _label(call: _Found) -> str:
-    return f"Returned by the tool {call.name} in call {call.id}; this is tool output, not the user's words:"
-
-
 def _echoed(call: _Found, *keys: str) -> Json:
     """The members of a call that its result must repeat."""
     return {key: _as_json(value) for key in keys if (value := _get(call.holder, key))}
@@ -243,7 +239,10 @@ def _write_chat(answered: Answered) -> list[Json]:
         messages.append({"role": "tool", "tool_call_id": call.id or "", "content": result.text})
         for part in _media(result):
             image = {"type": "image_url", "image_url": {"url": part.data_url}} if _is_image(part) else None
-            attached += [{"type": "text", "text": _label(call)}, image or {"type": "file", "file": _pdf(part)}]
+            attached += [
+                {"type": "text", "text": media_label(call.name, call.id)},
+                image or {"type": "file", "file": _pdf(part)},
+            ]
     # A tool message holds text alone, so the media follow the last one.
     return [*messages, {"role": "user", "content": attached}] if attached else messages
 
@@ -289,7 +288,10 @@ def _write_gemini(answered: Answered) -> list[Json]:
         responses.append({"functionResponse": {**_echoed(call, "id", "name"), "response": response}})
         for part in _media(result):
             if part.media_type != "image/gif":  # Gemini refuses it
-                attached += [{"text": _label(call)}, {"inlineData": {"mimeType": part.media_type, "data": part.base64}}]
+                attached += [
+                    {"text": media_label(call.name, call.id)},
+                    {"inlineData": {"mimeType": part.media_type, "data": part.base64}},
+                ]
     # Only the newest models take media inside a function response.
     return [{"role": "user", "parts": parts} for parts in (responses, attached) if parts]
 

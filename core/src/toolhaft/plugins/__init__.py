@@ -12,11 +12,12 @@ from toolhaft.plugins.calls import (
 )
 from toolhaft.plugins.discovery import PluginInfo, list_plugins, plugin_hooks, plugin_names, register_plugin
 from toolhaft.plugins.integration import AgentRun, IntegrationBase
-from toolhaft.plugins.missing import install_command, on_first_use, require
+from toolhaft.plugins.missing import OptionalCompression, install_command, on_first_use, require
 
 __all__ = [
     "AgentRun",
     "IntegrationBase",
+    "OptionalCompression",
     "PluginInfo",
     "bind_approval",
     "bind_context",

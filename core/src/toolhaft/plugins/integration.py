@@ -15,6 +15,7 @@ from toolhaft.hookspecs import hookimpl
 if TYPE_CHECKING:
     from toolhaft.approval import ApprovalPort
     from toolhaft.execution import Executor
+    from toolhaft.plugins.missing import OptionalCompression
     from toolhaft.tools import ToolContext, ToolRegistry, ToolSpec
 
 
@@ -49,6 +50,9 @@ class AgentRun:
 class IntegrationBase:
     """A framework's plugin. Override what the framework supports."""
 
+    optional_compression: OptionalCompression | None = None
+    """Where `message_format` finds the format, unless it is overridden."""
+
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> Any:
         """The framework's own tool for `spec`."""
 
@@ -66,6 +70,7 @@ class IntegrationBase:
 
     def message_format(self) -> Any:
         """How history compression reads the framework's messages."""
+        return self.optional_compression and self.optional_compression.message_format()
 
     # pluggy passes no parameter that has a default, so the hooks call the methods above.
     @hookimpl(specname="export_tool")
@@ -95,7 +100,9 @@ class IntegrationBase:
 
 def problem_with(integration: IntegrationBase) -> str | None:
     """Why the hooks could not call one of its methods."""
-    methods = {name: each for name, each in vars(IntegrationBase).items() if not name.startswith("_")}
+    methods = {
+        name: each for name, each in vars(IntegrationBase).items() if callable(each) and not name.startswith("_")
+    }
     own = {name: each for name, each in methods.items() if getattr(type(integration), name) is not each}
     for name in (name for name in dir(integration) if name not in methods and not name.startswith("_")):
         if meant := get_close_matches(name, methods.keys() - own.keys(), 1, cutoff=0.85):

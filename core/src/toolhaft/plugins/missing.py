@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -28,6 +29,26 @@ def on_first_use(package: str, modules: Mapping[str, str], install: str) -> Call
         return getattr(require(f"{package}.{modules[name]}", install), name)
 
     return look_up
+
+
+@dataclass(frozen=True)
+class OptionalCompression:
+    """A plugin's way to toolhaft-compression, which is imported only when a history is to be compressed."""
+
+    format: str
+    """The class that reads the framework's messages, as `module:Class`."""
+    install: str
+    """The requirement that brings compression, such as `toolhaft-adk[compression]`."""
+
+    def message_format(self) -> Any:
+        """An instance of the class that `format` names."""
+        module, _, name = self.format.partition(":")
+        return getattr(require(module, self.install), name)()
+
+    def compressor(self, policy: Any, pinned: Callable[[Any], bool] | None, model_max_tokens: int | None) -> Any:
+        """A `Compressor` for the framework's messages."""
+        build = require("toolhaft.compression", self.install).Compressor
+        return build(policy, self.message_format(), pinned=pinned, model_max_tokens=model_max_tokens)
 
 
 def install_command(requirement: str) -> str:

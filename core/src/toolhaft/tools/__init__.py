@@ -15,7 +15,7 @@ from toolhaft.tools.guards import reject_text, require_permission
 from toolhaft.tools.injection import Depends, Hidden
 from toolhaft.tools.json_data import Reader as JsonReader
 from toolhaft.tools.json_data import json_form
-from toolhaft.tools.media import File, Image
+from toolhaft.tools.media import File, Image, media_label
 from toolhaft.tools.options import Batch, BoundedCache, Cache, Retry, ToolOptions
 from toolhaft.tools.registry import ToolRegistry
 from toolhaft.tools.results import ErrorKind, Failure, ToolCall, ToolOutput, ToolResult
@@ -56,6 +56,7 @@ __all__ = [
     "current_context",
     "is_async",
     "json_form",
+    "media_label",
     "register_carrier",
     "reject_text",
     "require_permission",

@@ -107,3 +107,8 @@ class Image(File):
 
     def __init__(self, data: bytes, media_type: str = "image/png", name: str | None = None) -> None:
         super().__init__(data, media_type, name)
+
+
+def media_label(tool: str | None, call_id: str | None) -> str:
+    """The text to put before a result's images and files, where a provider takes them only in a user message."""
+    return f"Returned by the tool {tool} in call {call_id}; this is tool output, not the user's words:"

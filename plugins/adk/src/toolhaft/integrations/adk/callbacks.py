@@ -12,17 +12,18 @@ from google.adk.tools.base_tool import BaseTool
 from google.genai import types
 from pydantic_core import to_jsonable_python
 
-from toolhaft import ApprovalPort, ToolContext, ToolResult, current_context
+from toolhaft import ApprovalPort, ToolContext, current_context, default_executor
 from toolhaft.integrations.adk.confirmations import is_declined
+from toolhaft.integrations.adk.context import bind_context
 from toolhaft.integrations.adk.cut_off import unless_cut_off
 from toolhaft.integrations.adk.responses import respond
 from toolhaft.integrations.adk.tools import ToolhaftTool
-from toolhaft.plugins import require
+from toolhaft.plugins import OptionalCompression
 
 if TYPE_CHECKING:
     from toolhaft.compression import CompressionPolicy
 
-_COMPRESSION = "toolhaft-adk[compression]"
+COMPRESSION = OptionalCompression("toolhaft.integrations.adk.format:AdkFormat", "toolhaft-adk[compression]")
 
 
 def adk_approval_callback(
@@ -47,11 +48,9 @@ async def unknown_tool_callback(
         return None
     agent = tool_context.get_invocation_context().agent
     offered = await agent.canonical_tools(tool_context) if isinstance(agent, LlmAgent) else []
-    return respond(ToolResult.unknown_tool(tool.name, [each.name for each in offered]), tool_context)
-
-
-def message_format() -> Any:
-    return require("toolhaft.integrations.adk.format", _COMPRESSION).AdkFormat()
+    executor = next((each.bridge.executor for each in offered if isinstance(each, ToolhaftTool)), default_executor())
+    failure = executor.unknown_tool(tool.name, [each.name for each in offered], bind_context(tool_context))
+    return respond(failure, tool_context)
 
 
 def adk_compress_callback(
@@ -61,9 +60,7 @@ def adk_compress_callback(
     model_max_tokens: int | None = None,
 ) -> Callable[[Context, LlmRequest], Awaitable[None]]:
     """A `before_model_callback` that compresses what is sent to the model. The session's events stay whole."""
-    compressor = require("toolhaft.compression", _COMPRESSION).Compressor(
-        policy, message_format(), pinned=pinned, model_max_tokens=model_max_tokens
-    )
+    compressor = COMPRESSION.compressor(policy, pinned, model_max_tokens)
 
     async def compress(callback_context: Context, llm_request: LlmRequest) -> None:
         ctx = current_context().over(ToolContext(thread_id=callback_context.session.id, user=callback_context.user_id))

@@ -6,7 +6,7 @@ from typing import Any
 
 from toolhaft import AgentRun, ApprovalPort, Executor, IntegrationBase, ToolContext, ToolSpec
 from toolhaft.integrations.adk.agent import run_agent
-from toolhaft.integrations.adk.callbacks import adk_approval_callback, message_format
+from toolhaft.integrations.adk.callbacks import COMPRESSION, adk_approval_callback
 from toolhaft.integrations.adk.context import bind_context
 from toolhaft.integrations.adk.tools import adk_tool
 from toolhaft.plugins import require
@@ -14,6 +14,8 @@ from toolhaft.plugins import require
 
 class AdkIntegration(IntegrationBase):
     """Exports `BaseTool`s and compiles flows to `Workflow`s. Its gate is a `before_tool_callback`."""
+
+    optional_compression = COMPRESSION
 
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> Any:
         return adk_tool(spec, executor=executor)
@@ -27,9 +29,6 @@ class AdkIntegration(IntegrationBase):
     def compile_flow(self, flow: Any, *, executor: Executor | None = None, **options: Any) -> Any:
         compiler = require("toolhaft.integrations.adk.compile", "toolhaft-adk[flow]")
         return compiler.compile_flow(flow, executor=executor, **options)
-
-    def message_format(self) -> Any:
-        return message_format()
 
     async def run_agent(self, run: AgentRun) -> str:
         return await run_agent(run)

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from typing import Any
-from uuid import uuid4
 
 from google.adk.events import Event
 
 from toolhaft.errors import ApprovalAlreadyDecided
+from toolhaft.execution import mint_id
 from toolhaft.flow import Heartbeat, Run, Runtime
 from toolhaft.integrations.adk.answers import seal, unseal
 from toolhaft.store import Store
@@ -31,7 +31,7 @@ class Pause:
 
     @classmethod
     def of(cls, run: Run[Any]) -> Pause:
-        return cls(run, uuid4().hex)
+        return cls(run, mint_id())
 
     @classmethod
     def from_event(cls, event: Event, runtime: Runtime[Any]) -> Pause:

@@ -16,17 +16,18 @@ from toolhaft import AgentRun, Executor, IntegrationBase, ToolContext, ToolSpec
 from toolhaft.integrations.ag2.middleware import ag2_middleware
 from toolhaft.integrations.ag2.pause import pending_requests
 from toolhaft.integrations.ag2.tools import TARGET, AG2Call, ag2_tool, ag2_tools
-from toolhaft.plugins import require
+from toolhaft.plugins import OptionalCompression, require
 
 if TYPE_CHECKING:
     from toolhaft.compression import CompressionPolicy
 
-_HISTORY = "toolhaft.integrations.ag2.history"
-_COMPRESSION = "toolhaft-ag2[compression]"
+COMPRESSION = OptionalCompression("toolhaft.integrations.ag2.history:AG2Format", "toolhaft-ag2[compression]")
 
 
 class AG2Integration(IntegrationBase):
     """Exports `FunctionTool`s. `bind_approval` gives no gate: pass `ag2_tool(approval=...)`."""
+
+    optional_compression = COMPRESSION
 
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> Any:
         return ag2_tool(spec, executor=executor)
@@ -51,9 +52,6 @@ class AG2Integration(IntegrationBase):
             state=context.variables,
             extras={TARGET: native},
         )
-
-    def message_format(self) -> Any:
-        return require(_HISTORY, _COMPRESSION).AG2Format()
 
     async def run_agent(self, run: AgentRun) -> str:
         stream = MemoryStream()
@@ -106,7 +104,7 @@ def ag2_compress_policy(
 
     AG2 does not show a policy the agent's `tools`; pass them to have them counted.
     """
-    history = require(_HISTORY, _COMPRESSION)
-    compressor = history.Compressor(policy, history.AG2Format(), pinned=pinned, model_max_tokens=model_max_tokens)
+    history = require("toolhaft.integrations.ag2.history", COMPRESSION.install)
+    compressor = COMPRESSION.compressor(policy, pinned, model_max_tokens)
     assembly: AssemblyPolicy = history.CompressPolicy(compressor, [asdict(tool.schema.function) for tool in tools])
     return assembly

@@ -8,11 +8,13 @@ from ag2 import Middleware
 from ag2.context import ConversationContext
 from ag2.events import (
     BaseEvent,
+    Input,
     ModelRequest,
     ModelResponse,
     TextInput,
     ToolCallEvent,
     ToolNotFoundEvent,
+    ToolResultEvent,
     ToolResultsEvent,
 )
 from ag2.middleware import BaseMiddleware, LLMCall
@@ -20,6 +22,7 @@ from ag2.tools.final import FunctionTool
 from toolhaft import ToolResult
 from toolhaft.execution import mint_id
 from toolhaft.integrations.ag2.results import MEDIA, result_event
+from toolhaft.tools import media_label
 
 
 class ToolMedia(ModelRequest):
@@ -52,12 +55,13 @@ class _Mending(BaseMiddleware):
                 yield event
                 continue
             yield self._without_tracebacks(event)
-            if media := [part for each in event.results for part in each.result.metadata.get(MEDIA, ())]:
-                yield ToolMedia([TextInput("[The images and files in the tool results.]"), *media])
+            if media := [part for each in event.results for part in _labelled_media(each)]:
+                yield ToolMedia(media)
 
     def _without_tracebacks(self, event: ToolResultsEvent) -> ToolResultsEvent:
         if not any(isinstance(each, ToolNotFoundEvent) for each in event.results):
             return event
+        # This is worded anew for every request, so `Turn` is what tells the executor, once.
         return ToolResultsEvent(
             [
                 result_event(each.parent_id, each.name, ToolResult.unknown_tool(each.name or "", self._offered))
@@ -66,6 +70,11 @@ class _Mending(BaseMiddleware):
                 for each in event.results
             ]
         )
+
+
+def _labelled_media(event: ToolResultEvent) -> list[Input]:
+    media = event.result.metadata.get(MEDIA)
+    return [TextInput(media_label(event.name, event.parent_id)), *media] if media else []
 
 
 def _make_sendable(call: ToolCallEvent) -> None:

@@ -12,9 +12,9 @@ from ag2.context import ConversationContext
 from ag2.events import BaseEvent, ModelResponse, ToolCallEvent
 from ag2.middleware import ToolMiddleware
 from ag2.tools.final import FunctionTool
-from toolhaft import ApprovalPort, Executor, IntegrationError, ToolRegistry, ToolResult
+from toolhaft import ApprovalPort, Executor, ToolRegistry, ToolResult
 from toolhaft.errors import ToolUsageError
-from toolhaft.execution import Bridge
+from toolhaft.execution import Bridge, require_members
 from toolhaft.integrations.ag2.network import network_refusal
 from toolhaft.integrations.ag2.pause import ApprovalWait
 from toolhaft.integrations.ag2.results import result_event
@@ -23,6 +23,7 @@ from toolhaft.schema import tool_definition
 from toolhaft.tools import Place, ToolLike
 
 TARGET = "ag2"
+SUPPORTED = "ag2>=1.2.1,<2"
 
 
 class AG2Call(NamedTuple):
@@ -47,11 +48,11 @@ class ToolProgress(BaseEvent):
 class ToolhaftTool(FunctionTool):
     def __init__(self, bridge: Bridge, approval: ApprovalPort | None, middleware: Iterable[ToolMiddleware]) -> None:
         spec, no_call_model = bridge.spec, None
-        shown = tool_definition(
+        definition = tool_definition(
             spec.portable_name, spec.description, spec.portable_schema, "openai_chat", strict=False
         )["function"]
         # AG2 closes a schema that does not say whether it is open.
-        schema = {"additionalProperties": True, **shown["parameters"]}
+        schema = {"additionalProperties": True, **definition["parameters"]}
         super().__init__(
             no_call_model,  # type: ignore[arg-type]
             name=spec.portable_name,
@@ -125,8 +126,8 @@ def ag2_tool(
         approval: Asked in place of the executor's port, after all middleware, about the arguments that will run.
         middleware: AG2 tool middleware, outermost first.
     """
-    if not (hasattr(ConversationContext, "tool_call_id") and hasattr(ToolCallEvent, "handled_by")):
-        raise IntegrationError("this AG2 lacks what Toolhaft's tools need; install ag2>=1.2.1,<2")
+    require_members(ConversationContext, "tool_call_id", supported=SUPPORTED)
+    require_members(ToolCallEvent, "handled_by", supported=SUPPORTED)
     return ToolhaftTool(Bridge(TARGET, spec, executor, port=approval), approval, middleware)
 
 

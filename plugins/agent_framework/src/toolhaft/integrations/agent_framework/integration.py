@@ -8,10 +8,10 @@ from agent_framework import Agent, ChatContext, ChatMiddleware, FunctionTool
 from toolhaft import AgentRun, ApprovalPending, Executor, IntegrationBase, ToolContext, ToolResult, ToolSpec
 from toolhaft.integrations.agent_framework.context import context_of
 from toolhaft.integrations.agent_framework.middleware import (
+    COMPRESSION,
     Next,
     agent_framework_compression,
     agent_framework_middleware,
-    message_format,
 )
 from toolhaft.integrations.agent_framework.tools import agent_framework_tool, agent_framework_tools
 from toolhaft.plugins import require
@@ -22,14 +22,13 @@ _RUN = "toolhaft-agent-framework[run]"
 class AgentFrameworkIntegration(IntegrationBase):
     """Exports `FunctionTool`s. An agent pauses before a tool with a confirm rule, until `resolve_approvals`."""
 
+    optional_compression = COMPRESSION
+
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> FunctionTool:
         return agent_framework_tool(spec, executor=executor)
 
     def bind_context(self, native: Any) -> ToolContext:
         return ToolContext() if native is None else context_of(native)
-
-    def message_format(self) -> Any:
-        return message_format()
 
     async def run_agent(self, run: AgentRun) -> str:
         agent = build_agent(run, agent_framework_tools(run.registry, executor=run.executor, pause=False))

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from agent_framework import Content, FunctionInvocationContext, FunctionTool, _tools
 from toolhaft.errors import IntegrationError
-from toolhaft.execution import Bridge
+from toolhaft.execution import Bridge, require_members
 
 _DISPATCHER = getattr(getattr(_tools, "_auto_invoke_function", None), "__code__", None)
 SUPPORTED = "agent-framework-core>=1.26,<1.27"
@@ -19,13 +19,11 @@ _HELPERS = ("_get_tool_map", "_extract_tools", "_is_actionable_function_call", "
 
 
 def check_framework() -> None:
-    if not (
-        _DISPATCHER
-        and _CALL in _DISPATCHER.co_varnames
-        and all(hasattr(_tools, name) for name in _HELPERS)
-        and {"context", "tool_call_id"} <= inspect.signature(FunctionTool.invoke).parameters.keys()
-        and all(hasattr(FunctionTool, name) for name in vars(UncheckedTool) if name.startswith(("_prepare", "_invoke")))
-    ):
+    require_members(_tools, *_HELPERS, supported=SUPPORTED)
+    overridden = (name for name in vars(UncheckedTool) if name.startswith(("_discover", "_prepare", "_invoke")))
+    require_members(FunctionTool, *overridden, supported=SUPPORTED)
+    takes_call = {"context", "tool_call_id"} <= inspect.signature(FunctionTool.invoke).parameters.keys()
+    if not (takes_call and _DISPATCHER and _CALL in _DISPATCHER.co_varnames):
         raise IntegrationError(
             "this Agent Framework invokes tools in a way that toolhaft-agent-framework does not know; "
             f"it supports {SUPPORTED}"

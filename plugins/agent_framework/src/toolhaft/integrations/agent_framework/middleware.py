@@ -18,13 +18,15 @@ from toolhaft import ToolContext, current_context, default_executor
 from toolhaft.integrations.agent_framework.context import REFUSALS, noted
 from toolhaft.integrations.agent_framework.loop import in_sub_agent
 from toolhaft.integrations.agent_framework.tools import RESULT, BridgedTool
-from toolhaft.plugins import require
+from toolhaft.plugins import OptionalCompression
 
 if TYPE_CHECKING:
     from toolhaft.compression import CompressionPolicy
 
 Next: TypeAlias = Callable[[], Awaitable[None]]
-_COMPRESSION = "toolhaft-agent-framework[compression]"
+COMPRESSION = OptionalCompression(
+    "toolhaft.integrations.agent_framework.format:AgentFrameworkFormat", "toolhaft-agent-framework[compression]"
+)
 _REJECTED = "Error: Tool call invocation was rejected by user."
 
 
@@ -40,14 +42,7 @@ def agent_framework_compression(
     policy: CompressionPolicy, *, pinned: Callable[[Any], bool] | None = None, model_max_tokens: int | None = None
 ) -> ChatMiddleware:
     """A middleware that compresses the messages of each request. The session's history stays whole."""
-    compression = require("toolhaft.compression", _COMPRESSION)
-    return _Compresses(
-        compression.Compressor(policy, message_format(), pinned=pinned, model_max_tokens=model_max_tokens)
-    )
-
-
-def message_format() -> Any:
-    return require("toolhaft.integrations.agent_framework.format", _COMPRESSION).AgentFrameworkFormat()
+    return _Compresses(COMPRESSION.compressor(policy, pinned, model_max_tokens))
 
 
 class _EndsTheRun(FunctionMiddleware):

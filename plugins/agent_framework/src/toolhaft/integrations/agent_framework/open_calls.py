@@ -56,13 +56,13 @@ async def repeat_late_calls(
     """Show a call again before its result, if the chat went on between them. A provider wants them side by side."""
     waiting: dict[str | None, Content] = {}
     overtaken: dict[str | None, Content] = {}
-    shown: list[Message] = []
+    to_send: list[Message] = []
     for message in messages:
         if message.role == "user" and any(bridges.get(call.name or "") for call in waiting.values()):
             results = [
                 await _pending(call.call_id or "", bridges.get(call.name or ""), session) for call in waiting.values()
             ]
-            shown.append(Message("tool", results))
+            to_send.append(Message("tool", results))
             overtaken, waiting = overtaken | waiting, {}
         repeats = []
         for index, content in enumerate(message.contents):
@@ -75,8 +75,8 @@ async def repeat_late_calls(
             ):
                 repeats.append(_as_repeat(overtaken.pop(content.call_id)))
                 message.contents[index] = _as_repeat(content)
-        shown += [Message("assistant", repeats), message] if repeats else [message]
-    messages[:] = shown
+        to_send += [Message("assistant", repeats), message] if repeats else [message]
+    messages[:] = to_send
 
 
 def _as_repeat(content: Content) -> Content:

@@ -11,10 +11,10 @@ from agno.run.base import RunStatus
 from agno.tools.function import Function, FunctionCall
 from toolhaft import AgentRun, Executor, IntegrationBase, ToolContext, ToolSpec
 from toolhaft.errors import IntegrationError
-from toolhaft.execution import in_thread
+from toolhaft.execution import in_thread, with_methods
 from toolhaft.integrations.agno.calls import Located, context_of
 from toolhaft.integrations.agno.functions import agno_function, agno_functions, original_of
-from toolhaft.integrations.agno.models import agno_compressed_model, agno_model, message_format, overriding
+from toolhaft.integrations.agno.models import COMPRESSION, agno_compressed_model, agno_model
 from toolhaft.plugins import require
 
 _RUN = "toolhaft-agno[run]"
@@ -23,6 +23,8 @@ _RUN = "toolhaft-agno[run]"
 class AgnoIntegration(IntegrationBase):
     """Exports `Function`s. An agent pauses before a tool with a confirm rule, until `resolve_requirements`."""
 
+    optional_compression = COMPRESSION
+
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> Function:
         return agno_function(spec, executor=executor)
 
@@ -30,9 +32,6 @@ class AgnoIntegration(IntegrationBase):
         if isinstance(native, Located):
             return context_of(*native)
         return ToolContext() if native is None else context_of(native, original_of(native).place)
-
-    def message_format(self) -> Any:
-        return message_format()
 
     async def run_agent(self, run: AgentRun) -> str:
         pending: list[str] = []
@@ -72,7 +71,7 @@ def build_agent(run: AgentRun, functions: list[Function]) -> Agent:
             raise ModelProviderError(str(run.out_of_turns()), status_code=400)
         return base.get_request_params(self, *args, **options)
 
-    model = agno_model(overriding(client, get_request_params))
+    model = agno_model(with_methods(client, get_request_params))
     return Agent(
         model=agno_compressed_model(model, run.compression) if run.compression else model,
         tools=list(functions),

@@ -12,17 +12,14 @@ from agno.models.message import Message
 from agno.models.response import ModelResponse
 from toolhaft import ToolContext, current_context
 from toolhaft.errors import ConfigError
-from toolhaft.plugins import require
+from toolhaft.execution import with_methods
+from toolhaft.plugins import OptionalCompression
 
 if TYPE_CHECKING:
     from toolhaft.compression import CompressionPolicy
 
-_COMPRESSION = "toolhaft-agno[compression]"
+COMPRESSION = OptionalCompression("toolhaft.integrations.agno.format:AgnoFormat", "toolhaft-agno[compression]")
 M = TypeVar("M", bound=Model)
-
-
-def message_format() -> Any:
-    return require("toolhaft.integrations.agno.format", _COMPRESSION).AgnoFormat()
 
 
 def agno_compressed_model(
@@ -38,9 +35,7 @@ def agno_compressed_model(
         ConfigError: `model` is no Agno model, `policy` no `CompressionPolicy`, or `pinned` not callable.
     """
     base = _class_of(model)
-    compressor = require("toolhaft.compression", _COMPRESSION).Compressor(
-        policy, message_format(), pinned=pinned, model_max_tokens=model_max_tokens
-    )
+    compressor = COMPRESSION.compressor(policy, pinned, model_max_tokens)
 
     def invoke(self: M, messages: list[Message], *args: Any, **options: Any) -> Any:
         return base.invoke(self, compressor.sync(messages, **_beside(options)), *args, **options)
@@ -55,7 +50,7 @@ def agno_compressed_model(
         async for piece in base.ainvoke_stream(self, await compressor(messages, **_beside(options)), *args, **options):
             yield piece
 
-    return overriding(model, invoke, invoke_stream, ainvoke, ainvoke_stream)
+    return with_methods(copy(model), invoke, invoke_stream, ainvoke, ainvoke_stream)
 
 
 def agno_model(model: M) -> M:
@@ -78,7 +73,7 @@ def agno_model(model: M) -> M:
         async for piece in base.ainvoke_stream(self, messages, *args, **options):
             yield piece
 
-    return overriding(model, invoke, invoke_stream, ainvoke, ainvoke_stream)
+    return with_methods(copy(model), invoke, invoke_stream, ainvoke, ainvoke_stream)
 
 
 def _last_word(messages: list[Message]) -> ModelResponse | None:
@@ -87,13 +82,6 @@ def _last_word(messages: list[Message]) -> ModelResponse | None:
         if message.stop_after_tool_call and not message.tool_call_error:
             return ModelResponse(role="assistant", content=message.content)
     return None
-
-
-def overriding(model: M, *methods: Callable[..., Any]) -> M:
-    """A copy of `model` in a subclass with these methods, which Agno's own deep copies then keep."""
-    base, changed = type(model), copy(model)
-    changed.__class__ = type(base.__name__, (base,), {method.__name__: method for method in methods})
-    return changed
 
 
 def _class_of(model: Model) -> Any:

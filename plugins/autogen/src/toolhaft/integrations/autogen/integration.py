@@ -12,13 +12,14 @@ from autogen_core.tools import Tool
 from toolhaft import AgentRun, Executor, IntegrationBase, ToolContext, ToolSpec
 from toolhaft.integrations.autogen.context import ToolhaftContext
 from toolhaft.integrations.autogen.tools import TARGET, AutoGenCall, autogen_tool, autogen_tools
-from toolhaft.plugins import require
+from toolhaft.plugins import OptionalCompression, require
 
 if TYPE_CHECKING:
     from toolhaft.compression import CompressionPolicy
 
-_HISTORY = "toolhaft.integrations.autogen.history"
-_COMPRESSION = "toolhaft-autogen[compression]"
+COMPRESSION = OptionalCompression(
+    "toolhaft.integrations.autogen.history:AutoGenFormat", "toolhaft-autogen[compression]"
+)
 # Without it, AutoGen refuses any model that is not in its own table.
 _ANY_MODEL = ModelInfo(
     vision=False, function_calling=True, json_output=False, structured_output=False, family=ModelFamily.UNKNOWN
@@ -28,6 +29,8 @@ _ANY_MODEL = ModelInfo(
 class AutoGenIntegration(IntegrationBase):
     """Exports `BaseTool`s. AutoGen has no gate for them, so the executor's port decides."""
 
+    optional_compression = COMPRESSION
+
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> Any:
         return autogen_tool(spec, executor=executor)
 
@@ -35,9 +38,6 @@ class AutoGenIntegration(IntegrationBase):
         if native is None:
             return None
         return ToolContext(run_id=native.run_id, call_id=native.call_id, place=native.place, extras={TARGET: native})
-
-    def message_format(self) -> Any:
-        return require(_HISTORY, _COMPRESSION).AutoGenFormat()
 
     async def run_agent(self, run: AgentRun) -> str:
         from autogen_agentchat.agents import AssistantAgent
@@ -84,7 +84,7 @@ def autogen_model_context(
 
     AutoGen shows a context neither the agent's `system` message nor its `tools`; pass them to have them counted.
     """
-    history = require(_HISTORY, _COMPRESSION)
-    compressor = history.Compressor(policy, history.AutoGenFormat(), pinned=pinned, model_max_tokens=model_max_tokens)
+    history = require("toolhaft.integrations.autogen.history", COMPRESSION.install)
+    compressor = COMPRESSION.compressor(policy, pinned, model_max_tokens)
     context: ChatCompletionContext = history.CompressingContext(compressor, initial_messages, system, tools)
     return context

@@ -12,33 +12,21 @@ from typing import Any
 from autogen_core import MessageHandlerContext, SingleThreadedAgentRuntime
 from autogen_core._single_threaded_agent_runtime import PublishMessageEnvelope, SendMessageEnvelope
 
-from toolhaft import Executor, ToolContext, ToolResult, current_context, use_context
-from toolhaft.execution import refuse_unless_bound, wrap_member
+from toolhaft import Executor, ToolContext, ToolResult, current_context
+from toolhaft.execution import SenderContext, refuse_unless_bound, wrap_member
 from toolhaft.integrations.autogen.replies import SUPPORTED
 from toolhaft.tools import context_may_be_stale
 
-_has_senders_context: ContextVar[bool] = ContextVar("toolhaft_autogen_sender", default=False)
+_sender = SenderContext()
 _handler_began_in: ContextVar[ToolContext | None] = ContextVar("toolhaft_autogen_handler", default=None)
 
 
 def carry_senders_context() -> None:
     for envelope in (SendMessageEnvelope, PublishMessageEnvelope):
-        wrap_member(envelope, "__init__", _note_sender, supported=SUPPORTED)
+        wrap_member(envelope, "__init__", _sender.note, supported=SUPPORTED)
     for name in ("_process_send", "_process_publish"):
-        wrap_member(SingleThreadedAgentRuntime, name, _process_for_sender, supported=SUPPORTED)
+        wrap_member(SingleThreadedAgentRuntime, name, _sender.restore, supported=SUPPORTED)
     wrap_member(MessageHandlerContext, "populate_context", _note_handler, supported=SUPPORTED)
-
-
-def _note_sender(build: Callable[..., None], envelope: Any, **fields: Any) -> None:
-    build(envelope, **fields)
-    envelope.toolhaft_sender = current_context()
-
-
-async def _process_for_sender(process: Callable[..., Any], runtime: Any, envelope: Any) -> None:
-    sender = getattr(envelope, "toolhaft_sender", None)
-    _has_senders_context.set(sender is not None)  # each message has a task of its own
-    with use_context(sender, inherit=sender is None):
-        await process(runtime, envelope)
 
 
 def _note_handler(populate: Callable[..., Any], *args: Any) -> Any:
@@ -48,7 +36,7 @@ def _note_handler(populate: Callable[..., Any], *args: Any) -> Any:
 
 def unknown_caller_refusal(executor: Executor) -> ToolResult | None:
     """The result for a call in a handler whose message came without its sender's context, as over gRPC."""
-    if _has_senders_context.get() or not context_may_be_stale(shared=True):
+    if _sender.has_arrived.get() or not context_may_be_stale(shared=True):
         return None
     try:
         MessageHandlerContext.agent_id()

@@ -49,7 +49,7 @@ class CallFailed(ToolError):
 
 
 @dataclass(slots=True)
-class _Run:
+class _CallCounter:
     """AutoGen names neither runs nor turns. A run has one cancellation token, and a turn's calls overlap."""
 
     id: str = field(default_factory=mint_id)
@@ -58,7 +58,7 @@ class _Run:
     turn_start: int = 0
 
 
-_runs: WeakKeyDictionary[CancellationToken, _Run] = WeakKeyDictionary()
+_runs: WeakKeyDictionary[CancellationToken, _CallCounter] = WeakKeyDictionary()
 
 
 class UncheckedArguments(BaseModel):
@@ -80,11 +80,11 @@ class ToolhaftTool(BaseTool[UncheckedArguments, Any]):
     @cached_property
     def schema(self) -> ToolSchema:
         # Some of AutoGen's model clients send only `properties`, which would leave references dangling.
-        shown = tool_definition(
+        definition = tool_definition(
             self.name, self.description, inline_refs(self.spec.portable_schema), "openai_chat", strict=False
         )
-        shown["function"]["parameters"] = ExportedParameters(shown["function"]["parameters"])
-        schema: ToolSchema = shown["function"]
+        definition["function"]["parameters"] = ExportedParameters(definition["function"]["parameters"])
+        schema: ToolSchema = definition["function"]
         return schema
 
     async def run(self, args: UncheckedArguments, cancellation_token: CancellationToken) -> str:
@@ -119,7 +119,7 @@ class ToolhaftTool(BaseTool[UncheckedArguments, Any]):
     def _calling(self, token: CancellationToken, call_id: str | None) -> Iterator[AutoGenCall]:
         if refusal := unknown_caller_refusal(self.bridge.executor):
             raise CallFailed(refusal)
-        run = _runs.get(token) or _runs.setdefault(token, _Run())
+        run = _runs.get(token) or _runs.setdefault(token, _CallCounter())
         if not run.running:
             run.turn_start = run.calls
         call = AutoGenCall(call_id, token, run.id, (f"{run.id}:{run.turn_start}", run.calls - run.turn_start))

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from functools import partial
-from secrets import token_hex
 from typing import Any
 
 from camel.agents import ChatAgent
@@ -14,9 +13,10 @@ from camel.messages import BaseMessage
 from camel.types import OpenAIBackendRole
 from camel.utils.agent_context import set_current_agent_id
 from toolhaft import File, Image
-from toolhaft.execution import default_executor
-from toolhaft.integrations.camel.threads import require_members
+from toolhaft.execution import default_executor, mint_id, require_members
+from toolhaft.integrations.camel.threads import SUPPORTED
 from toolhaft.integrations.camel.tools import CamelCall
+from toolhaft.tools import media_label
 
 _PRIVATE = (
     "_step_impl",
@@ -31,9 +31,10 @@ _PRIVATE = (
 @dataclass
 class _Turn:
     call_ids: list[str] = field(default_factory=list)
-    name: str = field(default_factory=lambda: token_hex(12))
+    name: str = field(default_factory=mint_id)
     answers: list[BaseMessage] = field(default_factory=list)
-    parts: list[File] = field(default_factory=list)
+    parts: dict[str, list[File]] = field(default_factory=dict)
+    """The images and files of each call, by its id."""
 
 
 class ToolhaftAgent(ChatAgent):
@@ -44,16 +45,16 @@ class ToolhaftAgent(ChatAgent):
     """How many of the model's replies in the latest step called tools."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        require_members(ChatAgent, *_PRIVATE)
+        require_members(ChatAgent, *_PRIVATE, supported=SUPPORTED)
         self._turn = _Turn()
         super().__init__(*args, **kwargs)
 
     def step(self, *args: Any, **kwargs: Any) -> Any:
-        self._run_id, self.tool_turns = token_hex(12), 0
+        self._run_id, self.tool_turns = mint_id(), 0
         return super().step(*args, **kwargs)
 
     async def astep(self, *args: Any, **kwargs: Any) -> Any:
-        self._run_id, self.tool_turns = token_hex(12), 0
+        self._run_id, self.tool_turns = mint_id(), 0
         return await super().astep(*args, **kwargs)
 
     def clone(self, with_memory: bool = False) -> ChatAgent:
@@ -76,17 +77,19 @@ class ToolhaftAgent(ChatAgent):
         return records
 
     def _show_images(self) -> None:
-        parts, self._turn.parts = self._turn.parts, []
-        images: list[Any] = [part.data_url for part in parts if isinstance(part, Image) and part.widely_accepted]
-        if images and not self.mask_tool_output:
-            shown = BaseMessage.make_user_message("Tool", "[The images in the tool results.]", image_list=images)
-            self.update_memory(shown, OpenAIBackendRole.USER)
+        for answer in self._turn.answers:
+            name, call_id = getattr(answer, "func_name", None), getattr(answer, "tool_call_id", "")
+            parts = self._turn.parts.pop(call_id, [])
+            images: list[Any] = [part.data_url for part in parts if isinstance(part, Image) and part.widely_accepted]
+            if images and not self.mask_tool_output:
+                message = BaseMessage.make_user_message("Tool", media_label(name, call_id), image_list=images)
+                self.update_memory(message, OpenAIBackendRole.USER)
 
     def _serving(self, call_id: str) -> CamelCall:
         set_current_agent_id(self.agent_id)  # an agent that ran inside an earlier tool has left its own
         turn = self._turn
         place = (turn.name, turn.call_ids.index(call_id)) if call_id in turn.call_ids else None
-        return CamelCall(self, self._run_id, call_id, place, turn.parts)
+        return CamelCall(self, self._run_id, call_id, place, turn.parts.setdefault(call_id, []))
 
     def _record_tool_calling(self, func_name: str, args: Any, result: Any, *rest: Any, **kwargs: Any) -> Any:
         if func_name not in self.tool_dict:

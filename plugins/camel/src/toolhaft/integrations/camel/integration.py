@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from secrets import token_hex
 from typing import TYPE_CHECKING, Any
 
 from camel.memories import ChatHistoryMemory
@@ -12,20 +11,22 @@ from camel.storages import BaseKeyValueStorage
 from camel.toolkits import FunctionTool
 from camel.utils.agent_context import get_current_agent_id
 from toolhaft import AgentRun, Executor, IntegrationBase, ToolContext, ToolSpec
-from toolhaft.execution import in_thread
+from toolhaft.execution import in_thread, mint_id
 from toolhaft.integrations.camel.agent import ToolhaftAgent
 from toolhaft.integrations.camel.tokens import RoughCounter
 from toolhaft.integrations.camel.tools import TARGET, CamelCall, camel_tool, camel_tools
-from toolhaft.plugins import require
+from toolhaft.plugins import OptionalCompression, require
 
 if TYPE_CHECKING:
     from toolhaft.compression import CompressionPolicy
 
-_COMPRESSION = "toolhaft-camel[compression]"
+COMPRESSION = OptionalCompression("toolhaft.compression:OpenAIChatFormat", "toolhaft-camel[compression]")
 
 
 class CamelIntegration(IntegrationBase):
     """Exports `FunctionTool`s. CAMEL has no gate for them, so the executor's port decides."""
+
+    optional_compression = COMPRESSION
 
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> Any:
         return camel_tool(spec, executor=executor)
@@ -35,7 +36,7 @@ class CamelIntegration(IntegrationBase):
         # A plain ChatAgent inside a ToolhaftAgent's tool must not pass for the outer call.
         if native is None or agent_id not in (None, native.agent.agent_id):
             # It tells a tool only its own id, so its whole life counts as one run.
-            return ToolContext(run_id=agent_id, thread_id=agent_id, place=(token_hex(12), 0))
+            return ToolContext(run_id=agent_id, thread_id=agent_id, place=(mint_id(), 0))
         return ToolContext(
             run_id=native.run_id,
             call_id=native.call_id,
@@ -43,9 +44,6 @@ class CamelIntegration(IntegrationBase):
             place=native.place,
             extras={TARGET: native},
         )
-
-    def message_format(self) -> Any:
-        return require("toolhaft.compression", _COMPRESSION).OpenAIChatFormat()
 
     async def run_agent(self, run: AgentRun) -> str:
         tools = camel_tools(run.registry, executor=run.executor)
@@ -87,6 +85,6 @@ def camel_memory(
 
     `pinned` gets Chat Completions messages. CAMEL does not show a memory the `tools`; pass them to have them counted.
     """
-    history = require("toolhaft.integrations.camel.history", _COMPRESSION)
-    compressor = history.Compressor(policy, "openai", pinned=pinned, model_max_tokens=model_max_tokens)
+    history = require("toolhaft.integrations.camel.history", COMPRESSION.install)
+    compressor = COMPRESSION.compressor(policy, pinned, model_max_tokens)
     return ChatHistoryMemory(history.CompressingCreator(compressor, [t.openai_tool_schema for t in tools]), storage)

@@ -8,14 +8,13 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
-from secrets import token_hex
 from typing import Any
 
 from openai.types.chat.chat_completion_chunk import ChatCompletionChunk, ChoiceDeltaToolCall
 
 from camel.agents import ChatAgent
 from camel.models import AnthropicModel, openai_responses_adapter
-from toolhaft.execution import checked_object, stop_reason_of, wrap_member
+from toolhaft.execution import checked_object, mint_id, stop_reason_of, wrap_member
 from toolhaft.integrations.camel.threads import SUPPORTED
 
 # CAMEL recasts every reply as Chat Completions. This attribute keeps the provider's own word for its end.
@@ -50,7 +49,7 @@ def _check_calls(agent: ChatAgent, calls: list[Any], stop: str | None) -> None:
             continue
         # CAMEL pairs results by id across the whole history, and loses those whose id repeats.
         if not call.id or call.id in used:
-            call.id = f"call_{token_hex(12)}"
+            call.id = f"call_{mint_id()}"
         used.add(call.id)
         call.function.arguments = checked_object(call.function.arguments or "", stop, last=call is calls[-1])
 

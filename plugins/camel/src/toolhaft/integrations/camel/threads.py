@@ -9,19 +9,15 @@ from types import CodeType, FrameType
 
 from camel.agents import ChatAgent
 from camel.utils.agent_context import set_current_agent_id
-from toolhaft import IntegrationError, ToolContext
+from toolhaft import ToolContext
+from toolhaft.execution import require_members
 from toolhaft.tools import context_of_thread
 
 SUPPORTED = "camel-ai>=0.2.90,<0.3"
 
 
-def require_members(owner: type, *names: str) -> None:
-    if missing := [name for name in names if not hasattr(owner, name)]:
-        raise IntegrationError(f"CAMEL has no {owner.__name__}.{missing[0]}; install {SUPPORTED}")
-
-
 def _code(name: str) -> CodeType:
-    require_members(ChatAgent, name)
+    require_members(ChatAgent, name, supported=SUPPORTED)
     code: CodeType = inspect.unwrap(getattr(ChatAgent, name)).__code__
     return code
 

@@ -11,9 +11,9 @@ from typing import Any
 from camel.toolkits import FunctionTool
 from toolhaft import Executor, File, ToolRegistry, ToolResult, current_context, use_context
 from toolhaft.errors import Blocked
-from toolhaft.execution import Bridge
+from toolhaft.execution import Bridge, require_members
 from toolhaft.integrations.camel.replies import check_replies
-from toolhaft.integrations.camel.threads import lost_context, require_members, workforce_context
+from toolhaft.integrations.camel.threads import SUPPORTED, lost_context, workforce_context
 from toolhaft.schema import tool_definition
 from toolhaft.tools import Place, ToolLike, as_spec
 
@@ -29,7 +29,7 @@ class CamelCall:
     call_id: str
     place: Place | None
     parts: list[File] = field(default_factory=list)
-    """What the turn's calls have returned beside their text."""
+    """What the call has returned beside its text."""
     _token: Token[CamelCall | None] = field(init=False, repr=False, compare=False)
 
     def __enter__(self) -> None:
@@ -103,10 +103,12 @@ def openai_tool_schema(spec: ToolLike, *, strict: bool = True) -> dict[str, Any]
 
 def camel_tool(spec: ToolLike, *, executor: Executor | None = None, strict: bool = True) -> FunctionTool:
     """A `FunctionTool` that runs `spec` through the executor, whose port decides on approval."""
-    require_members(FunctionTool, "async_call")
+    require_members(FunctionTool, "async_call", supported=SUPPORTED)
     check_replies()
-    shown = openai_tool_schema(spec, strict=strict)
-    return ToolhaftTool(ToolFunction(Bridge(TARGET, spec, executor, strict=shown["function"]["strict"])), shown)
+    definition = openai_tool_schema(spec, strict=strict)
+    return ToolhaftTool(
+        ToolFunction(Bridge(TARGET, spec, executor, strict=definition["function"]["strict"])), definition
+    )
 
 
 def camel_tools(

@@ -45,7 +45,7 @@ class ClaudeSdkBridge:
     hooks: dict[HookEvent, list[HookMatcher]]
 
 
-class _Run:
+class _SessionGate:
     """Decisions are in the store, under each call's identity. The turn is part of that, so none outlives it."""
 
     def __init__(self, bridges: dict[str, Bridge], port: ApprovalPort, executor: Executor | None) -> None:
@@ -101,10 +101,12 @@ def claude_sdk_bridge(
     """
     _check_versions()
     bridges = bridges_of(registry, executor)
-    run = _Run({claude_name(name, bridge.spec.portable_name): bridge for bridge in bridges}, port, executor)
+    session = _SessionGate({claude_name(name, bridge.spec.portable_name): bridge for bridge in bridges}, port, executor)
     ends: tuple[HookEvent, ...] = ("Stop", "UserPromptSubmit")
-    hooks = {event: [HookMatcher(hooks=[run.end_turn])] for event in ends}
-    return ClaudeSdkBridge(name, server_config(bridges, name, run.identify), for_sender(run.gate, executor), hooks)
+    hooks = {event: [HookMatcher(hooks=[session.end_turn])] for event in ends}
+    return ClaudeSdkBridge(
+        name, server_config(bridges, name, session.identify), for_sender(session.gate, executor), hooks
+    )
 
 
 def _check_versions() -> None:

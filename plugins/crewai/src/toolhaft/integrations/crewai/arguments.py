@@ -39,7 +39,7 @@ class AnyArguments(BaseModel):
 
     @classmethod
     def model_json_schema(cls, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        schema = deepcopy(cls.__arguments__.shown)  # CrewAI edits it in place
+        schema = deepcopy(cls.__arguments__.schema_for_model)  # CrewAI edits it in place
         return schema | {"properties": _Properties(schema.get("properties", {}))}
 
 
@@ -58,8 +58,8 @@ class StrictArguments:
         schema = self._spec.portable_schema
         if self._is_strict:
             return {}
-        alone = {name: self._only(name) for name in schema.get("properties", ())}
-        return {name: inline_refs(each)["properties"][name] for name, each in alone.items() if not _strict(each)}
+        per_argument = {name: self._only(name) for name in schema.get("properties", ())}
+        return {name: inline_refs(each)["properties"][name] for name, each in per_argument.items() if not _strict(each)}
 
     def _only(self, name: str) -> dict[str, Any]:
         schema = self._spec.portable_schema
@@ -80,7 +80,7 @@ class StrictArguments:
         return {**schema, "properties": {**schema.get("properties", {}), **texts}}
 
     @cached_property
-    def shown(self) -> dict[str, Any]:
+    def schema_for_model(self) -> dict[str, Any]:
         # Rules that span arguments have no strict form. The executor still applies them.
         kept = ("type", "properties", "required", "$defs", "definitions")
         plain = {key: value for key, value in self._described.items() if key in kept}

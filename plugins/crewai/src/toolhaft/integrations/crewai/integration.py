@@ -14,12 +14,14 @@ from crewai.hooks.dispatch import HookAborted, InterceptionPoint, scoped_hooks
 from crewai.utilities.string_utils import sanitize_tool_name
 from toolhaft import AgentRun, Executor, IntegrationBase, ToolContext, ToolSpec
 from toolhaft.execution import default_executor, in_thread
-from toolhaft.integrations.crewai.llms import crewai_compress_llm, message_format
+from toolhaft.integrations.crewai.llms import COMPRESSION, crewai_compress_llm
 from toolhaft.integrations.crewai.tools import TARGET, ToolhaftTool, crewai_tool, crewai_tools
 
 
 class CrewAIIntegration(IntegrationBase):
     """Exports `BaseTool`s. Approval comes from the executor's port, as CrewAI's own hook fails open."""
+
+    optional_compression = COMPRESSION
 
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> Any:
         return crewai_tool(spec, executor=executor)
@@ -29,9 +31,6 @@ class CrewAIIntegration(IntegrationBase):
         return ToolContext(
             run_id=get_execution_uuid(), metadata={"task_id": task_id} if task_id else {}, extras={TARGET: native}
         )
-
-    def message_format(self) -> Any:
-        return message_format()
 
     async def run_agent(self, run: AgentRun) -> str:
         turns = 0

@@ -9,17 +9,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from crewai import BaseLLM
 from toolhaft import current_context
 from toolhaft.errors import ToolUsageError
-from toolhaft.plugins import require
+from toolhaft.execution import with_methods
+from toolhaft.plugins import OptionalCompression
 
 if TYPE_CHECKING:
     from toolhaft.compression import CompressionPolicy
 
-_COMPRESSION = "toolhaft-crewai[compression]"
+COMPRESSION = OptionalCompression("toolhaft.compression:OpenAIChatFormat", "toolhaft-crewai[compression]")
 _Model = TypeVar("_Model", bound=BaseLLM)
-
-
-def message_format() -> Any:
-    return require("toolhaft.compression", _COMPRESSION).OpenAIChatFormat()
 
 
 def crewai_compress_llm(
@@ -32,31 +29,25 @@ def crewai_compress_llm(
     """A copy of `llm` that compresses each request. The agent's own messages are left alone."""
     if not isinstance(llm, BaseLLM):
         raise ToolUsageError(f"llm must be a CrewAI LLM, not a {type(llm).__name__}")
-    compressor = require("toolhaft.compression", _COMPRESSION).Compressor(
-        policy, message_format(), pinned=pinned, model_max_tokens=model_max_tokens
-    )
-    base: Any = type(llm)
+    compressor = COMPRESSION.compressor(policy, pinned, model_max_tokens)
 
-    # A mixin, since CrewAI would wrap an override in the subclass itself in a second layer of retries.
-    class Compressing:
-        def call(self, messages: Any, tools: Any = None, *args: Any, **kwargs: Any) -> Any:
+    def compressing(duplicate: _Model) -> _Model:
+        base: Any = type(duplicate)
+
+        def call(self: _Model, messages: Any, tools: Any = None, *args: Any, **kwargs: Any) -> Any:
             if not isinstance(messages, str):
                 messages = compressor.sync(messages, current_context(), tools=tools)
             return base.call(self, messages, tools, *args, **kwargs)
 
-        async def acall(self, messages: Any, tools: Any = None, *args: Any, **kwargs: Any) -> Any:
+        async def acall(self: _Model, messages: Any, tools: Any = None, *args: Any, **kwargs: Any) -> Any:
             if not isinstance(messages, str):
                 messages = await compressor(messages, current_context(), tools=tools)
             return await base.acall(self, messages, tools, *args, **kwargs)
 
-        def __copy__(self) -> Any:  # `Crew.copy` copies each agent's LLM
-            return compressing(base.__copy__(self))
+        def __copy__(self: _Model) -> Any:  # `Crew.copy` copies each agent's LLM, and `LLM` then builds a plain one
+            copied = base.__copy__(self)
+            return copied if type(copied) is type(self) else compressing(copied)
 
-    # A subclass keeps every provider's own methods, events and token counts.
-    subclass = type(base.__name__, (Compressing, base), {"__module__": __name__})
-
-    def compressing(duplicate: _Model) -> _Model:
-        object.__setattr__(duplicate, "__class__", subclass)
-        return duplicate
+        return with_methods(duplicate, call, acall, __copy__)
 
     return compressing(copy(llm))

@@ -9,17 +9,14 @@ from typing import TYPE_CHECKING, Any
 import dspy  # type: ignore[import-untyped]
 from dspy import lm15
 from toolhaft.errors import ConfigError
+from toolhaft.execution import with_methods
 from toolhaft.integrations.dspy.internals import host_context
-from toolhaft.plugins import require
+from toolhaft.plugins import OptionalCompression
 
 if TYPE_CHECKING:
     from toolhaft.compression import CompressionPolicy
 
-_EXTRA = "toolhaft-dspy[compression]"
-
-
-def message_format() -> Any:
-    return require("toolhaft.integrations.dspy.format", _EXTRA).DSPyFormat()
+COMPRESSION = OptionalCompression("toolhaft.integrations.dspy.format:DSPyFormat", "toolhaft-dspy[compression]")
 
 
 def dspy_compressed_lm(
@@ -36,30 +33,20 @@ def dspy_compressed_lm(
     """
     if not isinstance(lm, dspy.BaseLM):
         raise ConfigError(f"lm must be a dspy.BaseLM, not {type(lm).__name__}")
-    compressor = require("toolhaft.compression", _EXTRA).Compressor(
-        policy, message_format(), pinned=pinned, model_max_tokens=model_max_tokens
-    )
+    compressor = COMPRESSION.compressor(policy, pinned, model_max_tokens)
     plain: Any = type(lm)
 
-    # A subclass, so that the copies which optimisers make go on compressing.
-    class Compressed(plain):  # type: ignore[misc]
-        def __call__(self, prompt: Any = None, **options: Any) -> Any:
-            if isinstance(prompt, lm15.Request):
-                messages = compressor.sync(prompt.messages, host_context(), **_beside(prompt))
-                prompt = replace(prompt, messages=messages)
-            return super().__call__(prompt, **options)
+    def __call__(self: Any, prompt: Any = None, **options: Any) -> Any:
+        if isinstance(prompt, lm15.Request):
+            prompt = replace(prompt, messages=compressor.sync(prompt.messages, host_context(), **_beside(prompt)))
+        return plain.__call__(self, prompt, **options)
 
-        async def acall(self, prompt: Any = None, **options: Any) -> Any:
-            if isinstance(prompt, lm15.Request):
-                messages = await compressor(prompt.messages, host_context(), **_beside(prompt))
-                prompt = replace(prompt, messages=messages)
-            return await super().acall(prompt, **options)
+    async def acall(self: Any, prompt: Any = None, **options: Any) -> Any:
+        if isinstance(prompt, lm15.Request):
+            prompt = replace(prompt, messages=await compressor(prompt.messages, host_context(), **_beside(prompt)))
+        return await plain.acall(self, prompt, **options)
 
-    # A saved program names its model's class, which must be one that can be imported.
-    Compressed.__module__, Compressed.__qualname__ = plain.__module__, plain.__qualname__
-    copy = lm.copy()
-    copy.__class__ = Compressed
-    return copy
+    return with_methods(lm.copy(), __call__, acall)
 
 
 def _beside(request: Any) -> dict[str, Any]:

@@ -9,21 +9,20 @@ import dspy  # type: ignore[import-untyped]
 from toolhaft import AgentRun, Executor, IntegrationBase, ToolContext, ToolSpec
 from toolhaft.errors import IntegrationError
 from toolhaft.execution import in_thread
-from toolhaft.integrations.dspy.compression import dspy_compressed_lm, message_format
+from toolhaft.integrations.dspy.compression import COMPRESSION, dspy_compressed_lm
 from toolhaft.integrations.dspy.tools import context_of, dspy_tool, dspy_tools
 
 
 class DSPyIntegration(IntegrationBase):
     """Exports `dspy.Tool`s. DSPy has no gate of its own, so the executor's port decides."""
 
+    optional_compression = COMPRESSION
+
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> Any:
         return dspy_tool(spec, executor=executor)
 
     def bind_context(self, native: Any) -> ToolContext:
         return context_of(native)
-
-    def message_format(self) -> Any:
-        return message_format()
 
     async def run_agent(self, run: AgentRun) -> str:
         # Without this, DSPy downloads a price list before its first call.

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from uuid import uuid4
 
 from toolhaft import Executor, ToolContext, ToolResult, current_context
 from toolhaft.errors import IntegrationError
-from toolhaft.execution import refuse_unless_bound
+from toolhaft.execution import mint_id, refuse_unless_bound
 from toolhaft.tools import register_carrier
 
 SUPPORTED = "dspy>=3.5.1,<3.6"
@@ -75,4 +74,4 @@ def host_context() -> ToolContext:
 def run_id() -> str | None:
     """DSPy has none, so one is kept with the settings that last for one call of a module."""
     settings = thread_local_overrides.get()
-    return str(settings.setdefault("toolhaft_run_id", uuid4().hex)) if settings.get("caller_modules") else None
+    return str(settings.setdefault("toolhaft_run_id", mint_id())) if settings.get("caller_modules") else None

@@ -5,13 +5,12 @@ from __future__ import annotations
 import asyncio
 import inspect
 import json
-import os
 from dataclasses import dataclass, field
 from typing import Any
 
 from haystack.components.agents import State
 from haystack.dataclasses import StreamingChunk, ToolCall
-from toolhaft.execution import checked_arguments
+from toolhaft.execution import checked_arguments, mint_id
 from toolhaft.tools import Place, Progress, ToolContext, ToolResult
 
 TARGET = "haystack"
@@ -39,7 +38,7 @@ class PendingCall:
 
 
 @dataclass(slots=True)
-class Run:
+class RunRecord:
     """What Haystack's `State` lacks: an id, and the calls of the current step."""
 
     id: str
@@ -48,11 +47,11 @@ class Run:
     calls: list[PendingCall] = field(default_factory=list)
 
 
-def run_of(state: State) -> Run:
+def run_of(state: State) -> RunRecord:
     """An Agent makes one `State` for each run. The record is an attribute of it, so that the two are freed together."""
-    run: Run | None = getattr(state, _RUN, None)
+    run: RunRecord | None = getattr(state, _RUN, None)
     if run is None:
-        run = vars(state)[_RUN] = Run(os.urandom(12).hex(), len(state.data.get("messages") or ()))
+        run = vars(state)[_RUN] = RunRecord(mint_id(), len(state.data.get("messages") or ()))
     return run
 
 
@@ -70,7 +69,7 @@ def pending_calls(state: State) -> list[PendingCall]:
         ]
         for call in calls:
             if not call.id:
-                vars(call)["id"] = f"call_{os.urandom(12).hex()}"
+                vars(call)["id"] = f"call_{mint_id()}"
     return run.calls
 
 

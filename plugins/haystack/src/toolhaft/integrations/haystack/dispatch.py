@@ -7,11 +7,13 @@ Haystack tells a tool nothing about its call. A `State` parameter makes a step's
 from __future__ import annotations
 
 import inspect
-from functools import cache, wraps
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from haystack.components.agents import State, tool_calling
 from toolhaft.errors import IntegrationError
+from toolhaft.execution import require_members, wrap_member
 from toolhaft.integrations.haystack.calls import AgentCall, pending_calls
 
 AGENT_CALL = "toolhaft_call"
@@ -22,12 +24,13 @@ _NEEDED = {"tool", "tool_call_arguments", "state", "streaming_callback"}
 @cache
 def hand_calls_to(tool_class: type) -> None:
     """Have every Agent give tools of this class one `AgentCall` in place of their arguments. Others see no change."""
-    prepare: Any = getattr(tool_calling, "_prepare_tool_args", None)
-    if prepare is None or not inspect.signature(prepare).parameters.keys() >= _NEEDED:
+    require_members(tool_calling, "_prepare_tool_args", supported=SUPPORTED)
+    if not inspect.signature(tool_calling._prepare_tool_args).parameters.keys() >= _NEEDED:
         raise IntegrationError(f"this Haystack runs tools in a way that is not supported; install {SUPPORTED}")
 
-    @wraps(prepare)
-    def prepare_with_call(*, tool: Any, tool_call_arguments: Any, state: State, **options: Any) -> Any:
+    def prepare_with_call(
+        prepare: Callable[..., Any], *, tool: Any, tool_call_arguments: Any, state: State, **options: Any
+    ) -> Any:
         if isinstance(tool, tool_class):
             for pending in pending_calls(state):
                 if pending.call.arguments is tool_call_arguments and not pending.dispatched:
@@ -35,4 +38,4 @@ def hand_calls_to(tool_class: type) -> None:
                     return {AGENT_CALL: AgentCall(state, pending, options.get("streaming_callback"))}
         return prepare(tool=tool, tool_call_arguments=tool_call_arguments, state=state, **options)
 
-    tool_calling._prepare_tool_args = prepare_with_call
+    wrap_member(tool_calling, "_prepare_tool_args", prepare_with_call, supported=SUPPORTED)

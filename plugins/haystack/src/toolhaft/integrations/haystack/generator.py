@@ -11,13 +11,15 @@ from haystack.dataclasses import ChatMessage, StreamingCallbackT
 from haystack.tools import ToolsType, flatten_tools_or_toolsets
 from toolhaft.errors import ConfigError
 from toolhaft.execution import in_thread
-from toolhaft.plugins import require
+from toolhaft.plugins import OptionalCompression
 from toolhaft.tools import current_context
 
 if TYPE_CHECKING:
-    from toolhaft.compression import CompressionPolicy, Compressor, MessageFormat
+    from toolhaft.compression import CompressionPolicy, Compressor
 
-_COMPRESSION = "toolhaft-haystack[compression]"
+COMPRESSION = OptionalCompression(
+    "toolhaft.integrations.haystack.format:HaystackFormat", "toolhaft-haystack[compression]"
+)
 _LIFECYCLE = ("warm_up", "warm_up_async", "close", "close_async")
 
 
@@ -74,11 +76,6 @@ def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def message_format() -> MessageFormat:
-    found: MessageFormat = require("toolhaft.integrations.haystack.format", _COMPRESSION).HaystackFormat()
-    return found
-
-
 def haystack_compress_generator(
     generator: Any,
     policy: CompressionPolicy,
@@ -89,7 +86,5 @@ def haystack_compress_generator(
     """`generator`, with what it sends compressed. The Agent's state keeps the whole history."""
     if not callable(getattr(generator, "run", None)):
         raise ConfigError(f"generator must be a Haystack chat generator, not a {type(generator).__name__}")
-    compressor = require("toolhaft.compression", _COMPRESSION).Compressor(
-        policy, message_format(), pinned=pinned, model_max_tokens=model_max_tokens
-    )
+    compressor = COMPRESSION.compressor(policy, pinned, model_max_tokens)
     return CompressedChatGenerator(generator, compressor)

@@ -14,7 +14,7 @@ from toolhaft.errors import ConfigError, ToolUsageError
 from toolhaft.execution import Bridge, Executor, Verdict, default_executor
 from toolhaft.integrations.haystack.calls import AgentCall, PendingCall, pending_calls, run_of
 from toolhaft.integrations.haystack.tools import ToolhaftTool
-from toolhaft.tools import File, ToolLike, ToolRegistry, ToolResult
+from toolhaft.tools import File, ToolLike, ToolRegistry, ToolResult, media_label
 
 
 class _LiveHook:
@@ -81,7 +81,7 @@ class ResultHook(_LiveHook):
             if result := results.get(id(call)):
                 message = replace(message, _meta={**message.meta, **_facts(result)})
                 if parts := [_content(part) for part in result.parts if part.widely_accepted]:
-                    media += [f"[Attached to the result of {call.tool_name}:]", *parts]
+                    media += [media_label(call.tool_name, call.id), *parts]
             elif call.tool_name not in names:
                 unknown = _executor_of(state).unknown_tool(call.tool_name, names, AgentCall(state).context())
                 message = ChatMessage.from_tool(unknown.text, call, error=True)

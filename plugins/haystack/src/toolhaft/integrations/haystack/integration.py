@@ -12,14 +12,14 @@ from toolhaft.approval import ApprovalPort
 from toolhaft.errors import ToolUsageError
 from toolhaft.execution import Executor, in_thread
 from toolhaft.integrations.haystack.calls import AgentCall, pending_calls
-from toolhaft.integrations.haystack.generator import haystack_compress_generator, message_format
+from toolhaft.integrations.haystack.generator import COMPRESSION, haystack_compress_generator
 from toolhaft.integrations.haystack.hooks import ApprovalHook, result_hook
 from toolhaft.integrations.haystack.tools import ToolhaftTool, haystack_tool, haystack_tools
 from toolhaft.plugins import AgentRun, IntegrationBase
 from toolhaft.tools import ToolContext, ToolSpec
 
 if TYPE_CHECKING:
-    from toolhaft.compression import MessageFormat
+    pass
 
 
 def build_agent(run: AgentRun) -> Agent:
@@ -39,6 +39,8 @@ def build_agent(run: AgentRun) -> Agent:
 
 class HaystackIntegration(IntegrationBase):
     """Exports `Tool`s, and runs them in an `Agent`."""
+
+    optional_compression = COMPRESSION
 
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> ToolhaftTool:
         return haystack_tool(spec, executor=executor)
@@ -77,9 +79,6 @@ class HaystackIntegration(IntegrationBase):
         if done["exit_reason"] == "max_agent_steps":
             raise run.out_of_turns()
         return done["last_message"].text or ""
-
-    def message_format(self) -> MessageFormat:
-        return message_format()
 
 
 INTEGRATION = HaystackIntegration()

@@ -72,10 +72,12 @@ def _is_async(tool: BaseTool) -> bool:
 
 
 def _schema(tool: BaseTool) -> dict[str, Any]:
-    shown = tool.tool_call_schema
-    if isinstance(shown, dict):
-        return {key: value for key, value in shown.items() if key != "description"}
-    schema = {key: value for key, value in model_json_schema(shown).items() if key not in ("title", "description")}
+    call_schema = tool.tool_call_schema
+    if isinstance(call_schema, dict):
+        return {key: value for key, value in call_schema.items() if key != "description"}
+    schema = {
+        key: value for key, value in model_json_schema(call_schema).items() if key not in ("title", "description")
+    }
     takes_more = getattr(tool.args_schema, "model_config", {}).get("extra") == "allow"
     return {"additionalProperties": takes_more, **schema}
 

@@ -10,14 +10,16 @@ from toolhaft.execution import Executor
 from toolhaft.integrations.langchain.agent import chat_model, final_answer
 from toolhaft.integrations.langchain.context import TARGET, context_of
 from toolhaft.integrations.langchain.tools import ToolhaftTool, langchain_tool
-from toolhaft.plugins import AgentRun, IntegrationBase, require
+from toolhaft.plugins import AgentRun, IntegrationBase, OptionalCompression, require
 from toolhaft.tools import ToolContext, ToolLike, ToolSpec
 
 if TYPE_CHECKING:
-    from toolhaft.compression import CompressionPolicy, Compressor, MessageFormat
+    from toolhaft.compression import CompressionPolicy
 
 _RUN = "toolhaft-langchain[run]"
-_COMPRESSION = "toolhaft-langchain[compression]"
+COMPRESSION = OptionalCompression(
+    "toolhaft.integrations.langchain.format:LangChainFormat", "toolhaft-langchain[compression]"
+)
 
 
 def _middleware() -> Any:
@@ -29,21 +31,11 @@ def langchain_middleware(registry: Iterable[ToolLike], *, executor: Executor | N
     return _middleware().ToolMiddleware(registry, executor=executor)
 
 
-def message_compressor(
-    policy: CompressionPolicy, pinned: Callable[[Any], bool] | None, model_max_tokens: int | None, install: str
-) -> Compressor:
-    compression = require("toolhaft.compression", install)
-    compressor: Compressor = compression.Compressor(
-        policy, INTEGRATION.message_format(), pinned=pinned, model_max_tokens=model_max_tokens
-    )
-    return compressor
-
-
 def langchain_compress_middleware(
     policy: CompressionPolicy, *, pinned: Callable[[Any], bool] | None = None, model_max_tokens: int | None = None
 ) -> Any:
     """Middleware that compresses what `create_agent` sends to its model. The state keeps the whole history."""
-    return _middleware().CompressionMiddleware(message_compressor(policy, pinned, model_max_tokens, _COMPRESSION))
+    return _middleware().CompressionMiddleware(COMPRESSION.compressor(policy, pinned, model_max_tokens))
 
 
 def build_agent(run: AgentRun, checkpointer: Any = None) -> Any:
@@ -60,6 +52,8 @@ def build_agent(run: AgentRun, checkpointer: Any = None) -> Any:
 
 class LangChainIntegration(IntegrationBase):
     """Exports `StructuredTool`s, and runs them in `create_agent`."""
+
+    optional_compression: OptionalCompression = COMPRESSION
 
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> ToolhaftTool:
         return langchain_tool(spec, executor=executor)
@@ -78,11 +72,6 @@ class LangChainIntegration(IntegrationBase):
             return await final_answer(agent, run)
         except require("langchain.agents.middleware.model_call_limit", _RUN).ModelCallLimitExceededError:
             raise run.out_of_turns() from None
-
-    def message_format(self) -> MessageFormat:
-        module = require("toolhaft.integrations.langchain.format", _COMPRESSION)
-        message_format: MessageFormat = module.LangChainFormat()
-        return message_format
 
 
 INTEGRATION = LangChainIntegration()

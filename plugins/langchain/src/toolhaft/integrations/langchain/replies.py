@@ -8,13 +8,14 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from hashlib import sha256
 from typing import Any, NamedTuple
-from uuid import UUID, uuid4
+from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
+from toolhaft.execution import mint_id
 from toolhaft.integrations.langchain.cut_off import refusal, void_broken_calls
 from toolhaft.integrations.langchain.exported import Offer
 
@@ -84,7 +85,7 @@ class ReplyWatcher(BaseCallbackHandler):
             void_broken_calls(reply, offer, streamed)
             for each in (*reply.tool_calls, *reply.invalid_tool_calls):
                 if not each["id"] and (offer.is_ours(each["name"]) or offer.has_ours()):
-                    each["id"] = f"call_{uuid4().hex[:24]}"
+                    each["id"] = f"call_{mint_id()}"
 
 
 def _fingerprint(call: Mapping[str, Any]) -> bytes:

@@ -7,7 +7,7 @@ from typing import Any
 
 from langchain_core.messages import AnyMessage, BaseMessage, HumanMessage, ToolMessage
 
-from toolhaft.tools import File, ToolResult
+from toolhaft.tools import File, ToolResult, media_label
 
 _MEDIA = ("image", "image_url", "file")
 
@@ -62,8 +62,8 @@ def for_chat_completions(
     for index, message in enumerate(messages, 1):
         blocks = message.content if isinstance(message, ToolMessage) and isinstance(message.content, list) else []
         media = [each for each in blocks if isinstance(each, dict) and each.get("type") in _MEDIA]
-        if media and (only is None or only(message.name)):
-            moved += [{"type": "text", "text": f"[Attached to the result of {message.name}:]"}, *media]
+        if isinstance(message, ToolMessage) and media and (only is None or only(message.name)):
+            moved += [{"type": "text", "text": media_label(message.name, message.tool_call_id)}, *media]
             message = message.model_copy(update={"content": str(message.text)})
         sent.append(message)
         if moved and not (index < len(messages) and isinstance(messages[index], ToolMessage)):

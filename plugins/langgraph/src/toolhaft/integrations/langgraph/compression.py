@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from langchain_core.runnables import ensure_config
 
 from toolhaft.integrations.langchain import INTEGRATION, context_of
 from toolhaft.integrations.langgraph.approval import TARGET
-from toolhaft.plugins import require
 from toolhaft.tools import ToolContext, current_context
 
 if TYPE_CHECKING:
     from toolhaft.compression import CompressionPolicy, Compressor
 
 M = TypeVar("M")
+COMPRESSION = replace(INTEGRATION.optional_compression, install="toolhaft-langgraph[compression]")
 
 
 class LangGraphCompressor:
@@ -31,9 +32,7 @@ class LangGraphCompressor:
         pinned: Callable[[Any], bool] | None = None,
         model_max_tokens: int | None = None,
     ) -> None:
-        self._compressor: Compressor = require("toolhaft.compression", "toolhaft-langgraph[compression]").Compressor(
-            policy, INTEGRATION.message_format(), pinned=pinned, model_max_tokens=model_max_tokens
-        )
+        self._compressor: Compressor = COMPRESSION.compressor(policy, pinned, model_max_tokens)
 
     async def __call__(self, messages: Iterable[M], ctx: ToolContext | None = None, *, tools: object = None) -> list[M]:
         """The messages to send, for an async node."""

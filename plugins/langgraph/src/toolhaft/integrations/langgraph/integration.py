@@ -9,6 +9,7 @@ from toolhaft.execution import Executor
 from toolhaft.integrations import langchain
 from toolhaft.integrations.langgraph.agent import build_agent
 from toolhaft.integrations.langgraph.approval import TARGET, InterruptingPort
+from toolhaft.integrations.langgraph.compression import COMPRESSION
 from toolhaft.integrations.langgraph.tools import ToolNode, tool_node
 from toolhaft.plugins import AgentRun, IntegrationBase, require
 from toolhaft.tools import ToolContext, ToolSpec
@@ -16,6 +17,8 @@ from toolhaft.tools import ToolContext, ToolSpec
 
 class LangGraphIntegration(IntegrationBase):
     """Exports tool nodes and compiles flows. An open approval pauses the graph with `interrupt()`."""
+
+    optional_compression = COMPRESSION
 
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> ToolNode:
         """A `tool_node` over this one tool."""
@@ -36,9 +39,6 @@ class LangGraphIntegration(IntegrationBase):
 
     async def run_agent(self, run: AgentRun) -> str:
         return await langchain.final_answer(build_agent(run), run)
-
-    def message_format(self) -> Any:
-        return langchain.INTEGRATION.message_format()
 
 
 INTEGRATION = LangGraphIntegration()

@@ -11,7 +11,7 @@ from workflows.errors import WorkflowRuntimeError
 
 from toolhaft import AgentRun, Executor, IntegrationBase, ToolContext, ToolSpec
 from toolhaft.execution import default_executor
-from toolhaft.integrations.llamaindex.llms import llamaindex_compress_llm, llamaindex_media_llm, message_format
+from toolhaft.integrations.llamaindex.llms import COMPRESSION, llamaindex_compress_llm, llamaindex_media_llm
 from toolhaft.integrations.llamaindex.runs import wait_for_pause
 from toolhaft.integrations.llamaindex.step import TARGET, Step, native_run_id
 from toolhaft.integrations.llamaindex.tools import ToolhaftTool, llamaindex_tool, llamaindex_tools
@@ -21,6 +21,8 @@ from toolhaft.plugins import require
 class LlamaIndexIntegration(IntegrationBase):
     """Exports `FunctionTool`s. Approval comes from the executor's port, and a pending one pauses the workflow."""
 
+    optional_compression = COMPRESSION
+
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> Any:
         return llamaindex_tool(spec, executor=executor)
 
@@ -28,9 +30,6 @@ class LlamaIndexIntegration(IntegrationBase):
         if isinstance(native, Step):
             return native.context()
         return ToolContext(run_id=native_run_id(), extras={} if native is None else {TARGET: native})
-
-    def message_format(self) -> Any:
-        return message_format()
 
     async def run_agent(self, run: AgentRun) -> str:
         # LlamaIndex discards the reply that reaches its limit, even if that is the answer.

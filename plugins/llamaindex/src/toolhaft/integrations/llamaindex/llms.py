@@ -6,23 +6,23 @@ from collections.abc import Awaitable, Callable, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from llama_index.core.base.llms.types import ChatMessage, DocumentBlock, ImageBlock, TextBlock
+from llama_index.core.base.llms.types import ChatMessage, DocumentBlock, ImageBlock, TextBlock, ToolCallBlock
 from llama_index.core.llms import LLM
 
 from toolhaft import current_context
 from toolhaft.errors import ToolUsageError
-from toolhaft.plugins import require
+from toolhaft.execution import with_methods
+from toolhaft.plugins import OptionalCompression
+from toolhaft.tools import media_label
 
 if TYPE_CHECKING:
     from toolhaft.compression import CompressionPolicy
 
-_COMPRESSION = "toolhaft-llamaindex[compression]"
+COMPRESSION = OptionalCompression(
+    "toolhaft.integrations.llamaindex.format:LlamaIndexFormat", "toolhaft-llamaindex[compression]"
+)
 _Model = TypeVar("_Model", bound=LLM)
 _Messages = Sequence[ChatMessage]
-
-
-def message_format() -> Any:
-    return require("toolhaft.integrations.llamaindex.format", _COMPRESSION).LlamaIndexFormat()
 
 
 def llamaindex_compress_llm(
@@ -33,9 +33,7 @@ def llamaindex_compress_llm(
     model_max_tokens: int | None = None,
 ) -> _Model:
     """A copy of `llm` that compresses each chat request. The agent's memory is left alone."""
-    compressor = require("toolhaft.compression", _COMPRESSION).Compressor(
-        policy, message_format(), pinned=pinned, model_max_tokens=model_max_tokens
-    )
+    compressor = COMPRESSION.compressor(policy, pinned, model_max_tokens)
     return _rewriting(
         llm,
         lambda messages, tools: compressor.sync(messages, current_context(), tools=tools),
@@ -54,16 +52,18 @@ def llamaindex_media_llm(llm: _Model) -> _Model:
 
 def _lift_media(messages: _Messages) -> _Messages:
     sent: list[ChatMessage] = []
+    names: dict[str | None, str] = {}
     for are_results, group in groupby(messages, lambda message: message.role == "tool"):
-        media = []
+        media: list[Any] = []
         for message in group:
+            names |= {b.tool_call_id: b.tool_name for b in message.blocks if isinstance(b, ToolCallBlock)}
             if are_results and (found := [b for b in message.blocks if isinstance(b, ImageBlock | DocumentBlock)]):
-                media += found
+                call_id = message.additional_kwargs.get("tool_call_id")
+                media += [TextBlock(text=media_label(names.get(call_id), call_id)), *found]
                 message = message.model_copy(update={"blocks": [b for b in message.blocks if b not in found]})
             sent.append(message)
         if media:
-            note = TextBlock(text="[Attached by the tool results above, and not by the user.]")
-            sent.append(ChatMessage(role="user", blocks=[note, *media]))
+            sent.append(ChatMessage(role="user", blocks=media))
     return sent
 
 
@@ -77,20 +77,16 @@ def _rewriting(
         raise ToolUsageError(f"llm must be a LlamaIndex LLM, not a {type(llm).__name__}")
     base: Any = type(llm)
 
-    # A mixin, since LlamaIndex would open a second span for an override in the subclass itself.
-    class Rewriting:
-        def chat(self, messages: _Messages, **kwargs: Any) -> Any:
-            return base.chat(self, rewrite(messages, kwargs.get("tools")), **kwargs)
+    def chat(self: _Model, messages: _Messages, **kwargs: Any) -> Any:
+        return base.chat(self, rewrite(messages, kwargs.get("tools")), **kwargs)
 
-        def stream_chat(self, messages: _Messages, **kwargs: Any) -> Any:
-            return base.stream_chat(self, rewrite(messages, kwargs.get("tools")), **kwargs)
+    def stream_chat(self: _Model, messages: _Messages, **kwargs: Any) -> Any:
+        return base.stream_chat(self, rewrite(messages, kwargs.get("tools")), **kwargs)
 
-        async def achat(self, messages: _Messages, **kwargs: Any) -> Any:
-            return await base.achat(self, await arewrite(messages, kwargs.get("tools")), **kwargs)
+    async def achat(self: _Model, messages: _Messages, **kwargs: Any) -> Any:
+        return await base.achat(self, await arewrite(messages, kwargs.get("tools")), **kwargs)
 
-        async def astream_chat(self, messages: _Messages, **kwargs: Any) -> Any:
-            return await base.astream_chat(self, await arewrite(messages, kwargs.get("tools")), **kwargs)
+    async def astream_chat(self: _Model, messages: _Messages, **kwargs: Any) -> Any:
+        return await base.astream_chat(self, await arewrite(messages, kwargs.get("tools")), **kwargs)
 
-    copy = llm.model_copy()
-    object.__setattr__(copy, "__class__", type(base.__name__, (Rewriting, base), {"__module__": __name__}))
-    return copy
+    return with_methods(llm.model_copy(), chat, stream_chat, achat, astream_chat)

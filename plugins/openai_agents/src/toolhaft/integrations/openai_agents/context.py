@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from typing import Any, NamedTuple
-from uuid import uuid4
 
 from agents import RunContextWrapper, get_current_trace
 
 from toolhaft import ToolContext
+from toolhaft.execution import mint_id
 from toolhaft.integrations.openai_agents.internals import notes_of
 
 TARGET = "openai_agents"
@@ -51,4 +51,4 @@ def name_run(run: RunContextWrapper[Any]) -> str:
     """The run's id. It only starts with the trace's, as a trace can hold many runs."""
     trace = get_current_trace()
     prefix = f"{trace.trace_id}:" if trace and trace.trace_id != _UNTRACED else ""
-    return notes_of(run).setdefault("run", prefix + uuid4().hex)
+    return notes_of(run).setdefault("run", prefix + mint_id())

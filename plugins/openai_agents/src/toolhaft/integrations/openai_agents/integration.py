@@ -29,16 +29,18 @@ from toolhaft.integrations.openai_agents.tools import (
     stop_on_return_direct,
     unknown_tool_formatter,
 )
-from toolhaft.plugins import require
+from toolhaft.plugins import OptionalCompression
 
 if TYPE_CHECKING:
     from toolhaft.compression import CompressionPolicy
 
-_COMPRESSION = "toolhaft-openai-agents[compression]"
+COMPRESSION = OptionalCompression("toolhaft.compression:OpenAIResponsesFormat", "toolhaft-openai-agents[compression]")
 
 
 class OpenAIAgentsIntegration(IntegrationBase):
     """Exports `FunctionTool`s. Its gate is a function that answers a paused run's interruptions."""
+
+    optional_compression = COMPRESSION
 
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> FunctionTool:
         return function_tool(spec, executor=executor)
@@ -48,9 +50,6 @@ class OpenAIAgentsIntegration(IntegrationBase):
 
     def bind_approval(self, port: ApprovalPort) -> Callable[..., Awaitable[RunState[Any, Any]]]:
         return partial(resolve_interruptions, port=port)
-
-    def message_format(self) -> Any:
-        return require("toolhaft.compression", _COMPRESSION).OpenAIResponsesFormat()
 
     async def run_agent(self, run: AgentRun) -> str:
         agent, config = build_agent(run)
@@ -105,9 +104,7 @@ def openai_agents_input_filter(
     policy: CompressionPolicy, *, pinned: Callable[[Any], bool] | None = None, model_max_tokens: int | None = None
 ) -> Callable[[CallModelData[Any]], Awaitable[ModelInputData]]:
     """A `RunConfig(call_model_input_filter=...)` that compresses what is sent. The stored history stays whole."""
-    compressor = require("toolhaft.compression", _COMPRESSION).Compressor(
-        policy, INTEGRATION.message_format(), pinned=pinned, model_max_tokens=model_max_tokens
-    )
+    compressor = COMPRESSION.compressor(policy, pinned, model_max_tokens)
 
     async def compress(call: CallModelData[Any]) -> ModelInputData:
         system = call.model_data.instructions

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from agents import FunctionTool, RunContextWrapper, RunState, ToolApprovalItem, __version__, run_context
+from agents import FunctionTool, RunContextWrapper, RunState, ToolApprovalItem, run_context
 from agents.tool_context import ToolContext as NativeContext
 
-from toolhaft.errors import IntegrationError
+from toolhaft.execution import require_members
 
 SUPPORTED = "openai-agents>=0.30,<0.31"
 # No provider allows this as a tool's name.
@@ -15,10 +15,8 @@ _NOTES = "toolhaft notes/1"
 
 
 def _private(owner: object, name: str) -> Any:
-    try:
-        return getattr(owner, name)
-    except AttributeError:
-        raise IntegrationError(f"openai-agents {__version__} has no {name}; install {SUPPORTED}") from None
+    require_members(owner, name, supported=SUPPORTED)
+    return getattr(owner, name)
 
 
 def notes_of(context: RunContextWrapper[Any]) -> dict[str, str]:

@@ -19,7 +19,7 @@ from agents import (
 from agents.tool_context import ToolContext as NativeContext
 from pydantic_core import from_json, to_json
 
-from toolhaft import CallbackApproval, ConsoleApproval, Executor, File, ToolRegistry, ToolResult
+from toolhaft import CallbackApproval, ConsoleApproval, Executor, File, ToolContext, ToolRegistry, default_executor
 from toolhaft.approval import DeferredApproval
 from toolhaft.execution import Bridge
 from toolhaft.integrations.openai_agents.context import TARGET, UpcomingCall, name_run
@@ -72,12 +72,14 @@ def function_tool(spec: ToolLike, *, executor: Executor | None = None, strict: b
     watch_models()
     watch_open_calls()
     spec = as_spec(spec)
-    shown = tool_definition(
+    definition = tool_definition(
         spec.portable_name, spec.description, spec.portable_schema, "openai_responses", strict=strict
     )
-    invoker = Invoker(Bridge(TARGET, spec, executor, strict=shown["strict"]))
-    tool = FunctionTool(spec.portable_name, spec.description, shown["parameters"], invoker, strict_json_schema=False)
-    tool.strict_json_schema = shown["strict"]  # set afterwards, or the SDK would rewrite the schema again
+    invoker = Invoker(Bridge(TARGET, spec, executor, strict=definition["strict"]))
+    tool = FunctionTool(
+        spec.portable_name, spec.description, definition["parameters"], invoker, strict_json_schema=False
+    )
+    tool.strict_json_schema = definition["strict"]  # set afterwards, or the SDK would rewrite the schema again
     if invoker.bridge.may_ask and not _answers_in_place(executor):
         tool.needs_approval = invoker.needs_approval
         # The SDK can pause without asking `needs_approval`, and the saved state must have a run id even then.
@@ -102,10 +104,17 @@ def stop_on_return_direct(run: RunContextWrapper[Any], results: list[FunctionToo
 
 def unknown_tool_formatter(tools: Iterable[FunctionTool]) -> Callable[[ToolErrorFormatterArgs[Any]], str | None]:
     """A `tool_error_formatter` that answers an invented name with `unknown_tool`, and offers these tools."""
-    names = [tool.qualified_name for tool in tools]
-    return lambda error: (
-        ToolResult.unknown_tool(error.tool_name, names).text if error.kind == "tool_not_found" else None
-    )
+    offered = list(tools)
+    ours = [tool.on_invoke_tool.bridge for tool in offered if isinstance(tool.on_invoke_tool, Invoker)]
+
+    def answer(error: ToolErrorFormatterArgs[Any]) -> str | None:
+        if error.kind != "tool_not_found":
+            return None
+        executor = ours[0].executor if ours else default_executor()
+        ctx = ToolContext(call_id=error.call_id)
+        return executor.unknown_tool(error.tool_name, [tool.qualified_name for tool in offered], ctx).text
+
+    return answer
 
 
 def _answers_in_place(executor: Executor | None) -> bool:

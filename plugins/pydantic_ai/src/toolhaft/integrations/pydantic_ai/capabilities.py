@@ -9,7 +9,8 @@ from pydantic_ai import ModelRequestNode, ModelResponse, RunContext, TextPart, T
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import SkipModelRequest
 from pydantic_ai.models import ModelRequestContext
-from toolhaft import ToolResult
+from toolhaft.integrations.pydantic_ai.context import context_of
+from toolhaft.integrations.pydantic_ai.tools import executor_of
 
 
 @dataclass
@@ -38,5 +39,6 @@ class ToolhaftResults(AbstractCapability[Any]):
 def _reworded(part: Any, ctx: RunContext[Any]) -> Any:
     if not (isinstance(part, ToolReturnPart) and part.outcome == "retried") or part.tool_name in ctx.tools:
         return part
-    failure = ToolResult.unknown_tool(part.tool_name, sorted(ctx.available_tool_names))
+    call = context_of(ctx).replace(call_id=part.tool_call_id)
+    failure = executor_of(ctx).unknown_tool(part.tool_name, sorted(ctx.available_tool_names), call)
     return replace(part, content=failure.text, outcome="denied")  # any error outcome would wrap the text again

@@ -7,10 +7,14 @@ from typing import Any
 
 from pydantic_ai import ModelMessage, ModelResponse, RunContext
 from toolhaft import ToolContext
-from toolhaft.tools import Place
+from toolhaft.tools import Place, media_label
 
 TARGET = "pydantic_ai"
-MEDIA_LABEL = "The files that follow are a tool's output, not the user's words."
+# How each label on a result's media ends, and the label in the histories that version 0.1.0 stored.
+_LABEL_ENDS = (
+    media_label("", "").rpartition(";")[2],
+    "The files that follow are a tool's output, not the user's words.",
+)
 
 
 def context_of(native: RunContext[Any]) -> ToolContext:
@@ -64,4 +68,7 @@ def _first_run(messages: list[ModelMessage], response: ModelMessage) -> str | No
 
 
 def _is_prompt(part: Any) -> bool:
-    return part.part_kind == "user-prompt" and list(part.content[:1]) != [MEDIA_LABEL]
+    if part.part_kind != "user-prompt":
+        return False
+    first = part.content[0] if part.content else None
+    return not (isinstance(first, str) and first.endswith(_LABEL_ENDS))

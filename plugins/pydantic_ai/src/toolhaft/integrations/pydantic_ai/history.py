@@ -9,23 +9,21 @@ from pydantic_ai import ModelMessage, RunContext
 from pydantic_ai.capabilities import Hooks
 from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
 from toolhaft import ToolContext, current_context
-from toolhaft.plugins import require
+from toolhaft.plugins import OptionalCompression
 
 if TYPE_CHECKING:
     from toolhaft.compression import CompressionPolicy
 
-_COMPRESSION = "toolhaft-pydantic-ai[compression]"
-
-
-def message_format() -> Any:
-    return require("toolhaft.integrations.pydantic_ai.format", _COMPRESSION).PydanticAIFormat()
+COMPRESSION = OptionalCompression(
+    "toolhaft.integrations.pydantic_ai.format:PydanticAIFormat", "toolhaft-pydantic-ai[compression]"
+)
 
 
 def pydantic_ai_compression(
     policy: CompressionPolicy, *, pinned: Callable[[Any], bool] | None = None, model_max_tokens: int | None = None
 ) -> Hooks[Any]:
     """A capability that compresses what is sent to the model. The run's own history stays whole."""
-    compressor = _compressor(policy, pinned, model_max_tokens)
+    compressor = COMPRESSION.compressor(policy, pinned, model_max_tokens)
 
     async def compress(ctx: RunContext[Any], /, request_context: ModelRequestContext) -> ModelRequestContext:
         parameters = request_context.model_request_parameters
@@ -39,18 +37,12 @@ def pydantic_ai_history_processor(
     policy: CompressionPolicy, *, pinned: Callable[[Any], bool] | None = None, model_max_tokens: int | None = None
 ) -> Callable[[RunContext[Any], list[ModelMessage]], Awaitable[list[ModelMessage]]]:
     """A processor for `ProcessHistory(...)`. Pydantic AI keeps its output in place of the run's history."""
-    compressor = _compressor(policy, pinned, model_max_tokens)
+    compressor = COMPRESSION.compressor(policy, pinned, model_max_tokens)
 
     async def process(ctx: RunContext[Any], messages: list[ModelMessage]) -> list[ModelMessage]:
         return await _fit(compressor, ctx, messages, ctx.model_request_parameters or ModelRequestParameters())
 
     return process
-
-
-def _compressor(policy: CompressionPolicy, pinned: Callable[[Any], bool] | None, model_max_tokens: int | None) -> Any:
-    return require("toolhaft.compression", _COMPRESSION).Compressor(
-        policy, message_format(), pinned=pinned, model_max_tokens=model_max_tokens
-    )
 
 
 async def _fit(

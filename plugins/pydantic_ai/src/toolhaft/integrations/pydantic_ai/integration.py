@@ -14,7 +14,7 @@ from toolhaft.execution import in_thread
 from toolhaft.integrations.pydantic_ai.capabilities import ToolhaftResults
 from toolhaft.integrations.pydantic_ai.context import TARGET, context_of
 from toolhaft.integrations.pydantic_ai.deferred import pydantic_ai_approval
-from toolhaft.integrations.pydantic_ai.history import message_format, pydantic_ai_compression
+from toolhaft.integrations.pydantic_ai.history import COMPRESSION, pydantic_ai_compression
 from toolhaft.integrations.pydantic_ai.tools import pydantic_ai_tool, tool_of
 from toolhaft.plugins import require
 
@@ -24,6 +24,8 @@ _RUN = "toolhaft-pydantic-ai[run]"
 class PydanticAIIntegration(IntegrationBase):
     """Exports `Tool`s. Its gate is a capability that answers deferred approvals."""
 
+    optional_compression = COMPRESSION
+
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> Tool[Any]:
         return pydantic_ai_tool(spec, executor=executor)
 
@@ -32,9 +34,6 @@ class PydanticAIIntegration(IntegrationBase):
 
     def bind_approval(self, port: ApprovalPort) -> HandleDeferredToolCalls[Any]:
         return pydantic_ai_approval(port)
-
-    def message_format(self) -> Any:
-        return message_format()
 
     async def run_agent(self, run: AgentRun) -> str:
         agent = build_agent(run)

@@ -20,13 +20,13 @@ from pydantic_ai import (
     ToolReturn,
 )
 from pydantic_ai.exceptions import CallDeferred, UserError
-from toolhaft import Executor, ToolRegistry, ToolResult
+from toolhaft import Executor, ToolRegistry, ToolResult, default_executor
 from toolhaft.approval import ApprovalPort, DeferredApproval, question_of
 from toolhaft.execution import Bridge, checked_arguments, register_pause_signal
-from toolhaft.integrations.pydantic_ai.context import MEDIA_LABEL, TARGET, find_call
+from toolhaft.integrations.pydantic_ai.context import TARGET, find_call
 from toolhaft.integrations.pydantic_ai.internals import can_defer, install, note_pause
 from toolhaft.schema import tool_definition
-from toolhaft.tools import ToolLike
+from toolhaft.tools import ToolLike, media_label
 
 register_pause_signal(ApprovalRequired)
 register_pause_signal(CallDeferred)
@@ -45,6 +45,9 @@ class ToolProgressEvent(CustomEvent, name="toolhaft_progress"):
 
 class _Lenient:
     """Refuses nothing, as a refusal uses up a retry. What is no JSON object goes on to the executor unread."""
+
+    def __init__(self, bridge: Bridge) -> None:
+        self.bridge = bridge
 
     def validate_json(self, text: str, **options: Any) -> dict[str, Any]:
         try:
@@ -91,8 +94,15 @@ def tool_of(spec: ToolLike, executor: Executor | None, spare_port: ApprovalPort 
     # Pydantic AI adapts a schema to each provider, starting from a plain object such as Anthropic takes.
     schema = tool_definition(spec.portable_name, spec.description, spec.portable_schema, "anthropic")["input_schema"]
     tool: Tool[Any] = Tool.from_schema(call, spec.portable_name, spec.description, schema, takes_ctx=True)
-    tool.function_schema.validator = cast(SchemaValidator, _Lenient())
+    tool.function_schema.validator = cast(SchemaValidator, _Lenient(bridge))
     return tool
+
+
+def executor_of(native: RunContext[Any]) -> Executor:
+    """The executor of the run's Toolhaft tools. Of all that a `Tool` holds, a toolset passes on only its validator."""
+    tools = (native.tool_manager and native.tool_manager.tools) or {}
+    ours = (tool.args_validator.bridge for tool in tools.values() if isinstance(tool.args_validator, _Lenient))
+    return next((bridge.executor for bridge in ours), default_executor())
 
 
 def _unless_cut_off(arguments: Any, native: RunContext[Any]) -> Any:
@@ -120,5 +130,6 @@ def _native_result(result: ToolResult, native: RunContext[Any]) -> Any:
     if not (result.parts or result.return_direct or result.artifact is not None):
         return result.text
     media = [BinaryContent(part.data, media_type=part.media_type) for part in result.parts if part.widely_accepted]
+    label = media_label(native.tool_name, native.tool_call_id)
     metadata = {"artifact": result.artifact, "return_direct": result.return_direct}
-    return ToolReturn(result.text, content=[MEDIA_LABEL, *media] if media else None, metadata=metadata)
+    return ToolReturn(result.text, content=[label, *media] if media else None, metadata=metadata)

@@ -46,25 +46,27 @@ class ModelCall:
         self._sent = sent = _decoded(content.arguments)
         names: ParameterNames = function.parameter_names
         self.passes_kernel = sent is not None and names.required <= sent.keys() <= names.passable
-        self.shown = sent = sent or {}
+        self.for_kernel = sent = sent or {}
         """The arguments in a form that the kernel accepts: none unknown, and None for each that is missing."""
         if not self.passes_kernel:
-            self.shown = {name: sent.get(name) for name in names.declared if name in sent or name in names.required}
+            self.for_kernel = {
+                name: sent.get(name) for name in names.declared if name in sent or name in names.required
+            }
 
     def arguments(self, current: Mapping[str, Any]) -> Any:
         """What the model sent, with whatever the kernel's filters have changed, and none of the host's variables."""
-        changed = {} if current == self.shown else self._changes(current)
+        changed = {} if current == self.for_kernel else self._changes(current)
         if self._sent is None or (self.passes_kernel and not changed):
             return self.content.arguments or {}
         return {name: value for name, value in {**self._sent, **changed}.items() if value is not _ABSENT}
 
     def _changes(self, current: Mapping[str, Any]) -> dict[str, Any]:
-        shown, host = self.shown, self._host or {}
+        for_kernel, host = self.for_kernel, self._host or {}
         values = ((name, current.get(name, _ABSENT)) for name in self.function.parameter_names.declared)
         return {
             name: value
             for name, value in values
-            if (value != shown[name] if name in shown else value is not host.get(name, _ABSENT))
+            if (value != for_kernel[name] if name in for_kernel else value is not host.get(name, _ABSENT))
         }
 
     def context(self, extras: Mapping[str, Any]) -> ToolContext:

@@ -6,7 +6,8 @@ call nor its conversation.
 
 from __future__ import annotations
 
-from functools import cache, wraps
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from semantic_kernel import Kernel
@@ -19,8 +20,7 @@ from semantic_kernel.contents import (
 from semantic_kernel.exceptions import KernelFunctionNotFoundError, KernelPluginNotFoundError
 from semantic_kernel.filters import AutoFunctionInvocationContext
 from semantic_kernel.functions import KernelArguments, KernelFunction
-from toolhaft.errors import IntegrationError
-from toolhaft.execution import Executor
+from toolhaft.execution import Executor, require_members, wrap_member
 from toolhaft.integrations.semantic_kernel.calls import SUPPORTED, ModelCall, current_call, locate
 from toolhaft.integrations.semantic_kernel.replies import check_call, watch_responses_agent
 
@@ -28,30 +28,26 @@ from toolhaft.integrations.semantic_kernel.replies import check_call, watch_resp
 class _Admitted(FunctionCallContent):
     """The model's call, with arguments that the kernel lets through to the executor."""
 
-    shown: dict[str, Any]
+    for_kernel: dict[str, Any]
 
     def to_kernel_arguments(self) -> KernelArguments:
         arguments = KernelArguments()
-        arguments.update(self.shown)
+        arguments.update(self.for_kernel)
         return arguments
-
-
-def require_members(owner: type, *names: str) -> None:
-    """Fail clearly if private members that a subclass overrides are gone."""
-    if missing := [name for name in names if not hasattr(owner, name)]:
-        raise IntegrationError(f"{owner.__name__} has no {missing[0]}; install {SUPPORTED}")
 
 
 @cache
 def hand_calls_to(function_class: type[KernelFunction]) -> None:
     """Let every call of a function of this class reach it. A kernel that has no such function sees no change."""
-    require_members(KernelFunction, "_invoke_internal", "_invoke_internal_stream")
+    require_members(KernelFunction, "_invoke_internal", "_invoke_internal_stream", supported=SUPPORTED)
     watch_responses_agent(function_class)
-    invoke: Any = Kernel.invoke_function_call
 
-    @wraps(invoke)
     async def invoke_function_call(
-        kernel: Kernel, function_call: FunctionCallContent, chat_history: ChatHistory, **options: Any
+        invoke: Callable[..., Any],
+        kernel: Kernel,
+        function_call: FunctionCallContent,
+        chat_history: ChatHistory,
+        **options: Any,
     ) -> Any:
         plugin, name = kernel.plugins.get(function_call.plugin_name or ""), function_call.function_name
         try:
@@ -73,7 +69,7 @@ def hand_calls_to(function_class: type[KernelFunction]) -> None:
         check_call(function_call, chat_history)
         call = ModelCall(function, function_call, chat_history, options.get("arguments"))
         if not call.passes_kernel:
-            function_call = _Admitted.model_construct(**vars(function_call), shown=call.shown)
+            function_call = _Admitted.model_construct(**vars(function_call), for_kernel=call.for_kernel)
         token = current_call.set(call)
         try:
             ending = await invoke(kernel, function_call, chat_history, **options)
@@ -93,7 +89,7 @@ def hand_calls_to(function_class: type[KernelFunction]) -> None:
             )
         return ending
 
-    Kernel.invoke_function_call = invoke_function_call  # type: ignore[method-assign,assignment]
+    wrap_member(Kernel, "invoke_function_call", invoke_function_call, supported=SUPPORTED)
 
 
 def _refuse(executor: Executor, kernel: Kernel, call: FunctionCallContent, history: ChatHistory, behavior: Any) -> None:

@@ -14,15 +14,15 @@ from toolhaft.integrations.semantic_kernel.approval import Filter, approval_filt
 from toolhaft.integrations.semantic_kernel.calls import TARGET, current_call
 from toolhaft.integrations.semantic_kernel.functions import ToolhaftFunction, kernel_function, kernel_plugin
 from toolhaft.integrations.semantic_kernel.services import (
+    COMPRESSION,
     kernel_compress_service,
     kernel_image_service,
-    message_format,
 )
 from toolhaft.plugins import AgentRun, IntegrationBase, require
 from toolhaft.tools import ToolContext, ToolSpec
 
 if TYPE_CHECKING:
-    from toolhaft.compression import MessageFormat
+    pass
 
 _RUN = "toolhaft-semantic-kernel[run]"
 
@@ -53,6 +53,8 @@ async def _final_answer(run: AgentRun, service: Any) -> str:
 class SemanticKernelIntegration(IntegrationBase):
     """Exports kernel functions, and runs them in a chat service's function-calling loop."""
 
+    optional_compression = COMPRESSION
+
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> ToolhaftFunction:
         return kernel_function(spec, executor=executor)
 
@@ -79,9 +81,6 @@ class SemanticKernelIntegration(IntegrationBase):
             if run.compression is not None:
                 service = kernel_compress_service(service, run.compression)
             return await _final_answer(run, service)
-
-    def message_format(self) -> MessageFormat:
-        return message_format()
 
 
 INTEGRATION = SemanticKernelIntegration()

@@ -10,50 +10,47 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 from semantic_kernel.connectors.ai.chat_completion_client_base import ChatCompletionClientBase
 from semantic_kernel.contents import AuthorRole, ChatHistory, ChatMessageContent, ImageContent, TextContent
 from toolhaft.errors import ConfigError
-from toolhaft.integrations.semantic_kernel.dispatch import require_members
-from toolhaft.plugins import require
-from toolhaft.tools import current_context
+from toolhaft.execution import require_members, with_methods
+from toolhaft.integrations.semantic_kernel.calls import SUPPORTED
+from toolhaft.plugins import OptionalCompression
+from toolhaft.tools import current_context, media_label
 
 if TYPE_CHECKING:
-    from toolhaft.compression import CompressionPolicy, MessageFormat
+    from toolhaft.compression import CompressionPolicy
 
 Service = TypeVar("Service", bound=ChatCompletionClientBase)
 Rewrite: TypeAlias = Callable[[list[ChatMessageContent], Any], Awaitable[list[ChatMessageContent]]]
 
-_COMPRESSION = "toolhaft-semantic-kernel[compression]"
+COMPRESSION = OptionalCompression(
+    "toolhaft.integrations.semantic_kernel.format:KernelFormat", "toolhaft-semantic-kernel[compression]"
+)
 
 
 def _rewriting(service: Service, rewrite: Rewrite) -> Service:
     """A copy of `service` that sends `rewrite(messages, settings)` in each request of the function-calling loop."""
     if not isinstance(service, ChatCompletionClientBase):
         raise ConfigError(f"service must be a chat completion service, not a {type(service).__name__}")
-    require_members(type(service), "_inner_get_chat_message_contents", "_inner_get_streaming_chat_message_contents")
+    base = type(service)
+    require_members(
+        base, "_inner_get_chat_message_contents", "_inner_get_streaming_chat_message_contents", supported=SUPPORTED
+    )
 
     async def to_send(history: ChatHistory, settings: Any) -> ChatHistory:
         return ChatHistory.model_construct(messages=await rewrite(history.messages, settings))
 
-    # A subclass, since kernels and agents choose a service and its settings by its type.
-    class Rewriting(type(service)):  # type: ignore[misc]
-        async def _inner_get_chat_message_contents(self, chat_history: ChatHistory, settings: Any) -> Any:
-            return await super()._inner_get_chat_message_contents(await to_send(chat_history, settings), settings)
+    async def _inner_get_chat_message_contents(self: Service, chat_history: ChatHistory, settings: Any) -> Any:
+        return await base._inner_get_chat_message_contents(self, await to_send(chat_history, settings), settings)
 
-        async def _inner_get_streaming_chat_message_contents(
-            self, chat_history: ChatHistory, settings: Any, function_invoke_attempt: int = 0
-        ) -> AsyncIterator[Any]:
-            sent = await to_send(chat_history, settings)
-            async for chunk in super()._inner_get_streaming_chat_message_contents(
-                sent, settings, function_invoke_attempt
-            ):
-                yield chunk
+    async def _inner_get_streaming_chat_message_contents(
+        self: Service, chat_history: ChatHistory, settings: Any, function_invoke_attempt: int = 0
+    ) -> AsyncIterator[Any]:
+        sent = await to_send(chat_history, settings)
+        async for chunk in base._inner_get_streaming_chat_message_contents(
+            self, sent, settings, function_invoke_attempt
+        ):
+            yield chunk
 
-    wrapped = copy(service)
-    object.__setattr__(wrapped, "__class__", Rewriting)
-    return wrapped
-
-
-def message_format() -> MessageFormat:
-    found: MessageFormat = require("toolhaft.integrations.semantic_kernel.format", _COMPRESSION).KernelFormat()
-    return found
+    return with_methods(copy(service), _inner_get_chat_message_contents, _inner_get_streaming_chat_message_contents)
 
 
 def kernel_compress_service(
@@ -64,9 +61,7 @@ def kernel_compress_service(
     model_max_tokens: int | None = None,
 ) -> Service:
     """A copy of `service` that compresses what it sends. The `ChatHistory` stays whole."""
-    compressor = require("toolhaft.compression", _COMPRESSION).Compressor(
-        policy, message_format(), pinned=pinned, model_max_tokens=model_max_tokens
-    )
+    compressor = COMPRESSION.compressor(policy, pinned, model_max_tokens)
     return _rewriting(
         service,
         lambda messages, settings: compressor(messages, current_context(), tools=getattr(settings, "tools", None)),
@@ -85,7 +80,7 @@ async def _with_images(messages: list[ChatMessageContent], settings: Any) -> lis
         attached: list[Any] = []
         for item in (item for message in together if are_results for item in message.items):
             if urls := images_of(item):
-                attached.append(TextContent(text=f"[Attached to the result of {getattr(item, 'name', 'a tool')}:]"))
+                attached.append(TextContent(text=media_label(getattr(item, "name", None), getattr(item, "id", None))))
                 attached += [ImageContent(data_uri=url) for url in urls]
         if attached:
             sent.append(ChatMessageContent(role=AuthorRole.USER, items=attached))

@@ -11,16 +11,14 @@ from typing import TYPE_CHECKING, Any
 from smolagents.models import get_tool_json_schema  # type: ignore[import-untyped]
 from toolhaft import current_context
 from toolhaft.errors import ConfigError
-from toolhaft.plugins import require
+from toolhaft.plugins import OptionalCompression
 
 if TYPE_CHECKING:
     from toolhaft.compression import CompressionPolicy
 
-_EXTRA = "toolhaft-smolagents[compression]"
-
-
-def message_format() -> Any:
-    return require("toolhaft.integrations.smolagents.format", _EXTRA).SmolagentsFormat()
+COMPRESSION = OptionalCompression(
+    "toolhaft.integrations.smolagents.format:SmolagentsFormat", "toolhaft-smolagents[compression]"
+)
 
 
 def smolagents_compressed_model(
@@ -37,9 +35,7 @@ def smolagents_compressed_model(
     """
     if not callable(getattr(model, "generate", None)):
         raise ConfigError(f"model must be a smolagents model, and a {type(model).__name__} has no generate()")
-    compressor = require("toolhaft.compression", _EXTRA).Compressor(
-        policy, message_format(), pinned=pinned, model_max_tokens=model_max_tokens
-    )
+    compressor = COMPRESSION.compressor(policy, pinned, model_max_tokens)
 
     def compressing(generate: Callable[..., Any]) -> Callable[..., Any]:
         signature = inspect.signature(generate)

@@ -22,9 +22,11 @@ class Inputs(dict[str, Any]):
     def __init__(self, schema: dict[str, Any]) -> None:
         schema = inline_refs(schema)
         required = schema.get("required", ())
-        shown = {name: _input(each, name in required) for name, each in schema.get("properties", {}).items()}
-        super().__init__(shown)
-        self._optional = {name: {**each, "description": _hint(each), "nullable": True} for name, each in shown.items()}
+        described = {name: _input(each, name in required) for name, each in schema.get("properties", {}).items()}
+        super().__init__(described)
+        self._optional = {
+            name: {**each, "description": _hint(each), "nullable": True} for name, each in described.items()
+        }
 
     def __contains__(self, key: object) -> bool:
         return True
@@ -44,20 +46,22 @@ class Inputs(dict[str, Any]):
 
 def _input(schema: Any, required: bool) -> dict[str, Any]:
     """smolagents needs a type and a description, and reads `nullable` as optional."""
-    shown = {"description": "", **schema} if isinstance(schema, dict) else {"description": ""}
-    types = _types(shown)
+    described = {"description": "", **schema} if isinstance(schema, dict) else {"description": ""}
+    types = _types(described)
     # It would cut each branch of an outermost `anyOf` down to its type.
-    if branches := shown.pop("anyOf", None):
+    if branches := described.pop("anyOf", None):
         others = [branch for branch in branches if branch != {"type": "null"}]
         if len(others) == 1 and isinstance(others[0], dict) and "anyOf" not in others[0]:
-            shown = others[0] | shown | {"description": shown["description"] or others[0].get("description", "")}
+            described = (
+                others[0] | described | {"description": described["description"] or others[0].get("description", "")}
+            )
         else:
-            shown["allOf"] = [*shown.get("allOf", ()), {"anyOf": branches}]
-    if shown.pop("nullable", False) and "null" not in types:
+            described["allOf"] = [*described.get("allOf", ()), {"anyOf": branches}]
+    if described.pop("nullable", False) and "null" not in types:
         types.append("null")
     if "array" in types:
-        shown.setdefault("items", {})  # OpenAI refuses an array without it
-    return shown | {"type": types[0] if len(types) == 1 else types} | ({} if required else {"nullable": True})
+        described.setdefault("items", {})  # OpenAI refuses an array without it
+    return described | {"type": types[0] if len(types) == 1 else types} | ({} if required else {"nullable": True})
 
 
 def _types(schema: Any) -> list[str]:
@@ -69,12 +73,12 @@ def _types(schema: Any) -> list[str]:
     return list(dict.fromkeys(each for branch in branches for each in _types(branch)))
 
 
-def _hint(shown: dict[str, Any]) -> str:
+def _hint(described: dict[str, Any]) -> str:
     """The description for a `CodeAgent`, which is shown nothing else of an input but its type."""
-    details = {keyword: value for keyword, value in shown.items() if keyword not in _PLAIN}
+    details = {keyword: value for keyword, value in described.items() if keyword not in _PLAIN}
     hints = [
-        shown["description"],
-        "(optional)" if shown.get("nullable") else "",
+        described["description"],
+        "(optional)" if described.get("nullable") else "",
         json.dumps(details, ensure_ascii=False) if details else "",
     ]
     return " ".join(filter(None, hints))

@@ -9,7 +9,7 @@ from rich.console import Console
 from smolagents import AgentLogger, LogLevel, OpenAIModel, ToolCallingAgent  # type: ignore[import-untyped]
 from toolhaft import AgentRun, Executor, IntegrationBase, ToolContext, ToolSpec
 from toolhaft.execution import in_thread
-from toolhaft.integrations.smolagents.compression import message_format, smolagents_compressed_model
+from toolhaft.integrations.smolagents.compression import COMPRESSION, smolagents_compressed_model
 from toolhaft.integrations.smolagents.tools import TARGET, smolagents_tool, smolagents_tools
 from toolhaft.plugins import require
 
@@ -17,15 +17,14 @@ from toolhaft.plugins import require
 class SmolagentsIntegration(IntegrationBase):
     """Exports `smolagents.Tool`s. smolagents has no gate of its own, so the executor's port decides."""
 
+    optional_compression = COMPRESSION
+
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> Any:
         return smolagents_tool(spec, executor=executor)
 
     def bind_context(self, native: Any) -> ToolContext:
         """smolagents has no object for a call: `native` is a tool, or the context that one has worked out."""
         return native if isinstance(native, ToolContext) else ToolContext(extras={TARGET: native})
-
-    def message_format(self) -> Any:
-        return message_format()
 
     async def run_agent(self, run: AgentRun) -> str:
         require("openai", "toolhaft-smolagents[run]")

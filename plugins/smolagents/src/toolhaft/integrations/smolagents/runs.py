@@ -6,7 +6,6 @@ import threading
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
-from uuid import uuid4
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from pydantic_core import to_jsonable_python
@@ -14,7 +13,7 @@ from pydantic_core import to_jsonable_python
 from smolagents import TaskStep  # type: ignore[import-untyped]
 from toolhaft import ToolContext, current_context
 from toolhaft.errors import Blocked
-from toolhaft.execution import PerProcess
+from toolhaft.execution import PerProcess, mint_id
 from toolhaft.integrations.smolagents import stack
 from toolhaft.tools import Place
 
@@ -36,7 +35,7 @@ class Attempt:
 
 
 @dataclass
-class Run:
+class RunRecord:
     host: ToolContext | None = None
     """What `use_context` had set at the start. It does not reach the thread in which code runs."""
     refusal: str | None = None
@@ -45,7 +44,7 @@ class Run:
     attempts: list[Attempt] = field(default_factory=list)
 
 
-_runs: WeakKeyDictionary[Any, Run] = WeakKeyDictionary()
+_runs: WeakKeyDictionary[Any, RunRecord] = WeakKeyDictionary()
 _by_variables: WeakValueDictionary[int, Any] = WeakValueDictionary()
 _numbers = count()
 _lock = PerProcess(threading.Lock)
@@ -64,16 +63,16 @@ def notice_start() -> None:
         _by_variables[id(variables)] = agent
 
 
-def _begin(outer: Run | None) -> Run:
+def _begin(outer: RunRecord | None) -> RunRecord:
     if outer and outer.refusal:
-        return Run(refusal=outer.refusal)
+        return RunRecord(refusal=outer.refusal)
     try:
-        return Run(current_context().over(outer.host if outer and outer.host else stack.lost_context()))
+        return RunRecord(current_context().over(outer.host if outer and outer.host else stack.lost_context()))
     except Blocked as refusal:
-        return Run(refusal=str(refusal))
+        return RunRecord(refusal=str(refusal))
 
 
-def agent_of(caller: stack.Caller) -> Any:
+def agent_of(caller: stack.CallSite) -> Any:
     if caller.variables is None:
         return caller.agent
     agent = _by_variables.get(id(caller.variables))
@@ -83,7 +82,7 @@ def agent_of(caller: stack.Caller) -> Any:
 
 
 def place_call(
-    caller: stack.Caller, remember: tuple[str, Any] | None, *, bound: bool
+    caller: stack.CallSite, remember: tuple[str, Any] | None, *, bound: bool
 ) -> tuple[ToolContext, Attempt | None]:
     """The context of a call. `remember` is its tool and arguments, if an approval may be involved.
 
@@ -109,7 +108,7 @@ def place_call(
             raise Blocked(run.refusal)
         if remember:
             attempt.what = to_jsonable_python(remember, bytes_mode="base64", fallback=repr)
-            attempt.call_id = attempt.call_id or uuid4().hex
+            attempt.call_id = attempt.call_id or mint_id()
             unread = (each for each in run.attempts if each.what == attempt.what and each.went_unread(steps))
             if first := next(unread, None):
                 attempt, first.step = first, len(steps)
@@ -133,4 +132,4 @@ def _variables(agent: Any) -> Any:
 def _label(step: Any) -> str:
     """An id that lasts as long as the step does."""
     kept = vars(step)
-    return str(kept.get("toolhaft_id") or kept.setdefault("toolhaft_id", uuid4().hex))
+    return str(kept.get("toolhaft_id") or kept.setdefault("toolhaft_id", mint_id()))

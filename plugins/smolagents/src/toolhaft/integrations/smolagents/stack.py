@@ -17,7 +17,7 @@ from toolhaft.tools import context_of_thread
 SUPPORTED = "smolagents>=1.26,<1.27"
 
 
-class Caller(NamedTuple):
+class CallSite(NamedTuple):
     """A `ToolCallingAgent`, the variables of a `CodeAgent`'s interpreter, or neither."""
 
     agent: Any = None
@@ -39,16 +39,16 @@ _RUN = inspect.unwrap(MultiStepAgent.run).__code__
 _SYSTEM_PROMPT = MultiStepAgent.system_prompt.fget.__code__
 
 
-def caller() -> Caller:
+def caller() -> CallSite:
     """The innermost caller."""
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
         if frame.f_code is _TOOL_CALL:
             names = frame.f_locals
-            return Caller(names["self"], names["tool_call"].id)
+            return CallSite(names["self"], names["tool_call"].id)
         if frame.f_code is _CODE:
-            return Caller(variables=frame.f_locals["state"])
-    return Caller()
+            return CallSite(variables=frame.f_locals["state"])
+    return CallSite()
 
 
 def starting_agent() -> Any:

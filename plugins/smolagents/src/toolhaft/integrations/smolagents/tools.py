@@ -72,7 +72,7 @@ class ToolhaftTool(Tool):  # type: ignore[misc]
             return dict(zip(names, args, strict=False)) | kwargs
         return ToolResult.failure("invalid_arguments", problem)
 
-    def _run(self, arguments: Any, caller: stack.Caller) -> ToolResult:
+    def _run(self, arguments: Any, caller: stack.CallSite) -> ToolResult:
         bridge, spec = self.__bridge__, self.__bridge__.spec
         # A tool with a context may ask for approval through `ctx.call`.
         may_ask = bridge.may_ask or spec.fallback or bridge.can_report

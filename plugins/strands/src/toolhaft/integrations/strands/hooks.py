@@ -7,10 +7,10 @@ from collections.abc import Awaitable, Callable, Iterable
 from strands.agent import AgentResult
 from strands.hooks import BeforeToolCallEvent
 from strands.types.interrupt import InterruptResponseContent
-from toolhaft import ApprovalPort, ToolRegistry, ToolResult
+from toolhaft import ApprovalPort, ToolRegistry
 from toolhaft.approval import request_id_in
-from toolhaft.execution import HeldCall, resolve_calls
-from toolhaft.integrations.strands.context import pause
+from toolhaft.execution import HeldCall, default_executor, resolve_calls
+from toolhaft.integrations.strands.context import context_of, pause
 from toolhaft.integrations.strands.tools import ToolhaftTool
 from toolhaft.tools import ToolLike
 
@@ -41,7 +41,11 @@ def strands_approval_hook(
 def unknown_tool_hook(event: BeforeToolCallEvent) -> None:
     """A callback that answers an invented name with `unknown_tool`, as other frameworks do."""
     if event.selected_tool is None:
-        event.cancel_tool = ToolResult.unknown_tool(event.tool_use["name"], event.agent.tool_names).text
+        tools = event.agent.tool_registry.registry.values()
+        executor = next((tool.bridge.executor for tool in tools if isinstance(tool, ToolhaftTool)), default_executor())
+        event.cancel_tool = executor.unknown_tool(
+            event.tool_use["name"], event.agent.tool_names, context_of(event)
+        ).text
 
 
 async def resolve_interrupts(result: AgentResult, port: ApprovalPort) -> list[InterruptResponseContent]:

@@ -21,16 +21,18 @@ from toolhaft.execution import in_thread
 from toolhaft.integrations.strands.context import context_of
 from toolhaft.integrations.strands.hooks import strands_approval_hook, unknown_tool_hook
 from toolhaft.integrations.strands.tools import strands_tool, strands_tools
-from toolhaft.plugins import require
+from toolhaft.plugins import OptionalCompression, require
 
 if TYPE_CHECKING:
     from toolhaft.compression import CompressionPolicy
 
-_COMPRESSION = "toolhaft-strands[compression]"
+COMPRESSION = OptionalCompression("toolhaft.integrations.strands.format:StrandsFormat", "toolhaft-strands[compression]")
 
 
 class StrandsIntegration(IntegrationBase):
     """Exports `AgentTool`s. Its gate is a `BeforeToolCallEvent` callback."""
+
+    optional_compression = COMPRESSION
 
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> Any:
         return strands_tool(spec, executor=executor)
@@ -40,9 +42,6 @@ class StrandsIntegration(IntegrationBase):
 
     def bind_approval(self, port: ApprovalPort) -> Any:
         return strands_approval_hook(port)
-
-    def message_format(self) -> Any:
-        return require("toolhaft.integrations.strands.format", _COMPRESSION).StrandsFormat()
 
     async def run_agent(self, run: AgentRun) -> str:
         agent = build_agent(run)
@@ -83,9 +82,7 @@ def strands_compress_middleware(
     policy: CompressionPolicy, *, pinned: Callable[[Any], bool] | None = None, model_max_tokens: int | None = None
 ) -> Callable[[InvokeModelContext], Awaitable[InvokeModelContext]]:
     """A handler for `agent.add_middleware(InvokeModelStage.Input, ...)`. It leaves `agent.messages` alone."""
-    compressor = require("toolhaft.compression", _COMPRESSION).Compressor(
-        policy, INTEGRATION.message_format(), pinned=pinned, model_max_tokens=model_max_tokens
-    )
+    compressor = COMPRESSION.compressor(policy, pinned, model_max_tokens)
 
     async def compress(call: InvokeModelContext) -> InvokeModelContext:
         ctx = current_context().over(ToolContext(thread_id=call.agent.session_id))

@@ -66,6 +66,8 @@ class Harness:
     model_name: ClassVar[str] = "gpt-4o-mini"
     support_file: ClassVar[str] = "support.toml"
     """Relative to the module of the test class."""
+    lifts_media: ClassVar[bool] = False
+    """The plugin moves a result's images and files to a user message, which must then hold `media_label`."""
     folder: Path
     """Empty for each check, and the same in a process that resumes its run."""
     desk: Desk

@@ -7,6 +7,7 @@ import asyncio
 import pytest
 
 from toolhaft import Blocked, ToolError, tool
+from toolhaft.execution import Event, Executor
 from toolhaft.testing.conformance.base import Harness
 from toolhaft.testing.conformance.desk import lookup, refund
 from toolhaft.testing.script import ToolUse
@@ -90,11 +91,15 @@ class FailureChecks(Harness):
         assert outcome.kinds == ["invalid_arguments", None], outcome.results
 
     def test_an_invented_tool_name_runs_nothing(self) -> None:
+        events: list[Event] = []
         with self.excused_by("invented_names"):
-            outcome = self.play([ToolUse("teleport", {"order_id": "Z9", "amount": 5}), lookup()])
+            turns = [ToolUse("teleport", {"order_id": "Z9", "amount": 5}), lookup()]
+            outcome = self.play(turns, executor=Executor(listeners=[events.append]))
         assert self.desk.refunds == []
         assert "Z9" not in self.desk.lookups
         self.needs("invented_names")
         assert self.desk.lookups == ["A1"]
         self.needs("invented_name_error")
         assert outcome.kinds == ["unknown_tool", None], outcome.results
+        heard = [event.data["kind"] for event in events if event.type == "call.finished"]
+        assert heard == ["unknown_tool", None], "answer an invented name with executor.unknown_tool, once"

@@ -11,6 +11,7 @@ import pytest
 from toolhaft import Event, Executor, File, Image, ToolContext, ToolOutput, ToolSpec, tool
 from toolhaft.testing.conformance.base import Harness, Outcome
 from toolhaft.testing.script import ToolUse
+from toolhaft.tools import media_label
 
 _VALUES: list[tuple[Any, str]] = [
     ('Grüße, 世界: "quoted"\n<b>second</b> line', 'Grüße, 世界: "quoted"\n<b>second</b> line'),
@@ -55,6 +56,10 @@ class ResultChecks(Harness):
         assert part.base64 not in last.text
         self.needs(kind)
         assert [(each.media_type, each.data) for each in last.attachments] == [(part.media_type, part.base64)]
+        if self.lifts_media:
+            [lifted], [call] = last.messages[-1:], [call for message in last.messages for call in message.calls]
+            assert (lifted.role, lifted.attachments) == ("user", last.attachments)
+            assert media_label(call.name, call.id) in lifted.text
 
     def test_an_artifact_is_kept_from_the_model(self) -> None:
         outcome = self._return(ToolOutput("3 rows", artifact={"rows": "for-the-host-alone"}))
