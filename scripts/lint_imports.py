@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 from typing import cast
 from zipfile import ZipFile
@@ -37,7 +38,9 @@ class PublicNamesOnly(Contract):
     """No distribution uses another's private modules or names. The graph has no names, so this reads the source."""
 
     def check(self, graph: ImportGraph, verbose: bool, **kwargs: object) -> ContractCheck:
-        uses = list(private_imports(Path(sys.path[0])))  # where `lint` has put the unpacked wheels
+        package = find_spec("toolhaft")  # among the wheels that `lint` has put on the path
+        assert package
+        uses = list(private_imports(Path(str(package.origin)).parent.parent))
         return ContractCheck(kept=not uses, metadata={"uses": uses})
 
     def render_broken_contract(self, check: ContractCheck) -> None:
