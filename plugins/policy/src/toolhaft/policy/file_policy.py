@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from inspect import isawaitable
 from pathlib import Path
 from typing import Any
 
 from toolhaft import Allow, Ask, File, Policy, ToolContext, ToolError, ToolResult, ToolSpec, ValidCall
-from toolhaft.execution import is_blocking, run_blocking, settle
+from toolhaft.execution import settle
+from toolhaft.policy.blocking import now_if_blocking
 from toolhaft.policy.document import Document, PolicyError, read_document
 from toolhaft.policy.limits import Bill
 from toolhaft.policy.ruleset import Known, RuleSet
@@ -65,7 +66,7 @@ class FilePolicy(Policy):
         bill = Bill(limits, call, rules.facts(call)) if limits else None
         doubts = ruleset.provenance.review(call) if ruleset.provenance else ()
         if bill or (doubts and isawaitable(doubts)):
-            return _now_if_blocking(_review_with_store(call, answers, doubts, bill))
+            return now_if_blocking(_review_with_store(call, answers, doubts, bill))
         answers += doubts
         return answers if len(answers) > 1 else next(iter(answers), None)
 
@@ -79,7 +80,7 @@ class FilePolicy(Policy):
         rules, limits, _ = ruleset.for_tool(call.spec)
         bill = Bill(limits, call, rules.facts(call)) if limits else None
         starting = ruleset.provenance and ruleset.provenance.starting(call)
-        return _now_if_blocking(_spend(call, bill, ruleset.windows, starting)) if bill else starting
+        return now_if_blocking(_spend(call, bill, ruleset.windows, starting)) if bill else starting
 
     def rewrite(self, call: ValidCall, result: ToolResult) -> Any:
         redactor, provenance = (ruleset := self.ruleset).redactor, ruleset.provenance
@@ -112,11 +113,6 @@ def _read(source: str | os.PathLike[str] | Mapping[str, Any]) -> Document:
     return Document("policy", dict(source)) if isinstance(source, Mapping) else read_document(Path(source))
 
 
-def _now_if_blocking(work: Coroutine[Any, Any, Any]) -> Any:
-    """For a sync caller, the executor would send a coroutine to an event loop, and that on to the store's threads."""
-    return run_blocking(work) if is_blocking() else work
-
-
 async def _review_with_store(call: ValidCall, answers: list[Any], doubts: Any, bill: Bill | None) -> Any:
     asks = [*(each for each in answers if isinstance(each, Ask)), *await settle(doubts)]
     if bill:
@@ -128,7 +124,7 @@ async def _spend(call: ValidCall, bill: Bill, windows: Mapping[str, float], firs
     await settle(first)
     offload = call.store.database.offload
     give_back = await offload(bill.spend, windows)
-    return lambda: _now_if_blocking(offload(give_back))
+    return lambda: now_if_blocking(offload(give_back))
 
 
 async def _after(work: Awaitable[None], result: ToolResult) -> ToolResult:

@@ -48,7 +48,7 @@ def starting_file(registry: Iterable[ToolSpec]) -> str:
     }
     lines = [_HEAD, *(line for name, members in groups.items() if members for line in _group(name, members))]
     lines += ["", "rules:", *(line for name, members in groups.items() if members for line in _RULES[name]), _TAIL]
-    return "\n".join([*lines, "", propose(specs)]).rstrip()
+    return "\n".join([*lines, "", propose(specs, is_read)]).rstrip()
 
 
 def is_read(spec: ToolSpec) -> bool:

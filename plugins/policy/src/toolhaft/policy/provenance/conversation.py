@@ -13,7 +13,7 @@ from typing import Any
 
 from cachetools import LRUCache
 
-from toolhaft import Store, ValidCall
+from toolhaft import ValidCall
 from toolhaft.execution import ForkSafeLock
 from toolhaft.policy.provenance.brought import Brought
 from toolhaft.policy.provenance.passages import Origins, Passages
@@ -21,6 +21,7 @@ from toolhaft.policy.provenance.paths import Scalar
 from toolhaft.policy.provenance.secrets import Secrets
 from toolhaft.policy.provenance.tokens import folded, spelled
 from toolhaft.schema import MASK
+from toolhaft.store import Store
 
 CAPACITY = 1_000_000
 """The tokens and digests of all conversations together. Those that have been idle longest are forgotten."""

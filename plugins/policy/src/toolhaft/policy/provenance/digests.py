@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from functools import cached_property
 from hashlib import blake2b
 
-from toolhaft import Store
 from toolhaft.execution import ForkSafeLock, mint_id
+from toolhaft.store import Store
 
 CAPACITY = 100_000
 _FULL = "full"
