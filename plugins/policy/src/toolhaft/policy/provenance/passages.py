@@ -46,8 +46,10 @@ class _Generation:
             if token != text and len(holding := self.passages.setdefault(token, [])) < _PASSAGES_OF_A_TOKEN:
                 holding.append(passage)
 
-    def phrase_time(self, value: str, tokens: list[str]) -> int | None:
-        joined = _joined(tokens)
+    def phrase_time(self, value: str) -> int | None:
+        if not self.passages or value.isalnum():
+            return None
+        joined = _joined(tokens := tokens_of(value))
         for text, its_tokens, time in min((self.passages.get(token, []) for token in tokens), key=len, default=[]):
             if joined in its_tokens and (value in text or value in " ".join(text.split())):
                 return time
@@ -82,9 +84,8 @@ class Passages:
                 continue
             if (time := each.tokens.get(value)) is not None:
                 return time
-            if each.passages and not value.isalnum():
-                if (time := each.phrase_time(value, tokens_of(value))) is not None:
-                    return time
+            if (time := each.phrase_time(value)) is not None:
+                return time
         return None
 
 
