@@ -12,7 +12,7 @@ export UV_PYTHON_DOWNLOADS := never
 # Without bytecode, each process would compile its framework again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test test-model list lint docs run guardian-demo bench soak litellm-environment release clean
+.PHONY: test test-model list lint docs run guardian-demo injection-demo bench soak litellm-environment release clean
 
 test: $(READY)
 	"$(TOOLS)/tox" run-parallel --parallel $(JOBS) --parallel-no-spinner $(TOX_OPTIONS)
@@ -45,6 +45,10 @@ run: export PROMPT ?= Order A1001 arrived broken. Please refund it.
 guardian-demo: $(READY)
 	@$(ENVIRONMENT) .venvs/guardian-demo 'toolhaft-guardian[langchain,proxy]' toolhaft-testing
 	@.venvs/guardian-demo/bin/python examples/guardian/demo.py
+
+injection-demo: $(READY)
+	@$(ENVIRONMENT) .venvs/injection-demo toolhaft-policy 'toolhaft-langgraph[run]' 'toolhaft-strands[run]' toolhaft-testing
+	@.venvs/injection-demo/bin/python examples/injection/demo.py
 
 # One at a time, whatever -j says, so that they do not disturb each other.
 bench:
