@@ -1,6 +1,8 @@
 import asyncio
 import json
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from itertools import permutations
 from typing import Annotated
@@ -444,3 +446,28 @@ async def test_the_last_event_of_a_call_has_the_callers_roles(pay):
     events = []
     await Executor(listeners=[events.append]).run(pay, {}, CALL.replace(roles=["support"]))
     assert events[-1].data["roles"] == ["support"]
+
+
+def test_a_blocking_callers_sync_guards_and_after_functions_run_on_its_own_thread():
+    with closing(sqlite3.connect(":memory:")) as db:
+
+        def guard(args):
+            return db.execute("SELECT 1").fetchone() == (1,)
+
+        def after(value):
+            return db.execute("SELECT ? || '!'", (value,)).fetchone()[0]
+
+        spec = tool(lambda: "hi", name="greet", guards=[guard], after=[after])
+        assert Executor(guards=[guard], after=[after]).run_sync(spec).text == "hi!!"
+
+
+async def test_the_context_function_also_serves_a_call_that_its_framework_makes_again(run):
+    @tool(confirm=True)
+    def close(ctx: ToolContext) -> list:
+        return [ctx.configurable["token"], ctx.call_id, *ctx.roles]
+
+    now = ToolContext(roles=["intern"], call_id="other", configurable={"token": "fresh"})
+    executor = Executor(StoreApproval(), context=lambda tenant, user: now)
+    request = (await run(executor, close, {}, CALL.replace(roles=["lead"]))).request
+    executor.store.decide(request.id, YES)
+    assert (await run(executor, close, {}, CALL)).value == ["fresh", "c", "intern"]

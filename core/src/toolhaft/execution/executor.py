@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 from toolhaft.approval import ApprovalPort
 from toolhaft.approval.ports import store_of
-from toolhaft.concurrency import run_blocking
+from toolhaft.concurrency import run_blocking, settle
 from toolhaft.errors import ConfigError
 from toolhaft.execution import gate
 from toolhaft.execution.events import Event, Listener
@@ -20,7 +20,7 @@ from toolhaft.execution.limits import RunLimits
 from toolhaft.execution.memory import MemoryStore
 from toolhaft.execution.policy import Policy
 from toolhaft.execution.reporting import DecisionReports, report_unknown
-from toolhaft.execution.resume import rebuilt_context, resume
+from toolhaft.execution.resume import resume
 from toolhaft.execution.rulebook import Rulebook
 from toolhaft.execution.tickets import Verdict
 from toolhaft.store import Store, open_store
@@ -35,6 +35,7 @@ from toolhaft.tools import (
     ToolSpec,
     as_spec,
     is_async,
+    with_context,
 )
 from toolhaft.tools.ambient import ambient
 from toolhaft.tools.context import NO_CONTEXT
@@ -55,8 +56,9 @@ class Executor:
         store: Records every approval there. By default the port's store is used, or else the default store, and
             then only for approvals that outlive the moment.
         policies: Rules over all its tools; see `Policy`.
-        context: Rebuilds a requester's roles, tokens and hidden values for `resume`. It takes `(tenant, user)`, or a
-            context that has them, and gives a `ToolContext`. It may be async.
+        context: Rebuilds a requester's roles, tokens and hidden values on a resume. It takes `(tenant, user)`, or a
+            context that has them, and gives a `ToolContext`. It may be async. A framework's resume needs the hidden
+            values from the host, since they identify the call.
         guards: Run before each tool's own.
         after: Run on each value, after the tool's own, and on the message of a tool's failure or a rule's refusal.
         listeners: Sync functions that get each `Event`. Their exceptions are logged.
@@ -168,7 +170,16 @@ class Executor:
 
     async def rebuilt_context(self, ctx: ToolContext) -> ToolContext:
         """`ctx`, under whatever the executor's `context` function gives for its tenant and user."""
-        return await rebuilt_context(self, ctx)
+        if self.context is None:
+            return ctx
+        takes_two = with_context(self.context) is self.context
+        rebuilt = await settle(self.context(ctx.tenant, ctx.user) if takes_two else self.context(ctx))
+        rebuilt = ToolContext(**rebuilt) if isinstance(rebuilt, Mapping) else rebuilt
+        if not isinstance(rebuilt, ToolContext):
+            kind = type(rebuilt).__name__
+            raise ConfigError(f"the executor's context function must give a ToolContext, not a {kind}")
+        kept = ("tenant", "user", "run_id", "thread_id", "call_id", "place")
+        return rebuilt.replace(**{name: getattr(ctx, name) for name in kept}).over(ctx)
 
     async def check(self, spec: ToolLike, arguments: Any = None, ctx: ToolContext | None = None) -> Verdict:
         """Whether a call would `run`, `ask` or be `blocked`. Nothing is run, asked, counted or stored."""

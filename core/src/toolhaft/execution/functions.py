@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from typing import TYPE_CHECKING, Any
 
-from toolhaft.concurrency import settle
+from toolhaft.concurrency import is_blocking, run_blocking, settle
 from toolhaft.errors import Blocked
 from toolhaft.execution.failures import unexpected
 from toolhaft.execution.policy import Policy
@@ -32,7 +32,10 @@ class Guard(_FunctionPolicy):
     def may_ask(self, spec: ToolSpec) -> bool:
         return False
 
-    async def review(self, call: ValidCall) -> None:
+    def review(self, call: ValidCall) -> Any:
+        return _on_callers_thread(self._check(call))
+
+    async def _check(self, call: ValidCall) -> None:
         answer = await settle(self._function(call.args, call.ctx))
         if answer is not None and answer is not True:
             raise Blocked((isinstance(answer, str) and answer) or "The call is not allowed.")
@@ -41,7 +44,10 @@ class Guard(_FunctionPolicy):
 class AfterValue(_FunctionPolicy):
     """Replaces a successful result's value."""
 
-    async def rewrite(self, call: ValidCall, result: ToolResult) -> ToolResult:
+    def rewrite(self, call: ValidCall, result: ToolResult) -> Any:
+        return _on_callers_thread(self._replaced(call, result))
+
+    async def _replaced(self, call: ValidCall, result: ToolResult) -> ToolResult:
         if result.ok:
             result.value = await settle(self._function(result.value, call.ctx))
         return result
@@ -50,9 +56,9 @@ class AfterValue(_FunctionPolicy):
 class After(AfterValue):
     """Also replaces a failure's message, which may quote the same data."""
 
-    async def rewrite(self, call: ValidCall, result: ToolResult) -> ToolResult:
+    async def _replaced(self, call: ValidCall, result: ToolResult) -> ToolResult:
         if result.error is None:
-            return await super().rewrite(call, result)
+            return await super()._replaced(call, result)
         try:
             return result.reworded(str(await settle(self._function(result.error.message, call.ctx))))
         except Blocked:
@@ -61,3 +67,8 @@ class After(AfterValue):
             message = "The call failed, and its message could not be checked and is withheld."
             unexpected(error, call.spec.name, result.error.kind, message)
             return result.reworded(message)
+
+
+def _on_callers_thread(work: Coroutine[Any, Any, Any]) -> Any:
+    """A blocking caller would send `work` to another thread's loop, away from its connections and thread-locals."""
+    return run_blocking(work) if is_blocking() else work

@@ -63,6 +63,8 @@ async def _judge_and_run(call: ValidCall) -> ToolResult:
             standing = await _standing_of(call)
             if isinstance(standing, Cleared):
                 raise
+    elif isinstance(standing, Ticket) and standing.is_to_be_judged:
+        await call.invocation.rebuild_context()
     await call.invocation.record_dispatchers()
     async with one_at_a_time(call.invocation.keys.call):
         return await redeem(call, await _decision_on(call, standing))

@@ -12,6 +12,7 @@ from toolhaft.concurrency import run_blocking
 from toolhaft.errors import ToolUsageError
 from toolhaft.execution import identity
 from toolhaft.execution.events import Event
+from toolhaft.execution.failures import Refused, unexpected
 from toolhaft.execution.journal import Journal
 from toolhaft.tools import Progress, ToolContext, ToolLike, ToolResult, ToolSpec, as_spec
 from toolhaft.tools.context import NO_CONTEXT
@@ -118,6 +119,17 @@ class Invocation:
     def nested(self) -> Journal:
         """Gives the calls that this one makes the same ids each time that it is run."""
         return Journal(self.idempotency_key, fresh=not self.may_have_been_seen)
+
+    async def rebuild_context(self) -> None:
+        """Take the requester's roles and tokens as they are now, since a pause may have been long."""
+        try:
+            self.given = await self.executor.rebuilt_context(self.ctx)
+        except ToolUsageError:
+            raise
+        except Exception as error:
+            message = "The requester's context could not be rebuilt, so the tool was not run."
+            raise Refused(unexpected(error, self.name, "blocked", message, "context")) from None
+        self._ctx = None
 
     def ancestors(self) -> Iterator[Invocation]:
         invocation = self.parent

@@ -151,7 +151,7 @@ def _is_final(result: ToolResult) -> bool:
     if result.error is None:
         return True
     is_open = result.request is not None and result.request.status in ("pending", "approved")
-    return not is_open and result.error.kind not in ("pending", "outcome_unknown")
+    return not (is_open or result.error.rule == "context" or result.error.kind in ("pending", "outcome_unknown"))
 
 
 def retyped(result: ToolResult, spec: ToolSpec) -> ToolResult:

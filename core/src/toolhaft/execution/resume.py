@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from toolhaft.concurrency import one_at_a_time, settle
-from toolhaft.errors import ConfigError, StoreError, ToolUsageError, UnknownRequest
+from toolhaft.concurrency import one_at_a_time
+from toolhaft.errors import StoreError, ToolUsageError, UnknownRequest
 from toolhaft.execution import asking, gate
 from toolhaft.execution.approved import redeem
-from toolhaft.execution.failures import Refused, refusal_of, unexpected
+from toolhaft.execution.failures import Refused, refusal_of
 from toolhaft.execution.invocation import Invocation
 from toolhaft.execution.reporting import report_refusal, reported
 from toolhaft.execution.routing import is_about_router, route
 from toolhaft.execution.tickets import Ticket
 from toolhaft.execution.validation import validate
 from toolhaft.store import ApprovalRequest
-from toolhaft.tools import ToolContext, ToolRegistry, ToolResult, ToolSpec, with_context
+from toolhaft.tools import ToolContext, ToolRegistry, ToolResult, ToolSpec
 from toolhaft.tools.context import NO_CONTEXT
 
 if TYPE_CHECKING:
@@ -32,16 +31,16 @@ async def resume(executor: Executor, registry: ToolRegistry, request_id: str, ct
         if request.status == "pending":
             request = await store.database.offload(asking.collect, executor.approval, store, request)
         spec, made = _first_call(registry, request)
-        requester = await _requester(executor, request, host)
     except (Refused, StoreError) as error:
         return refusal_of(error, f"request {request_id}")
-    requester = requester.replace(call_id=made["call_id"], place=made["place"] and tuple(made["place"]))
-    invocation = Invocation(executor, spec, requester, around=NO_CONTEXT)
-    if made == request.details.get("dispatcher") and not request.awaits_reviewer:
-        # It starts from the top: its finished calls are replayed, and this one finds its decision.
-        async with one_at_a_time(("dispatcher", store, request.run_id, made["call_id"])):
-            return await gate.handle(invocation, made["source"])
+    invocation = Invocation(executor, spec, _requester(request, made, host), around=NO_CONTEXT)
     try:
+        if not request.awaits_reviewer:
+            await invocation.rebuild_context()
+            if made == request.details.get("dispatcher"):
+                # It starts from the top: its finished calls are replayed, and this one finds its decision.
+                async with one_at_a_time(("dispatcher", store, request.run_id, made["call_id"])):
+                    return await gate.handle(invocation, made["source"])
         invocation, source, _ = await route(invocation, made["source"], False)
     except Refused as refused:
         return report_refusal(invocation, refused.result)
@@ -63,29 +62,20 @@ def _first_call(registry: ToolRegistry, request: ApprovalRequest) -> tuple[ToolS
     raise Refused(ToolResult.failure("unknown_tool", f"The registry has no tool named {calls[0]['tool']!r}."))
 
 
-async def _requester(executor: Executor, request: ApprovalRequest, host: ToolContext) -> ToolContext:
+def _requester(request: ApprovalRequest, made: dict[str, Any], host: ToolContext) -> ToolContext:
     """The context that the call was made with. Whoever resumes it lends settings, and never roles."""
     tenant, user = request.details["requester"]
-    ids = {"tenant": tenant, "user": user, "run_id": request.run_id, "thread_id": request.thread_id, "journal": None}
-    ctx = host.replace(roles=request.roles, prompt=None, **ids)
-    try:
-        return ctx if request.awaits_reviewer else (await rebuilt_context(executor, ctx)).replace(**ids)
-    except ToolUsageError:
-        raise
-    except Exception as error:
-        message = "The requester's context could not be rebuilt, so the tool was not run."
-        raise Refused(unexpected(error, request.tool, "blocked", message, "context")) from None
-
-
-async def rebuilt_context(executor: Executor, ctx: ToolContext) -> ToolContext:
-    if executor.context is None:
-        return ctx
-    takes_two = with_context(executor.context) is executor.context
-    rebuilt: Any = await settle(executor.context(ctx.tenant, ctx.user) if takes_two else executor.context(ctx))
-    rebuilt = ToolContext(**rebuilt) if isinstance(rebuilt, Mapping) else rebuilt
-    if not isinstance(rebuilt, ToolContext):
-        raise ConfigError(f"the executor's context function must give a ToolContext, not a {type(rebuilt).__name__}")
-    return rebuilt.replace(tenant=ctx.tenant, user=ctx.user).over(ctx)
+    return host.replace(
+        tenant=tenant,
+        user=user,
+        roles=request.roles,
+        run_id=request.run_id,
+        thread_id=request.thread_id,
+        call_id=made["call_id"],
+        place=made["place"] and tuple(made["place"]),
+        prompt=None,
+        journal=None,
+    )
 
 
 async def _redeem(invocation: Invocation, source: Any, ticket: Ticket) -> ToolResult:
@@ -95,7 +85,7 @@ async def _redeem(invocation: Invocation, source: Any, ticket: Ticket) -> ToolRe
                 ticket = await ticket.refreshed()
         if ticket.request.status == "denied":
             invocation.report_decision(ticket.request)
-        if ticket.request.status != "approved" and not ticket.request.has_unjudged_edit:
+        if not ticket.is_to_be_judged:
             return ticket.result_without_running(invocation.spec)
         call = validate(invocation, source)
         await _require_same_call(invocation, ticket)

@@ -37,6 +37,11 @@ class Ticket(NamedTuple):
         return self._replace(request=await self.store.aget(self.request.id))
 
     @property
+    def is_to_be_judged(self) -> bool:
+        """Whether the rules will be consulted again, about an approval or an edit."""
+        return self.request.status == "approved" or self.request.has_unjudged_edit
+
+    @property
     def verdict(self) -> Verdict:
         request = self.request
         if request.status in ("approved", "running", "done"):
