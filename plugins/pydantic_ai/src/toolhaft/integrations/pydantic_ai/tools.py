@@ -101,8 +101,8 @@ def tool_of(spec: ToolLike, executor: Executor | None, spare_port: ApprovalPort 
 def executor_of(native: RunContext[Any]) -> Executor:
     """The executor of the run's Toolhaft tools. Of all that a `Tool` holds, a toolset passes on only its validator."""
     tools = (native.tool_manager and native.tool_manager.tools) or {}
-    ours = (tool.args_validator.bridge for tool in tools.values() if isinstance(tool.args_validator, _Lenient))
-    return next((bridge.executor for bridge in ours), default_executor())
+    validators: list[object] = [tool.args_validator for tool in tools.values()]
+    return next((each.bridge.executor for each in validators if isinstance(each, _Lenient)), default_executor())
 
 
 def _unless_cut_off(arguments: Any, native: RunContext[Any]) -> Any:
