@@ -15,7 +15,17 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode as PrebuiltToolNode
 from langgraph.types import Command, RetryPolicy, interrupt
 
-from toolhaft import ApprovalDecision, Executor, StoreApproval, bind_approval, open_store, tool, use_context
+from toolhaft import (
+    ApprovalDecision,
+    Ask,
+    Executor,
+    Policy,
+    StoreApproval,
+    bind_approval,
+    open_store,
+    tool,
+    use_context,
+)
 from toolhaft.errors import ApprovalAlreadyDecided, InvalidArguments, SelfApproval, ToolUsageError
 from toolhaft.integrations.langchain import langchain_tools
 from toolhaft.integrations.langgraph import LangGraphApproval, fan_out, one_use, tool_node, tool_task
@@ -349,3 +359,45 @@ def test_an_edit_that_a_guard_refuses_is_asked_about_again(shop, run, node, by_i
         run(graph, edit(asked, "lots"))
     run(graph, edit(asked, 300))
     assert shop.ran == ["refund 300"]
+
+
+class TwoApprovers(Policy):
+    def review(self, call):
+        return Ask(rule="large", approvals=2)
+
+
+def vote(reviewer, amount=None):
+    return ApprovalDecision.approve(amount and {"amount": amount}, reviewer)
+
+
+@pytest.fixture
+def needs_two(shop):
+    return graph_of(tool_node(shop.tools, executor=Executor(LangGraphApproval(), policies=[TwoApprovers()])))
+
+
+@pytest.mark.parametrize("addressed", [True, False])
+@pytest.mark.parametrize("edited_in", ["a resume value", "the store"])
+def test_a_vote_that_is_sent_again_does_not_approve_a_later_edit(shop, needs_two, addressed, edited_in):
+    def resume(asked, decision):
+        unaddressed = Command(resume=LangGraphApproval().resume_value(asked, decision))
+        return needs_two.invoke(answer(asked, decision) if addressed else unaddressed, THREAD)
+
+    first = question(needs_two.invoke(asking(200), THREAD))
+    resume(first, vote("ann"))
+    second = question(resume(first, vote("ann")))
+    assert [entry.type for entry in open_store().feed()] == ["requested", "voted"]
+    if edited_in == "the store":
+        open_store().decide(first.value["request_id"], vote("bob", 900))
+    else:
+        resume(second, vote("bob", 900))
+    third = question(resume(first, vote("ann")))
+    assert (third.value["arguments"], third.value["approvals_missing"], shop.ran) == ({"amount": 900}, 1, [])
+    resume(third, vote("ann"))
+    assert shop.ran == ["refund 900"]
+
+
+def test_a_denial_of_an_earlier_round_still_ends_the_request(shop, needs_two):
+    first = question(needs_two.invoke(asking(200), THREAD))
+    needs_two.invoke(answer(first, vote("bob", 900)), THREAD)
+    [text] = results(needs_two.invoke(answer(first, NO), THREAD))
+    assert (json.loads(text)["error"]["kind"], shop.ran) == ("denied", [])

@@ -2,7 +2,7 @@
 
 LangGraph hands resume values back by position, and an interrupt's id stays valid for the task's later questions.
 So an answer names its request and the round of asking, and is written to the store, where the gate finds it like any
-other decision. A new round begins when a reviewer's edit could not run, and the request is put to them again.
+other decision. A new round begins when an edit has been judged, and the request is put to its reviewers again.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import hmac
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from toolhaft.approval import ApprovalDecision, ApprovalRequest, question_of
@@ -44,7 +45,7 @@ def signed_answer(question: Mapping[str, Any], decision: ApprovalDecision, key: 
 
 
 def record_answers(task: GraphTask, store: Store, key: bytes | None = None) -> None:
-    """Write the decisions that the task was resumed with to `store`. The first decision on a request stands."""
+    """Write the decisions that the task was resumed with to `store`. Each counts once."""
     refusals, taken = [], False
     for answer in filter(_is_answer, task.resume_values()):
         try:
@@ -58,7 +59,7 @@ def record_answers(task: GraphTask, store: Store, key: bytes | None = None) -> N
 
 
 def _record(answer: dict[str, Any], store: Store, key: bytes) -> bool:
-    """False for the answer to an earlier round, which LangGraph hands back on every resume."""
+    """False for an approval that is outdated or already counted, which LangGraph hands back on every resume."""
     body = str(answer.get("body"))
     if not hmac.compare_digest(ascii(answer.get("signature")), ascii(_signature(body, key))):
         raise ToolUsageError(
@@ -73,12 +74,23 @@ def _record(answer: dict[str, Any], store: Store, key: bytes) -> bool:
             f"the resume value answers request {content['request_id']}, which is from another store; "
             "use the store that the run paused with"
         ) from None
-    if content.get("round", 0) != request.revision:
+    decision = ApprovalDecision(**content["decision"])
+    if decision.approved and content.get("round", 0) != request.revision:
         return False
-    if request.decision is None:
-        with suppress(ApprovalAlreadyDecided):
-            store.decide(request.id, ApprovalDecision(**content["decision"]))
+    if request.decision is not None:
+        return True
+    # No question shows an edit before it is judged, so whoever approved has not seen it.
+    if decision.approved and (request.has_unjudged_edit or _is_counted(decision, request)):
+        return False
+    with suppress(ApprovalAlreadyDecided):
+        store.decide(request.id, decision, seen=request)
     return True
+
+
+def _is_counted(vote: ApprovalDecision, request: ApprovalRequest) -> bool:
+    return vote in request.votes or (
+        vote.edited_args is None and replace(vote, edited_args=request.edit) in request.votes
+    )
 
 
 def _is_answer(value: Any) -> bool:

@@ -23,7 +23,7 @@ Node = TypeVar("Node", bound=Callable[..., Any])
 TARGET = "langgraph"
 """The plugin's name, as `export_tools` takes it."""
 _MIN_KEY_BYTES = 16
-_answered: ContextVar[set[str]] = ContextVar("toolhaft_langgraph_answered")
+_answered: ContextVar[set[tuple[str, int, int]]] = ContextVar("toolhaft_langgraph_answered")
 
 
 def require_key(name: str, key: object) -> None:
@@ -90,9 +90,10 @@ class LangGraphApproval(InterruptingPort):
             await in_thread(task.record_answers, self.store, self.resume_key)
         decision = await super().request(request)
         answered = _answered.get(set())
-        if request.id in answered:
+        # A request is asked again after an edit, and for each further vote.
+        if (question := (request.id, request.revision, len(request.votes))) in answered:
             raise ApprovalAlreadyDecided(f"the answer to request {request.id} was already used in this task")
-        answered.add(request.id)
+        answered.add(question)
         return decision
 
     def resume_value(self, interrupt: Any, decision: ApprovalDecision) -> dict[str, Any]:
