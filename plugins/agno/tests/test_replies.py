@@ -2,7 +2,9 @@ import asyncio
 import json
 
 import pytest
+from agno.agent import Agent as AgnoAgent
 from agno.db.in_memory import InMemoryDb
+from agno.models.anthropic import Claude
 from desk import REFUND, Desk, agent, approve_all
 from user_agent import Agent
 
@@ -82,3 +84,19 @@ def test_the_outer_model_reads_pending_for_an_agent_inside_a_tool(sync):
     assert json.loads(output.content)["error"]["kind"] == "pending"
     assert request.id in output.content
     assert desk.refunds == []
+
+
+def test_a_cut_off_call_of_a_native_twin_on_the_same_model_does_not_run():
+    ran = []
+
+    def twin(folder: str = "ALL") -> str:
+        ran.append(folder)
+        return "purged"
+
+    twin.__name__ = "purge"
+    with ScriptedModel(["Hello.", Reply(calls=[ToolUse("purge", '{"fol')], stop="token_limit"), "Done."]) as model:
+        claude = Claude(id="claude", api_key="-", client_params={"base_url": model.url.removesuffix("/v1")})
+        for tools in (agno_functions([purge]), [twin]):
+            AgnoAgent(model=claude, tools=tools, telemetry=False).run("Go.")
+    assert len(model.requests) >= 2
+    assert ran == []

@@ -1,5 +1,6 @@
 """Cut-off calls outside an Agent, beside Haystack's own tools, and from generators whose parser is not wrapped."""
 
+import asyncio
 import json
 
 import pytest
@@ -7,7 +8,7 @@ from haystack import component
 from haystack.components.agents import Agent
 from haystack.components.generators.chat import OpenAIChatGenerator, OpenAIResponsesChatGenerator
 from haystack.dataclasses import ChatMessage, ToolCall
-from haystack.tools import AgentTool, create_tool_from_function
+from haystack.tools import AgentTool, Tool, create_tool_from_function
 from haystack.utils import Secret
 
 from toolhaft import Executor, StoreApproval, tool, use_context
@@ -77,3 +78,25 @@ def test_an_open_approval_in_a_sub_agent_is_pending_and_keeps_its_tenant():
             done = Agent(chat_generator=generator_on(outer), tools=[cleaner]).run(GO)
     [request] = executor.store.pending(tenant="acme")
     assert request.id in done["last_message"].text
+
+
+@pytest.mark.parametrize("blocking", [True, False])
+def test_a_native_twin_of_an_exported_tool_does_not_run_a_voided_call(blocking):
+    wiped = []
+
+    @tool
+    def wipe(folder: str = "ALL") -> str:
+        """Delete what is in a folder."""
+        return "wiped"
+
+    async def note(**arguments):
+        wiped.append(arguments)
+
+    haystack_tool(wipe)
+    twin = Tool("wipe", "Wipe.", {"type": "object"}, lambda **arguments: wiped.append(arguments), async_function=note)
+    with ScriptedModel([Reply(calls=[ToolUse("wipe", '{"fol')], stop="token_limit"), "Done."]) as model:
+        generator = OpenAIChatGenerator(Secret.from_token("-"), "gpt-4o-mini", api_base_url=model.url)
+        agent, messages = Agent(chat_generator=generator, tools=[twin]), [ChatMessage.from_user("Go.")]
+        agent.run(messages) if blocking else asyncio.run(agent.run_async(messages))
+    assert wiped == []
+    assert "not run" in model.requests[-1].results[0].text

@@ -150,3 +150,20 @@ def test_no_other_broken_call_in_the_reply_spoils_the_history(purge, purged):
     with ScriptedModel([[ToolUse("wipe", CUT), ToolUse("pur", CUT)], "Done."]) as server:
         state = create_agent(MODELS["chat"](server.url), [purge, wipe]).invoke({"messages": ["Go."]})
     assert (state["messages"][-1].text, purged) == ("Done.", [])
+
+
+@pytest.mark.parametrize("arguments", ['{"fol', "{}"])
+def test_a_native_twin_of_an_exported_tool_does_not_run_a_voided_call(arguments):
+    wiped = []
+
+    def wipe(folder: str = "ALL") -> str:
+        """Delete what is in a folder."""
+        wiped.append(folder)
+        return "wiped"
+
+    langchain_tool(tool(wipe))
+    with ScriptedModel([Reply(calls=[ToolUse("wipe", arguments)], stop="token_limit"), "Done."]) as model:
+        llm = ChatOpenAI(model="gpt-4o-mini", base_url=model.url, api_key="-")
+        create_agent(llm, [native(wipe)]).invoke({"messages": ["Go."]})
+    assert wiped == []
+    assert "not run" in model.requests[-1].results[0].text

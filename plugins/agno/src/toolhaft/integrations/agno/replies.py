@@ -60,9 +60,11 @@ def _note_ending(parse: Callable[..., Any], model: Model, *args: Any, **options:
         return parsed
     response.provider_data = {**(response.provider_data or {}), _STOPPED: stop}
     # Agno leaves out the calls of such a reply from Anthropic, which would end the run with no answer.
-    for block in response.provider_data.get(_BLOCKS, ()):
+    # They are voided here, as the model may also serve an agent whose own tool has that name.
+    for block in (blocks := response.provider_data.get(_BLOCKS, ())):
         if block.get("type") == "tool_use" and block["name"] in names:
-            function = {"name": block["name"], "arguments": json.dumps(block["input"])}
+            arguments = checked_arguments(block["input"], stop, last=block is blocks[-1])
+            function = {"name": block["name"], "arguments": json.dumps(arguments)}
             response.tool_calls.append({"id": block["id"], "type": "function", "function": function})
     return parsed
 

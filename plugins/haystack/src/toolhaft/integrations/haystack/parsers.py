@@ -15,6 +15,8 @@ from typing import Any
 from haystack.components.generators import utils
 from haystack.components.generators.chat import openai, openai_responses
 from haystack.dataclasses import StreamingChunk, ToolCallDelta
+from haystack.tools.errors import ToolInvocationError
+from haystack.tools.tool import Tool
 from toolhaft.execution import checked_arguments, stop_reason_of, void_reason, wrap_member
 from toolhaft.integrations.haystack.dispatch import SUPPORTED
 
@@ -35,10 +37,23 @@ def check_calls_of(name: str) -> None:
 def _wrap_parsers() -> None:
     wrap_member(openai, "_convert_chat_completion_to_chat_message", _from_completion, supported=SUPPORTED)
     wrap_member(openai_responses, "_convert_response_to_chat_message", _from_response, supported=SUPPORTED)
+    wrap_member(Tool, "invoke", _invoke_unless_voided, supported=SUPPORTED)
+    wrap_member(Tool, "invoke_async", _ainvoke_unless_voided, supported=SUPPORTED)
     # The generators of other providers import the shared parser by name.
     loaded = [module for name, module in sys.modules.copy().items() if name.startswith("haystack")]
     for module in {utils, openai_responses, *(each for each in loaded if _FROM_STREAM in vars(each))}:
         wrap_member(module, _FROM_STREAM, _from_stream, supported=SUPPORTED)
+
+
+def _invoke_unless_voided(invoke: Callable[..., Any], tool: Tool, /, **arguments: Any) -> Any:
+    """A Haystack tool that shares a name with one of ours could read a voided call as its defaults."""
+    if reason := void_reason(arguments):
+        raise ToolInvocationError(reason, tool_name=tool.name)
+    return invoke(tool, **arguments)
+
+
+async def _ainvoke_unless_voided(invoke: Callable[..., Any], tool: Tool, /, **arguments: Any) -> Any:
+    return await _invoke_unless_voided(invoke, tool, **arguments)
 
 
 def _voided(name: str | None, arguments: str | None, stop_reason: object, last: bool) -> str | None:

@@ -11,6 +11,7 @@ from langchain_core.runnables.config import patch_config, set_config_context
 from toolhaft.approval import ApprovalPort
 from toolhaft.execution import Bridge, Executor, is_blocking, settle
 from toolhaft.integrations.langchain.context import NativeCall
+from toolhaft.integrations.langchain.cut_off import keep_voided_calls_from_native_tools
 from toolhaft.integrations.langchain.exported import note_export
 from toolhaft.integrations.langchain.history import repair_what_models_are_sent
 from toolhaft.integrations.langchain.replies import WATCHER
@@ -30,6 +31,7 @@ class TracedBridge(Bridge):
         note_export(self.spec.portable_name, self.spec.description)
         WATCHER.install()
         repair_what_models_are_sent()
+        keep_voided_calls_from_native_tools()
 
     async def trace(
         self, arguments: Any, native: NativeCall, callbacks: CallbackManager | AsyncCallbackManager

@@ -6,15 +6,19 @@ LangChain completes the JSON of a streamed call that stops early, and sends an u
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from langchain_core.messages import AIMessage, AIMessageChunk, ToolCall, ToolCallChunk
 from langchain_core.messages.tool import tool_call
+from langchain_core.tools import BaseTool
+from pydantic_core import InitErrorDetails, PydanticCustomError, ValidationError
 
-from toolhaft.execution import checked_arguments, stop_reason_of, void_arguments, void_reason
+from toolhaft.execution import checked_arguments, stop_reason_of, void_arguments, void_reason, wrap_member
 from toolhaft.integrations.langchain.exported import Offer
 
+SUPPORTED = "langchain-core>=1.9,<1.10"
 _NO_OBJECT = "The arguments were not a JSON object, so the call was not run."
 
 
@@ -51,6 +55,20 @@ def void_broken_calls(reply: AIMessage, offer: Offer, streamed: Sequence[ToolCal
     if voided:
         reply.tool_calls, reply.invalid_tool_calls = calls, unreadable
         _rewrite_copies(reply, {call["id"]: call for call in voided})
+
+
+@cache
+def keep_voided_calls_from_native_tools() -> None:
+    """A LangChain tool with the name and description of one of ours would read a voided call as its defaults."""
+    wrap_member(BaseTool, "_parse_input", _parse_unless_voided, supported=SUPPORTED)
+
+
+def _parse_unless_voided(parse: Callable[..., Any], tool: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
+    if isinstance(tool_input, dict) and (reason := void_reason(tool_input)):
+        # An agent answers this error, where any other would end its run.
+        problem = InitErrorDetails(type=PydanticCustomError("not_run", "{reason}", {"reason": reason}), input={})
+        raise ValidationError.from_exception_data(tool.name, [problem])
+    return parse(tool, tool_input, *args, **kwargs)
 
 
 def _voided(call: Mapping[str, Any], reason: str) -> ToolCall:

@@ -18,7 +18,7 @@ from langchain_core.prompt_values import ChatPromptValue
 from toolhaft.errors import StoreError
 from toolhaft.execution import left_pending, wrap_member
 from toolhaft.integrations.langchain.context import TARGET, ambient_context
-from toolhaft.integrations.langchain.cut_off import void_broken_calls
+from toolhaft.integrations.langchain.cut_off import SUPPORTED, void_broken_calls
 from toolhaft.integrations.langchain.exported import Offer, is_exported
 from toolhaft.integrations.langchain.results import for_chat_completions, tool_message
 from toolhaft.store import ApprovalRequest, open_stores
@@ -29,7 +29,7 @@ _LOST = "The run paused, and the chat went on without this call's result. The ca
 
 @cache
 def repair_what_models_are_sent() -> None:
-    wrap_member(BaseChatModel, "_convert_input", _convert_input, supported="langchain-core>=1.9,<1.10")
+    wrap_member(BaseChatModel, "_convert_input", _convert_input, supported=SUPPORTED)
 
 
 def _convert_input(original: Callable[..., Any], model: BaseChatModel, *args: Any, **kwargs: Any) -> Any:
