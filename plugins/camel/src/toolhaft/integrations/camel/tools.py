@@ -14,6 +14,7 @@ from toolhaft.errors import Blocked
 from toolhaft.execution import Bridge, require_members
 from toolhaft.integrations.camel.replies import check_replies
 from toolhaft.integrations.camel.threads import SUPPORTED, lost_context, workforce_context
+from toolhaft.integrations.camel.workforce import carry_context_with_tasks
 from toolhaft.schema import tool_definition
 from toolhaft.tools import Place, ToolLike, as_spec
 
@@ -105,6 +106,7 @@ def camel_tool(spec: ToolLike, *, executor: Executor | None = None, strict: bool
     """A `FunctionTool` that runs `spec` through the executor, whose port decides on approval."""
     require_members(FunctionTool, "async_call", supported=SUPPORTED)
     check_replies()
+    carry_context_with_tasks()
     definition = openai_tool_schema(spec, strict=strict)
     return ToolhaftTool(
         ToolFunction(Bridge(TARGET, spec, executor, strict=definition["function"]["strict"])), definition
