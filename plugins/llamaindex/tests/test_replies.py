@@ -1,7 +1,7 @@
 import asyncio
 
 import pytest
-from llama_index.core.agent.workflow import FunctionAgent, ReActAgent
+from llama_index.core.agent.workflow import CodeActAgent, FunctionAgent, ReActAgent
 from test_agent import agent_of, approve, llm_of, refunding, run
 from user_agent import Agent
 from workflows import Context
@@ -94,3 +94,29 @@ def test_the_outer_model_reads_pending_for_an_agent_inside_a_tool():
     [request] = open_store().pending()
     assert '"pending"' in answer
     assert request.id in answer
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+@pytest.mark.parametrize(
+    ("text", "stop", "runs"),
+    [
+        ("<execute>purge('/data/tmp')</execute>", None, True),
+        ("<execute>purge('/data/tmp')</execute>", "discarded", False),
+        ("<execute>purge()", "token_limit", False),
+    ],
+)
+def test_code_from_a_reply_that_ended_early_does_not_run(text, stop, runs, streaming):
+    executed = []
+
+    def execute(code: str) -> str:
+        """Run code."""
+        executed.append(code)
+        return "done"
+
+    async def ask(model):
+        tools = llamaindex_tools([purge])
+        await CodeActAgent(execute, llm=llm_of(model), tools=tools, streaming=streaming).run(user_msg="Go.")
+
+    with ScriptedModel([Reply(text=text, stop=stop), "Done."]) as model:
+        asyncio.run(ask(model))
+    assert any("purge" in code for code in executed) is runs

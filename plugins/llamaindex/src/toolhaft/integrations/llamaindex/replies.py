@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
-from llama_index.core.agent.workflow import ReActAgent
+from llama_index.core.agent.workflow import CodeActAgent, ReActAgent
 from llama_index.core.base.llms.types import ChatResponse, ToolCallBlock
 from llama_index.core.instrumentation.events.llm import LLMChatEndEvent, LLMChatInProgressEvent
 from llama_index.core.llms.function_calling import FunctionCallingLLM
@@ -81,7 +82,7 @@ _text_reply: ContextVar[_Reply | None] = ContextVar("toolhaft_llamaindex_reply",
 
 
 class _TextReplyReader(BaseEventHandler):
-    """A `ReActAgent` keeps only the last piece of a stream, which may come after the one that says why it ended."""
+    """A text agent keeps only the last piece of a stream, which may come after the one that says why it ended."""
 
     def handle(self, event: Any, **kwargs: Any) -> None:
         reply = _text_reply.get()
@@ -99,6 +100,7 @@ def check_replies() -> None:
     wrap(FunctionCallingLLM, "stream_chat_with_tools", _stream_chat)
     wrap(FunctionCallingLLM, "astream_chat_with_tools", _astream_chat)
     wrap(ReActAgent, "take_step", _react_step)
+    wrap(CodeActAgent, "take_step", _code_step)
     if not any(handler is _READER for handler in get_dispatcher().event_handlers):
         get_dispatcher().add_event_handler(_READER)
 
@@ -143,15 +145,34 @@ async def _astream_chat(chat: Callable[..., Any], llm: Any, tools: Sequence[Any]
     return checked() if reply.ours else pieces
 
 
+@contextmanager
+def _reading_text(tools: Sequence[Any]) -> Iterator[_Reply]:
+    token = _text_reply.set(reply := _Reply(tools))
+    try:
+        yield reply
+    finally:
+        _text_reply.reset(token)
+
+
+async def _code_step(
+    take_step: Callable[..., Any], agent: Any, ctx: Any, llm_input: Any, tools: Sequence[Any], memory: Any
+) -> Any:
+    """A `CodeActAgent` skips a block of code that was cut off, but would run those of a withdrawn reply."""
+    with _reading_text(tools) as reply:
+        output = await take_step(agent, ctx, llm_input, tools, memory)
+    if reply.ours and (reason := void_reason(checked_arguments({}, reply.stop, last=False))):
+        for call in output.tool_calls:
+            if "code" in call.tool_kwargs:
+                call.tool_kwargs = {"code": f"print({reason!r})"}
+    return output
+
+
 async def _react_step(
     take_step: Callable[..., Any], agent: Any, ctx: Any, llm_input: Any, tools: Sequence[Any], memory: Any
 ) -> Any:
     """A `ReActAgent` reads "Action Input:" leniently, and failing that takes whatever pairs of strings it finds."""
-    token = _text_reply.set(reply := _Reply(tools))
-    try:
+    with _reading_text(tools) as reply:
         output = await take_step(agent, ctx, llm_input, tools, memory)
-    finally:
-        _text_reply.reset(token)
     _, marker, written = (output.response.content or "").partition("Action Input:")
     for call in output.tool_calls:
         if call.tool_name in reply.ours:
