@@ -1,8 +1,9 @@
 import agents
 import pytest
-from desk import REFUND, Desk, approve_all, run
+from desk import REFUND, Desk, approve_all, resolve, run
 
-from toolhaft import Executor, open_store, use_context
+from toolhaft import ApprovalDecision, Blocked, CallbackApproval, Executor, StoreApproval, open_store, use_context
+from toolhaft.integrations.openai_agents import function_tools
 from toolhaft.testing import Reply, ScriptedModel, ToolUse
 
 
@@ -54,3 +55,32 @@ def test_a_cut_off_reply_that_holds_another_tools_call_still_ends_the_run():
     calls = [ToolUse("lookup", {}), ToolUse("refund", '{"order_id": "A')]
     with ScriptedModel([Reply(calls=calls, stop="token_limit")]) as model, pytest.raises(agents.ModelBehaviorError):
         run(Desk().agent(model, lookup))
+
+
+def test_a_session_names_the_open_request_of_a_bound_executor():
+    desk, session = Desk(), agents.SQLiteSession("chat")
+    with ScriptedModel([REFUND, "One."]) as model:
+        tools = function_tools([desk.refund], executor=Executor(StoreApproval()).bind(tenant="acme", user="u1"))
+        agent = desk.agent(model, *tools, tools=[])
+        run(agent, session=session)
+        run(agent, "Any news?", session=session)
+    assert open_store().pending()[0].id in model.requests[-1].results[0].text
+
+
+@pytest.mark.parametrize("delegates", [False, True])
+def test_a_returned_edit_is_put_to_the_reviewer_again_before_the_run_goes_on(delegates):
+    def frozen(args):
+        if args.order_id == "X9":
+            raise Blocked("frozen")
+
+    def review(request):
+        return ApprovalDecision.approve({**REFUND.arguments, "order_id": "B2" if request.returned else "X9"})
+
+    desk = Desk()
+    turns = [ToolUse("clerk", {"input": "Refund."}), REFUND, "{results}"] if delegates else [REFUND]
+    with ScriptedModel([*turns, "{results}"]) as model:
+        agent = desk.agent(model, name="clerk", tools=[desk.refund.spec.replace(guards=[frozen])])
+        if delegates:
+            agent = desk.agent(model, agent.as_tool("clerk", "Ask the clerk."), tools=[])
+        result = run(agent, resolve(run(agent), CallbackApproval(review)))
+    assert "refunded B2" in result.final_output

@@ -6,7 +6,7 @@ from typing import Any
 
 from agents import FunctionTool, RunResult, RunResultStreaming, RunState, ToolApprovalItem
 
-from toolhaft import ApprovalPort, ToolContext
+from toolhaft import ApprovalPort, ApprovalRequest, ToolContext
 from toolhaft.errors import ToolUsageError
 from toolhaft.execution import HeldCall, resolve_calls
 from toolhaft.integrations.openai_agents.context import UpcomingCall
@@ -29,7 +29,17 @@ async def resolve_interruptions(
         raise ToolUsageError(f"result must be a RunResult or a RunState, not a {type(result).__name__}")
     state = result if isinstance(result, RunState) else result.to_state()
     items = state.get_interruptions()
-    verdicts = await resolve_calls(port, [_held(state, item, run_id) for item in items])
+    held = [_held(state, item, run_id) for item in items]
+    verdicts = await resolve_calls(port, held)
+    # The SDK never pauses a call again, so edits are judged now, unless the approval of its own tool has been used.
+    if not any(call.is_foreign for call in held):
+        edited = {
+            index: call
+            for index, (item, verdict) in enumerate(zip(items, verdicts, strict=True))
+            if (call := _to_judge(state, item, verdict.request))
+        }
+        for index, verdict in zip(edited, await resolve_calls(port, list(edited.values())), strict=True):
+            verdicts[index] = verdict
     for item, verdict in zip(items, verdicts, strict=True):
         if verdict.result:
             state.reject(item, rejection_message=verdict.result.text)
@@ -38,22 +48,36 @@ async def resolve_interruptions(
     return state
 
 
-def _held(state: RunState[Any, Any], item: ToolApprovalItem, run_id: str) -> HeldCall:
-    call, name = UpcomingCall(paused_context(state, item), item.call_id or ""), item.qualified_name or "unknown"
-    if call.request_id:
-        return HeldCall(name=name, request_id=call.request_id)
+def _to_judge(state: RunState[Any, Any], item: ToolApprovalItem, request: ApprovalRequest | None) -> HeldCall | None:
+    """The call behind an edited request. Under another tenant or user it would be a new call, so it is left alone."""
+    call = _with_its_tool(state, item) if request and request.has_unjudged_edit else None
+    if call and call.ctx and request and [call.ctx.tenant, call.ctx.user] == request.details["requester"]:
+        return call
+    return None
+
+
+def _with_its_tool(state: RunState[Any, Any], item: ToolApprovalItem) -> HeldCall | None:
+    call, name = UpcomingCall(paused_context(state, item), item.call_id or ""), item.qualified_name
     for tool in item.agent.tools:
         if isinstance(tool, FunctionTool) and tool.qualified_name == name and isinstance(tool.on_invoke_tool, Invoker):
-            # The SDK paused by itself, on arguments that are empty or not JSON.
             bridge = tool.on_invoke_tool.bridge
             return HeldCall(
-                name=name,
+                name=tool.qualified_name,
                 arguments=item.arguments,
                 ctx=bridge.context(call),
                 spec=bridge.spec,
                 executor=bridge.executor,
                 strict=bridge.strict,
             )
+    return None
+
+
+def _held(state: RunState[Any, Any], item: ToolApprovalItem, run_id: str) -> HeldCall:
+    call, name = UpcomingCall(paused_context(state, item), item.call_id or ""), item.qualified_name or "unknown"
+    if call.request_id:
+        return HeldCall(name=name, request_id=call.request_id)
+    if ours := _with_its_tool(state, item):  # the SDK paused by itself, on arguments that are empty or not JSON
+        return ours
     place = (call.run.usage.requests, 0)
     ctx = ToolContext(run_id=run_id or notes_of(call.run).get("run"), call_id=call.call_id, place=place)
     return HeldCall(name=name, arguments=_arguments(item), ctx=ctx)

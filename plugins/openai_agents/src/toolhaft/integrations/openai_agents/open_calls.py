@@ -10,18 +10,24 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
+from weakref import WeakValueDictionary
 
 from agents.result import RunResultBase
 from agents.run_internal import session_persistence, tool_execution
 
-from toolhaft import current_context, open_store
-from toolhaft.execution import left_pending, wrap_member
+from toolhaft import ToolContext, current_context, open_store
+from toolhaft.execution import Bridge, left_pending, wrap_member
 from toolhaft.integrations.openai_agents.context import UpcomingCall
 from toolhaft.integrations.openai_agents.internals import SUPPORTED, is_agent_tool, paused_context
 from toolhaft.store import open_stores
 
 inside_a_tool: ContextVar[bool] = ContextVar("toolhaft_inside_a_tool", default=False)
 """Not set by `Agent.as_tool`, which passes a pause on."""
+_exported: WeakValueDictionary[int, Bridge] = WeakValueDictionary()
+
+
+def note_export(bridge: Bridge) -> None:
+    _exported[id(bridge)] = bridge
 
 
 @cache
@@ -91,15 +97,26 @@ def _unanswered(calls: list[Any], history: list[Any]) -> dict[str, dict[str, Any
 
 
 def _request_of(call: dict[str, Any]) -> str | None:
-    """A session keeps nothing of a pause, so the request is looked up, among those of this tenant and user."""
-    ctx = current_context()
-    caller = tuple(None if each is None else str(each) for each in (ctx.tenant, ctx.user))
+    """A session keeps nothing of a pause, so the request is looked up, among those of this tenant and user.
+
+    A session is not told whose tools will run either. Any executor that exports the tool may have bound the caller.
+    """
+    here = current_context()
+    bridges = [each for ref in _exported.valuerefs() if (each := ref()) and each.spec.portable_name == call["name"]]
+    tools = {call["name"], *(each.spec.name for each in bridges)}
+    hosts = (each.executor.host_context() for each in bridges)
+    callers = {_caller(here), *(_caller(host) for host in hosts if here.tenant in (None, host.tenant))}
+    found: dict[tuple[str | None, ...], str] = {}
     for store in dict.fromkeys([open_store(), *open_stores()]):
         if store.database.exists():
-            for request in store.requests(call_id=call["call_id"], tenant=caller[0], user=caller[1]):
-                if (request.tenant, request.user) == caller and request.tool == call["name"]:
-                    return request.id
-    return None
+            for request in store.requests(call_id=call["call_id"], tenant=_caller(here)[0], limit=None):
+                if (request.tenant, request.user) in callers and request.tool in tools:
+                    found.setdefault((request.tenant, request.user), request.id)
+    return next(iter(found.values())) if len(found) == 1 else found.get(_caller(here))
+
+
+def _caller(ctx: ToolContext) -> tuple[str | None, ...]:
+    return tuple(None if each is None else str(each) for each in (ctx.tenant, ctx.user))
 
 
 def _output(call_id: str, request_ids: list[str]) -> dict[str, Any]:

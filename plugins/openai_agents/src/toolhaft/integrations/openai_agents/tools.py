@@ -25,7 +25,7 @@ from toolhaft.execution import Bridge
 from toolhaft.integrations.openai_agents.context import TARGET, UpcomingCall, name_run
 from toolhaft.integrations.openai_agents.cut_off import watch_models
 from toolhaft.integrations.openai_agents.internals import set_custom_data
-from toolhaft.integrations.openai_agents.open_calls import inside_a_tool, watch_open_calls
+from toolhaft.integrations.openai_agents.open_calls import inside_a_tool, note_export, watch_open_calls
 from toolhaft.schema import tool_definition
 from toolhaft.tools import ToolLike, as_spec
 
@@ -76,6 +76,7 @@ def function_tool(spec: ToolLike, *, executor: Executor | None = None, strict: b
         spec.portable_name, spec.description, spec.portable_schema, "openai_responses", strict=strict
     )
     invoker = Invoker(Bridge(TARGET, spec, executor, strict=definition["strict"]))
+    note_export(invoker.bridge)
     tool = FunctionTool(
         spec.portable_name, spec.description, definition["parameters"], invoker, strict_json_schema=False
     )
