@@ -24,7 +24,7 @@ def context_of(native: Any) -> ToolContext:
     return ToolContext(
         run_id=_run_id(agent, place),
         call_id=call_id,
-        thread_id=agent.session_id,
+        thread_id=_thread_id(agent),
         place=place,
         configurable=native.invocation_state,
         state=agent.state,
@@ -36,7 +36,7 @@ def pause(native: Any, request: ApprovalRequest) -> None:
     """Interrupt the agent. It returns only for a call that the host made directly, which cannot pause."""
     if native.agent is None or (place := _place(native)) is None:
         return
-    native.agent.state.set(_PAUSED_RUN, [place[0], _run_id(native.agent, place)])
+    native.agent.state.set(_PAUSED_RUN, [place[0], _run_id(native.agent, place), _thread_id(native.agent)])
     # A response only wakes the run. With the request still open, the next interrupt takes over.
     interruptible = NativeContext(native.tool_use, native.agent, native.invocation_state)
     # A tool that calls an agent by hand shows its model the interrupts as text, so they say what became of the call.
@@ -53,6 +53,12 @@ def _place(native: Any) -> Place | None:
             # Strands copies a call but not its input, which tells apart two calls that share an id.
             found.append((other["input"] is not use["input"], other["input"] != use["input"], index))
     return (message["tracking_id"], min(found)[2]) if found else None
+
+
+def _thread_id(agent: Any) -> str:
+    """With no session manager, the agent that loads a snapshot has a new session id. A pause saves the old one."""
+    paused = agent.state.get(_PAUSED_RUN) or []
+    return str(paused[2] if len(paused) > 2 and agent._session_manager is None else agent.session_id)
 
 
 def _run_id(agent: Any, place: Place | None) -> str | None:
