@@ -21,6 +21,8 @@ from toolhaft.testing.telemetry import SWITCHES
 _NO_PROXY = {"NO_PROXY": "*", "no_proxy": "*"}
 _DUMMY_KEYS = ("ANTHROPIC_API_KEY", "GOOGLE_API_KEY", "OPENAI_API_KEY")
 _FOLDERS = ("CREWAI_STORAGE_DIR", "DSPY_CACHEDIR", "TOOLHAFT_HOME")
+# Each HTTP client would read every authority's certificate, which takes 30 ms. Nothing on loopback needs one.
+_NO_CERTIFICATES = "SSL_CERT_DIR"
 _UNSET = (
     "AGENTOPS_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
@@ -28,6 +30,7 @@ _UNSET = (
     "GEMINI_API_KEY",
     "OPENAI_API_BASE",
     "OPENAI_BASE_URL",
+    "SSL_CERT_FILE",
     "TIKTOKEN_CACHE_DIR",
     "TOOLHAFT_STORE",
 )
@@ -40,7 +43,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.add_cleanup(stack.close)
     root = stack.enter_context(TemporaryDirectory(prefix="toolhaft-tests-", ignore_cleanup_errors=True))
     patch = stack.enter_context(pytest.MonkeyPatch.context())
-    folders = {name: os.path.join(root, name.lower()) for name in _FOLDERS}
+    folders = {name: os.path.join(root, name.lower()) for name in _FOLDERS} | {_NO_CERTIFICATES: root}
     for name, value in (SWITCHES | _NO_PROXY | dict.fromkeys(_DUMMY_KEYS, "unused") | folders).items():
         patch.setenv(name, value)
     for name in _UNSET:
