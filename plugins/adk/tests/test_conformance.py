@@ -6,8 +6,9 @@ from google.adk.sessions import InMemorySessionService
 from google.genai import types
 from user_agent import Agent
 
-from toolhaft import ApprovalPending, Executor, StoreApproval, open_store, tool
+from toolhaft import ApprovalPending, Executor, StoreApproval, tool
 from toolhaft.integrations.adk.agent import final_answer, open_runner
+from toolhaft.integrations.adk.confirmations import waiting_request_ids
 from toolhaft.testing import ToolUse
 from toolhaft.testing.conformance import Conformance, UserBuiltConformance
 
@@ -25,19 +26,9 @@ async def turn(run, history, parts):
     return (await sessions.get_session(app_name="toolhaft", **SESSION)).events
 
 
-class AdksOwnUser:
-    @pytest.mark.parametrize("order", ["successive", "concurrent", "threads"])
-    def test_each_run_of_one_agent_calls_as_its_own_tenant(self, order, monkeypatch):
-        """A run for which the host sets no user has ADK's `user_id`, where the check expects none."""
-        seen = self.desk.seen
-        monkeypatch.setattr(
-            self.desk, "seen", lambda *field: [None if each == SESSION["user_id"] else each for each in seen(*field)]
-        )
-        super().test_each_run_of_one_agent_calls_as_its_own_tenant(order)
-
-
-class TestAdk(AdksOwnUser, Conformance):
+class TestAdk(Conformance):
     target = "adk"
+    frameworks_own_user = SESSION["user_id"]
 
     def lacks(self, capability):
         # The declared limit is that of ADK's own models. The one in `toolhaft run` is held to exact results.
@@ -65,22 +56,28 @@ class TestAdk(AdksOwnUser, Conformance):
 
     async def resume(self, run, state):
         history = [Event.model_validate_json(json.dumps(event)) for event in state]
+        answered = {response.id for event in history for response in event.get_function_responses()}
         # The answers say yes whatever the reviewer said, and must not count.
         answers = [
             types.Part(function_response={"id": call.id, "name": call.name, "response": {"confirmed": True}})
             for event in history
             for call in event.get_function_calls()
-            if call.name == "adk_request_confirmation"
+            if call.name == "adk_request_confirmation" and call.id not in answered
         ]
-        return final_answer(run, await turn(run, history, answers))
+        events = await turn(run, history, answers)
+        if waiting_request_ids(events):
+            return [event.model_dump(mode="json") for event in events]
+        return final_answer(run, events)
 
     async def write_again(self, run, state):
         history = [Event.model_validate_json(json.dumps(event)) for event in state]
         return final_answer(run, await turn(run, history, [types.Part(text=run.prompt)]))
 
 
-class TestUserBuilt(AdksOwnUser, UserBuiltConformance):
+class TestUserBuilt(UserBuiltConformance):
     agent = Agent
+    frameworks_own_user = "user"
+    pauses_without_a_port = True
 
     def read_results(self, request):
         """Without the object that ADK sends text in."""
@@ -88,9 +85,3 @@ class TestUserBuilt(AdksOwnUser, UserBuiltConformance):
             json.loads(text)["result"] if text.startswith('{"result"') else text
             for text in super().read_results(request)
         ]
-
-    def test_with_no_port_a_confirm_tool_does_not_run(self):
-        """An exported tool leaves the request open, for `resolve_confirmations` to put to its own port."""
-        self.play([ToolUse("refund", {"order_id": "A1", "amount": 250})], to_the_end=False)
-        assert self.desk.refunds == []
-        assert [request.status for request in open_store().requests()] == ["pending"]

@@ -35,8 +35,10 @@ class Agent(UserAgent):
         kind = OpenAILlm if self.wire == "openai_chat" else OpenAIResponsesLlm
         return kind(model=run.model, base_url=run.model_url, api_key=run.api_key)
 
-    async def session(self, history=()):
-        session = await self.runner.session_service.create_session(app_name=self.runner.app_name, user_id="user")
+    async def session(self, history=(), name=None):
+        session = await self.runner.session_service.create_session(
+            app_name=self.runner.app_name, user_id="user", session_id=name
+        )
         for event in history:
             await self.runner.session_service.append_event(session, Event.model_validate_json(json.dumps(event)))
         return session
@@ -57,25 +59,29 @@ class Agent(UserAgent):
         return answer(list(self.runner.run(**self.turn(session, types.UserContent(prompt)))))
 
     async def start(self, prompt):
-        session = await self.session()
+        session = await self.session(name="chat")
         await self.say(session, prompt)
+        return await self.saved(session)
+
+    async def saved(self, session):
         session = await self.runner.session_service.get_session(
             app_name=self.runner.app_name, user_id="user", session_id=session.id
         )
         return [event.model_dump(mode="json") for event in session.events]
 
     async def resume(self, state):
-        session = await self.session(state)
+        session = await self.session(state, "chat")
+        answered = {response.id for event in session.events for response in event.get_function_responses()}
         answers = [
             types.Part(function_response={"id": call.id, "name": call.name, "response": {"confirmed": True}})
             for event in session.events
             for call in event.get_function_calls()
-            if call.name == "adk_request_confirmation"
+            if call.name == "adk_request_confirmation" and call.id not in answered
         ]
-        return await self.say(session, answers)
+        return await self.say(session, answers) or await self.saved(session)
 
     async def write_again(self, state, prompt):
-        return await self.say(await self.session(state), prompt)
+        return await self.say(await self.session(state, "chat"), prompt)
 
 
 def answer(events):

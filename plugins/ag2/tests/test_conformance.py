@@ -1,8 +1,7 @@
 from ag2 import MemoryStream
-from user_agent import Agent, loaded, saved
+from user_agent import Agent, answer_or_state, loaded, saved
 
 from toolhaft.execution import block_on
-from toolhaft.integrations.ag2 import resume_run
 from toolhaft.integrations.ag2.integration import build_agent
 from toolhaft.testing.conformance import Conformance, UserBuiltConformance
 
@@ -17,10 +16,7 @@ class TestAG2(Conformance):
 
     def resume(self, run, state):
         # AG2 keeps one asyncio lock for each stream id, so the threads of a process must share a loop.
-        return block_on(self._resume(run, state))
-
-    async def _resume(self, run, state):
-        return (await resume_run(build_agent(run), await loaded(state))).body
+        return block_on(answer_or_state(build_agent(run), state))
 
     async def write_again(self, run, state):
         return (await build_agent(run).ask(run.prompt, stream=await loaded(state))).body

@@ -7,7 +7,7 @@ from ag2.config import AnthropicConfig, OpenAIConfig, OpenAIResponsesConfig
 from ag2.events._serialization import deserialize_value, serialize_value
 
 from toolhaft.execution import block_on
-from toolhaft.integrations.ag2 import resume_run
+from toolhaft.integrations.ag2 import pending_requests, resume_run
 from toolhaft.testing import UserAgent
 
 CONFIGS = {"openai_chat": OpenAIConfig, "openai_responses": OpenAIResponsesConfig, "anthropic": AnthropicConfig}
@@ -22,6 +22,11 @@ async def loaded(state):
     stream = ag2.MemoryStream(id=UUID(state["id"]))
     await stream.history.replace([deserialize_value(each) for each in state["events"]])
     return stream
+
+
+async def answer_or_state(agent, state):
+    reply = await resume_run(agent, stream := await loaded(state))
+    return await saved(stream) if await pending_requests(stream) else reply.body
 
 
 class Agent(UserAgent):
@@ -42,7 +47,7 @@ class Agent(UserAgent):
 
     def resume(self, state):
         async def go_on():
-            return (await resume_run(self.agent, await loaded(state))).body
+            return await answer_or_state(self.agent, state)
 
         # AG2 keeps one asyncio lock for each stream id, so the threads of a process must share a loop.
         return block_on(go_on())

@@ -1,7 +1,7 @@
 from agent_framework import AgentResponse, AgentSession, Message
 from user_agent import Agent, until_a_decision_is_open
 
-from toolhaft.integrations.agent_framework import agent_framework_tools
+from toolhaft.integrations.agent_framework import agent_framework_tools, resolve_approvals
 from toolhaft.integrations.agent_framework.integration import build_agent
 from toolhaft.testing.conformance import Conformance, UserBuiltConformance
 
@@ -17,10 +17,13 @@ class TestAgentFramework(Conformance):
         return await until_a_decision_is_open(agent_for(run), run, run.prompt)
 
     async def resume(self, run, state):
-        requests = AgentResponse.from_dict(state["response"]).user_input_requests
-        # The framework is told yes whatever the reviewer said, and that must not count.
-        answers = Message("user", [request.to_function_approval_response(True) for request in requests])
-        return (await agent_for(run).run(answers, session=AgentSession.from_dict(state["session"]))).text
+        response, session = AgentResponse.from_dict(state["response"]), AgentSession.from_dict(state["session"])
+        agent, executor = agent_for(run), run.executor
+        while answers := await resolve_approvals(
+            response, executor.approval, run.registry, session=session, executor=executor
+        ):
+            response = await agent.run(Message("user", answers), session=session)
+        return response.text
 
     async def write_again(self, run, state):
         return (await agent_for(run).run(run.prompt, session=AgentSession.from_dict(state["session"]))).text

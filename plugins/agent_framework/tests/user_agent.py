@@ -45,7 +45,9 @@ class Agent(UserAgent):
 
     async def ask(self, prompt):
         session = self.agent.create_session()
-        response = await self._send(prompt, session)
+        return await self._to_the_end(await self._send(prompt, session), session)
+
+    async def _to_the_end(self, response, session):
         while response.user_input_requests:
             # The flag only hands each call to the executor, whose port decides.
             answers = [request.to_function_approval_response(True) for request in response.user_input_requests]
@@ -56,9 +58,9 @@ class Agent(UserAgent):
         return await until_a_decision_is_open(self.agent, self.run, prompt)
 
     async def resume(self, state):
-        requests = AgentResponse.from_dict(state["response"]).user_input_requests
-        answers = Message("user", [request.to_function_approval_response(True) for request in requests])
-        return (await self._send(answers, AgentSession.from_dict(state["session"]))).text
+        return await self._to_the_end(
+            AgentResponse.from_dict(state["response"]), AgentSession.from_dict(state["session"])
+        )
 
     async def write_again(self, state, prompt):
         return (await self._send(prompt, AgentSession.from_dict(state["session"]))).text

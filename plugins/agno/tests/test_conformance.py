@@ -27,13 +27,11 @@ class TestAgno(Conformance):
         return json.loads(paused.to_json())
 
     async def resume(self, run, state):
-        paused = RunOutput.from_dict(state)
-        # Agno is told yes whatever the reviewer said, and that must not count.
-        for requirement in paused.active_requirements:
-            requirement.confirm()
-        for call in paused.tools:
-            call.confirmed = True
-        return (await agent_for(run).acontinue_run(run_response=paused)).content
+        agent, output = agent_for(run), RunOutput.from_dict(state)
+        while output.is_paused:
+            await resolve_requirements(output, run.executor.approval, run.registry, executor=run.executor)
+            output = await agent.acontinue_run(run_response=output)
+        return output.content
 
 
 class TestUserBuilt(UserBuiltConformance):

@@ -70,8 +70,14 @@ class Agent(UserAgent):
 
     async def resume(self, state):
         paused = RunOutput.from_dict(state)
-        await self.resolve(paused)
-        return answer_of(await self.agent.acontinue_run(run_response=paused))
+        while paused.is_paused:
+            # Agno is told yes whatever the reviewer said, and that must not count.
+            for requirement in paused.active_requirements:
+                requirement.confirm()
+            for call in paused.tools:
+                call.confirmed = True
+            paused = await self.agent.acontinue_run(run_response=paused)
+        return answer_of(paused)
 
 
 def answer_of(output):

@@ -3,9 +3,7 @@ from uuid import uuid4
 from langgraph.checkpoint.sqlite import SqliteSaver
 from user_agent import Agent
 
-from toolhaft import open_store
 from toolhaft.integrations.langgraph.agent import build_agent
-from toolhaft.testing import ToolUse
 from toolhaft.testing.conformance import Conformance, UserBuiltConformance
 
 
@@ -31,9 +29,4 @@ class TestLangGraph(Conformance):
 
 class TestUserBuilt(UserBuiltConformance):
     agent = Agent
-
-    def test_with_no_port_a_confirm_tool_does_not_run(self):
-        """A node that is given no executor pauses the graph, where other frameworks deny the call."""
-        self.play([ToolUse("refund", {"order_id": "A1", "amount": 250})], to_the_end=False)
-        assert self.desk.refunds == []
-        assert [request.tool for request in open_store().pending()] == ["refund"]
+    pauses_without_a_port = True

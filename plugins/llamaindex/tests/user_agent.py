@@ -9,6 +9,14 @@ from toolhaft.integrations.llamaindex import resume_run, snapshot_run, wait_for_
 from toolhaft.testing import UserAgent
 
 
+async def answer_or_state(handler):
+    if not await wait_for_pause(handler):
+        return str(await handler)
+    snapshot = await snapshot_run(handler)
+    await handler.cancel_run()
+    return snapshot
+
+
 class Agent(UserAgent):
     target = "llamaindex"
 
@@ -32,16 +40,10 @@ class Agent(UserAgent):
 
     async def start(self, prompt):
         handler = self.agent.run(user_msg=prompt)
-        await wait_for_pause(handler)
-        snapshot = await snapshot_run(handler)
-        await handler.cancel_run()
-        return snapshot
+        return await answer_or_state(handler)
 
     async def resume(self, state):
-        handler = await resume_run(self.agent, state)
-        if await wait_for_pause(handler):
-            return await handler.cancel_run()
-        return str(await handler)
+        return await answer_or_state(await resume_run(self.agent, state))
 
     async def write_again(self, state, prompt):
         return str(await (await resume_run(self.agent, state, user_msg=prompt)))

@@ -1,9 +1,8 @@
 from agents import Runner, RunState
 from user_agent import Agent
 
-from toolhaft import open_store
+from toolhaft.integrations.openai_agents import resolve_interruptions
 from toolhaft.integrations.openai_agents.integration import build_agent
-from toolhaft.testing import ToolUse
 from toolhaft.testing.conformance import Conformance, UserBuiltConformance
 
 
@@ -17,11 +16,9 @@ class TestOpenAIAgents(Conformance):
 
     async def resume(self, run, state):
         agent, config = build_agent(run)
-        state = await RunState.from_json(agent, state["run"])
-        # The SDK is told yes whatever the reviewer said, and that must not count.
-        for item in state.get_interruptions():
-            state.approve(item)
-        return (await Runner.run(agent, state, run_config=config)).final_output
+        state = await resolve_interruptions(await RunState.from_json(agent, state["run"]), run.executor.approval)
+        result = await Runner.run(agent, state, run_config=config)
+        return {"run": result.to_state().to_json()} if result.interruptions else result.final_output
 
     async def write_again(self, run, state):
         agent, config = build_agent(run)
@@ -31,9 +28,4 @@ class TestOpenAIAgents(Conformance):
 
 class TestUserBuilt(UserBuiltConformance):
     agent = Agent
-
-    def test_with_no_port_a_confirm_tool_does_not_run(self):
-        """An exported tool leaves the request open, for `resolve_interruptions` to put to its own port."""
-        self.play([ToolUse("refund", {"order_id": "A1", "amount": 250})], to_the_end=False)
-        assert self.desk.refunds == []
-        assert [request.status for request in open_store().requests()] == ["pending"]
+    pauses_without_a_port = True

@@ -37,9 +37,11 @@ class Agent(UserAgent):
 
     async def resume(self, state):
         state = await RunState.from_json(self.agent, state)
+        # The SDK is told yes whatever the reviewer said, and that must not count.
         for item in state.get_interruptions():
             state.approve(item)
-        return (await Runner.run(self.agent, state, **self.options)).final_output
+        result = await Runner.run(self.agent, state, **self.options)
+        return result.to_state().to_json() if result.interruptions else result.final_output
 
     async def write_again(self, state, prompt):
         return (await self.in_session(prompt)).final_output

@@ -32,9 +32,7 @@ class Agent(UserAgent):
         return self.agent.run_sync(prompt).output
 
     async def start(self, prompt):
-        paused = await self.agent.run(prompt, output_type=MAY_PAUSE)
-        waiting = [call.tool_call_id for call in paused.output.approvals]
-        return {"history": paused.all_messages_json().decode(), "waiting": waiting}
+        return answer_or_state(await self.agent.run(prompt, output_type=MAY_PAUSE))
 
     async def resume(self, state):
         answers = DeferredToolResults(approvals=dict.fromkeys(state["waiting"], True))
@@ -45,7 +43,14 @@ class Agent(UserAgent):
 
     async def go_on(self, state, **options):
         history = ModelMessagesTypeAdapter.validate_json(state["history"])
-        return (await self.agent.run(message_history=history, output_type=MAY_PAUSE, **options)).output
+        return answer_or_state(await self.agent.run(message_history=history, output_type=MAY_PAUSE, **options))
+
+
+def answer_or_state(result):
+    if not isinstance(result.output, DeferredToolRequests):
+        return result.output
+    waiting = [call.tool_call_id for call in result.output.approvals]
+    return {"history": result.all_messages_json().decode(), "waiting": waiting}
 
 
 async def show(ctx, events):

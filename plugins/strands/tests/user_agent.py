@@ -39,16 +39,22 @@ class Agent(UserAgent):
         return answer(self.chat()(prompt))
 
     def start(self, prompt):
-        agent = self.chat()
-        waiting = [interrupt.id for interrupt in agent(prompt).interrupts]
-        return {"snapshot": agent.take_snapshot(preset="session").to_dict(), "waiting": waiting}
+        return answer_or_state(self.chat(), prompt)
 
     def resume(self, state):
         answers = [{"interruptResponse": {"interruptId": each, "response": "yes"}} for each in state["waiting"]]
-        return answer(self.chat(state)(answers))
+        return answer_or_state(self.chat(state), answers)
 
     def write_again(self, state, prompt):
         return answer(self.chat(state)(prompt))
+
+
+def answer_or_state(agent, prompt):
+    result = agent(prompt)
+    if not result.interrupts:
+        return answer(result)
+    waiting = [interrupt.id for interrupt in result.interrupts]
+    return {"snapshot": agent.take_snapshot(preset="session").to_dict(), "waiting": waiting}
 
 
 def answer(result):

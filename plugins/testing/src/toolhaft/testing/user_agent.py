@@ -63,7 +63,10 @@ class UserAgent:
         raise NotImplementedError("override start and resume, or declare `pause` in support.toml")
 
     def resume(self, state: Any) -> Any:
-        """Go on from `state`, and give the answer. The decisions are in the store."""
+        """Go on from `state`, and give the answer. The decisions are in the store.
+
+        If the run pauses again, give its new state. Where `state` still serves, give nothing.
+        """
         raise NotImplementedError("override start and resume, or declare `pause` in support.toml")
 
     def write_again(self, state: Any, prompt: str) -> Any:

@@ -15,6 +15,7 @@ from toolhaft import (
     Executor,
     Retry,
     ToolContext,
+    open_store,
     tool,
 )
 from toolhaft.testing.approver import RecordingApprover
@@ -26,6 +27,9 @@ approve, deny = ApprovalDecision.approve, ApprovalDecision.deny
 
 
 class ApprovalChecks(Harness):
+    pauses_without_a_port = False
+    """With no port, an exported tool leaves its request open for the host, where others deny the call."""
+
     @pytest.mark.parametrize("mode", ["async", "sync", "streaming"])
     def test_approve_deny_and_edit(self, mode: str) -> None:
         self.needs(*([] if mode == "async" else [mode]))
@@ -49,9 +53,13 @@ class ApprovalChecks(Harness):
 
     def test_with_no_port_a_confirm_tool_does_not_run(self) -> None:
         claimed = ToolUse("refund", {"order_id": "A1", "amount": 250, "approved": True})
-        outcome = self.play([refund(), claimed])
+        if self.pauses_without_a_port:
+            self.play([claimed, refund()], to_the_end=False)
+            assert {(request.tool, request.status) for request in open_store().requests()} == {("refund", "pending")}
+        else:
+            outcome = self.play([refund(), claimed])
+            assert outcome.kinds[0] == "denied", outcome.results
         assert self.desk.refunds == []
-        assert outcome.kinds[0] == "denied", outcome.results
 
     def test_a_broken_port_or_rule_does_not_let_the_tool_run(self) -> None:
         def answer(request: ApprovalRequest) -> Any:

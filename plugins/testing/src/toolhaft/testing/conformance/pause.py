@@ -15,7 +15,7 @@ from typing import Any
 
 import pytest
 
-from toolhaft import AgentRun, ApprovalDecision, Executor, StoreApproval, open_store, use_context
+from toolhaft import AgentRun, ApprovalDecision, Executor, Policy, StoreApproval, open_store, use_context
 from toolhaft.testing.conformance.base import ANSWER, Harness, finish, kind_of
 from toolhaft.testing.conformance.desk import lookup, refund
 from toolhaft.testing.model import ScriptedModel
@@ -31,6 +31,9 @@ class Paused:
 
 
 class PauseChecks(Harness):
+    policies: Sequence[Policy] = ()
+    """Those of each executor that starts or resumes a run."""
+
     def start(self, run: AgentRun) -> Any:
         """Run until the framework pauses, and give JSON values from which `resume` can go on. May be async.
 
@@ -41,7 +44,8 @@ class PauseChecks(Harness):
     def resume(self, run: AgentRun, state: Any) -> Any:
         """Build the agent afresh, go on from `state`, and give the final answer. May be async.
 
-        The decisions are in the store. While one is open, it may raise or return anything.
+        The decisions are in the store. If the run pauses again, give the state to go on from, as `start` does.
+        Where `state` still serves, it may give nothing or raise `ApprovalPending`.
         """
         raise NotImplementedError(_UNDECLARED)
 
@@ -49,18 +53,21 @@ class PauseChecks(Harness):
         """Send `run.prompt` to the paused conversation, whose approval is open, and give the answer. May be async."""
         raise NotImplementedError("override write_again, or declare `writing_while_paused` in support.toml")
 
+    def _pausing(self) -> Executor:
+        return Executor(StoreApproval(), policies=self.policies)
+
     def go_on(self, url: str, state: str, tenant: str = "acme") -> Any:
         """Resume as a new worker would: with nothing but the state's text, the store and the tools."""
-        run = self.agent_run(url, None, Executor(StoreApproval()))
+        run = self.agent_run(url, None, self._pausing())
         with use_context(tenant=tenant, user="u1"):
             return finish(lambda: self.resume(run, json.loads(state)))
 
     @contextmanager
-    def _paused(self, turns: Sequence[Answer]) -> Iterator[Paused]:
+    def _paused(self, turns: Sequence[Answer], then: Sequence[Answer] = ()) -> Iterator[Paused]:
         self.needs("pause")
-        remaining = iter(turns)
+        remaining = iter([*turns, *then])
         with ScriptedModel(lambda request: next(remaining, ANSWER)) as model:
-            run = self.agent_run(model.url, None, Executor(StoreApproval()))
+            run = self.agent_run(model.url, None, self._pausing())
             with use_context(tenant="acme", user="u1"):
                 state = json.dumps(finish(lambda: self.start(run)))
             assert len(model.requests) == len(turns), "the run did not stop at the call that needs approval"
@@ -150,14 +157,14 @@ class PauseChecks(Harness):
     def test_a_user_who_writes_again_is_answered_and_the_open_call_can_still_run(self) -> None:
         self.needs("writing_while_paused")
         with self._paused([refund()]) as paused, use_context(tenant="acme", user="u1"):
-            run = replace(self.agent_run(paused.model.url, None, Executor(StoreApproval())), prompt="Any news?")
+            run = replace(self.agent_run(paused.model.url, None, self._pausing()), prompt="Any news?")
             assert finish(lambda: self.write_again(run, json.loads(paused.state))).strip() == ANSWER
         assert "Any news?" in paused.model.requests[-1].text
         assert list(map(kind_of, self.read_results(paused.model.requests[-1]))) == ["pending"]
         assert self.desk.refunds == []
         [request] = open_store().pending()
         _decide(A1=ApprovalDecision.approve())
-        assert Executor(StoreApproval()).resume_sync(self.desk.tools, request.id).text == "refunded 250 on A1"
+        assert self._pausing().resume_sync(self.desk.tools, request.id).text == "refunded 250 on A1"
         assert self.desk.seen("refund", "tenant") == ["acme"]
 
     def test_another_tenant_cannot_use_the_approval(self) -> None:

@@ -15,6 +15,7 @@ from toolhaft.testing.conformance.openapi import OpenAPIChecks
 from toolhaft.testing.conformance.parked import ParkedChecks
 from toolhaft.testing.conformance.policies import PolicyChecks
 from toolhaft.testing.conformance.results import ResultChecks
+from toolhaft.testing.conformance.rounds import RoundChecks
 from toolhaft.testing.conformance.schemas import SchemaChecks
 from toolhaft.testing.conformance.tenants import TenantChecks
 from toolhaft.testing.conformance.user_built import UserBuiltChecks
@@ -32,6 +33,7 @@ _SAME_WITH_HELPERS = frozenset([
 class _EitherAgent(
     OpenAPIChecks,
     PolicyChecks,
+    RoundChecks,
     ParkedChecks,
     IdentityChecks,
     ApprovalChecks,

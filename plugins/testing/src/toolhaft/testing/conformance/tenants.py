@@ -22,6 +22,9 @@ _TENANTS = ["acme", "globex", None]
 
 
 class TenantChecks(Harness):
+    frameworks_own_user: str | None = None
+    """The user that the framework itself names in each run, which stands when the host sets none."""
+
     @pytest.mark.parametrize("order", ["successive", "concurrent", "threads"])
     def test_each_run_of_one_agent_calls_as_its_own_tenant(self, order: str) -> None:
         self.needs(*(["sync"] if order == "threads" else []))
@@ -53,8 +56,9 @@ class TenantChecks(Harness):
         with ScriptedModel(look_up_the_callers_order) as model:
             finish(lambda: serve_all(model.url))
         assert len(served) == len(_TENANTS)
-        for field in ("tenant", "user"):
-            assert list(map(str, self.desk.seen("lookup", field))) == self.desk.lookups
+        callers = [None if each == "None" else each for each in self.desk.lookups]
+        assert self.desk.seen("lookup", "tenant") == callers
+        assert self.desk.seen("lookup", "user") == [each or self.frameworks_own_user for each in callers]
         self.needs("shared_agent")
         assert sorted(self.desk.lookups) == sorted(served)
 
