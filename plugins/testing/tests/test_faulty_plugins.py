@@ -9,7 +9,7 @@ import openai
 import pytest
 from sdk_loops import ChatLoop
 
-from toolhaft import ApprovalDecision, CallbackApproval, Executor, ToolResult
+from toolhaft import ApprovalDecision, CallbackApproval, Executor
 from toolhaft.testing.conformance import Conformance, Desk
 
 
@@ -23,15 +23,18 @@ class OneByOne(ChatLoop):
         for index, call in enumerate(calls):
             own = ctx.replace(call_id=call.get("id"), place=(whole["id"], index))
             spec, arguments = registry.get(call["function"]["name"]), call["function"]["arguments"]
-            result = await self.call(executor, spec, arguments, own) if spec else self.unknown()
+            if spec:
+                result = await self.call(executor, spec, arguments, own)
+            else:
+                result = self.unknown(executor, call["function"]["name"])
             messages.append({"role": "tool", "tool_call_id": call.get("id"), "content": self.text(result)})
         return messages
 
     async def call(self, executor, spec, arguments, ctx):
         return await executor.run(spec, arguments, ctx, strict=True)
 
-    def unknown(self):
-        return ToolResult.failure("unknown_tool", "no such tool")
+    def unknown(self, executor, name):
+        return executor.unknown_tool(name, [])
 
     def text(self, result):
         return result.text
@@ -50,6 +53,11 @@ class TrustsCallIds(OneByOne):
 class ConstantRunId(TrustsCallIds):
     def new_state(self, run):
         return super().new_state(run) | {"run_id": "no-op"}
+
+
+class NamesEachCallsConversation(OneByOne):
+    async def call(self, executor, spec, arguments, ctx):
+        return await super().call(executor, spec, arguments, ctx.replace(thread_id=ctx.call_id))
 
 
 class RetriesFailures(OneByOne):
@@ -84,7 +92,7 @@ class LeaksArtifacts(OneByOne):
 
 
 class CrashesOnInventedNames(OneByOne):
-    def unknown(self):
+    def unknown(self, executor, name):
         raise AssertionError("no such tool")
 
 
@@ -159,6 +167,7 @@ FAULTS = [
     (TrustsCallIds, "equal_calls_are_told_apart", ["reused"]),
     (TrustsCallIds, "equal_calls_are_told_apart", ["duplicate"]),
     (ConstantRunId, "an_approval_does_not_carry_over_to_another_run", []),
+    (NamesEachCallsConversation, "a_returned_edit_two_approvers_and_a_grant_during_the_run", []),
     (RetriesFailures, "an_approved_call_that_fails_is_not_tried_again", []),
     (RewritesNone, "arguments_arrive_unchanged", ["literal_strings"]),
     (LosesTheContext, "use_context_reaches_the_tool_and_the_reviewer", [False]),
