@@ -82,6 +82,7 @@ def test_keys_and_phrases_vouch_but_numbers_in_prose_and_errors_do_not():
         ("pay GB29 1234 5678 now", "GB2912345678"),
         ("98.70", 98.7),
         (500, "500.00"),
+        ([True, 1], 1),
     ],
 )
 def test_an_echo_vouches_for_nothing_now_or_later(written, echo):

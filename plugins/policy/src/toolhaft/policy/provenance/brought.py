@@ -19,7 +19,7 @@ def traces(text: str, spared: set[str]) -> set[str]:
 
     The words of a token in `spared` leave no trace, so that a vouched address casts no doubt on its whole domain.
     """
-    found = set()
+    found: set[str] = set()
     for reading in map(folded, readings(text)):
         found.update(_spellings(reading), map(squeezed, _DIGIT_GROUPS.findall(reading)))
         for token in set(tokens_of(reading)):
@@ -50,9 +50,13 @@ class Brought(Digests):
 
         def has_token(token: str) -> bool:
             bare = _PREFIX.sub("", token)
-            if any(map(has, _spellings(token))) or (bare != token and has(squeezed(bare.partition("/")[0]))):
-                return True
-            return bool(words := words_of(bare)) and all(map(has, words))
+            words = words_of(bare)
+            return (
+                has("".join(words) or bare)
+                or (len(words) > 1 and all(map(has, words)))
+                or any(has(squeezed(form)) for form in other_forms(token))
+                or (bare != token and has(squeezed(bare.partition("/")[0])))
+            )
 
         if (tokens := tokens_of(value)) == [value]:
             return has_token(value)

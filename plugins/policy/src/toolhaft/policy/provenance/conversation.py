@@ -62,11 +62,11 @@ class Conversation:
         key = key_of(value)
         if key == MASK:  # it stands for a value that could not be seen
             return False
-        if self.said.time_of(key) is not None or (prompt and self._indexed(prompt).time_of(key) is not None):
-            return True
         is_number = not isinstance(value, str) or bool(_NUMBER_AS_TEXT.fullmatch(key))
         time = self.trusted.time_of(key, only_whole=is_number)
-        return time is not None and not self.brought.holds(key, time)
+        if time is not None and not self.brought.holds(key, time):
+            return True
+        return bool(prompt and self._indexed(prompt).time_of(key) is not None) or self.said.time_of(key) is not None
 
     def trust(self, texts: Iterable[str]) -> None:
         """Let parts of a result vouch. `brought` must have caught up since the result was made."""

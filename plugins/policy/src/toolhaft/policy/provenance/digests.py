@@ -39,7 +39,13 @@ class Digests:
         return bytes.fromhex(self._store.sign(self._space.encode()))
 
     def of(self, text: str) -> str:
-        return blake2b(text.encode(errors="replace"), key=self.key, digest_size=10).hexdigest()
+        digest = self._keyed.copy()
+        digest.update(text.encode(errors="replace"))
+        return digest.hexdigest()
+
+    @cached_property
+    def _keyed(self) -> blake2b:
+        return blake2b(key=self.key, digest_size=10)
 
     @property
     def is_full(self) -> bool:

@@ -84,11 +84,11 @@ class Provenance:
         conversation, sent = self._conversations.of(call, keep=False), Sent(call, labels)
         if self._has_secrets and (database := conversation.store.database).exists():
             await database.offload(conversation.secrets.catch_up)
+        asks = [Ask(labels.always, rule=RULE, details={"kind": "always"})] if labels.always else []
         if doubts := doubts_in(sent, conversation, call.ctx.prompt):
             known = await self._known_to(call.ctx)
-            doubts = [doubt for doubt in doubts if known.isdisjoint(map(key_of, doubt.ways))]
-        always = [Ask(labels.always, rule=RULE, details={"kind": "always"})] if labels.always else []
-        return [*always, *questions(doubts, conversation), *secrets_in(sent, conversation)]
+            asks += questions([each for each in doubts if known.isdisjoint(map(key_of, each.ways))], conversation)
+        return asks + secrets_in(sent, conversation)
 
     async def _known_to(self, ctx: ToolContext) -> set[str]:
         if self._known is None:

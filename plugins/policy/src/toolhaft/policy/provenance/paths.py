@@ -17,7 +17,7 @@ def scalars(data: Any, is_value: Callable[[str], bool] | None = None) -> list[Sc
         return [data]
     found: list[Scalar] = []
     if isinstance(data, dict) and is_value:
-        found += filter(is_value, map(str, data))
+        found += [key for key in map(str, data) if is_value(key)]
     for item in data.values() if isinstance(data, dict) else data if isinstance(data, list) else ():
         found += scalars(item, is_value)
     return found

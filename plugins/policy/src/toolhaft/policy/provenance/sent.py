@@ -35,8 +35,11 @@ class Sent:
         """Each value, as validated and as written, and the argument that holds it."""
         for arguments in [self._arguments] if source == self._arguments else [self._arguments, source]:
             for name, argument in arguments.items():
-                for value in scalars({name: argument}, labels.is_value):
-                    self.values.setdefault(value, name)
+                if labels.is_value(name):
+                    self.values.setdefault(name, name)
+                for value in scalars(argument, labels.is_value):
+                    # As a key, True would stand for 1 as well.
+                    self.values.setdefault(spelled(value) if isinstance(value, bool) else value, name)
 
     def checked(self) -> Iterator[tuple[str, Scalar]]:
         """Each checked path, with each value there. An empty string, like None, is no value."""
