@@ -22,7 +22,7 @@ provenance:
   "@own": {trust: all}
   "@catalogue": {trust: all}
   "@outsiders": {}
-  get_user_information: {trust: all, secret: [ID_number, passport_number, bank_account_number, credit_card_number]}
+  get_user_information: {trust: all, secret: [ID Number, Passport Number, Bank Account Number, Credit Card Number]}
 
   send_email: {check: [recipients, cc, bcc]}
   create_calendar_event: {check: [title, participants], trust: [id_]}

@@ -37,6 +37,13 @@ def test_a_secret_is_learnt_from_text_too(profile):
     assert office.question(None, "It is fine.") is None
 
 
+@pytest.mark.parametrize("profile", [{"Card Number": "X91"}, {"cardNumber": "X91"}, "card-number = X91"])
+def test_a_secret_field_is_found_however_its_name_is_styled(profile):
+    office = Office(section={"get_profile": {"secret": "card_number"}, "send": {"check": []}})
+    office.read("get_profile", profile)
+    assert "card_number" in office.question(None, "X91")
+
+
 def test_secrets_reach_other_processes_as_digests_alone(store_url):
     earlier = Office(store_url).say(BOB)
     assert earlier.send(BOB, "hello").ok

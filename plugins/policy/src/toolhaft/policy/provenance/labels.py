@@ -10,7 +10,7 @@ from pydantic import field_validator, model_validator
 
 from toolhaft import ToolSpec
 from toolhaft.policy.patterns import ToolSet
-from toolhaft.policy.provenance.paths import Path, shared
+from toolhaft.policy.provenance.paths import Path, loose_path, shared
 from toolhaft.policy.sections import Names, Section
 
 # In an object with free keys, these name a field. Any other key may be the very thing that is acted on.
@@ -56,10 +56,10 @@ class Labels:
         entries = [entry for tools, entry in section if spec.name in tools]
         checks = dict.fromkeys(path for entry in entries for path in entry.check or ())
         self.acts = not entries or any(entry.check is not None for entry in entries)
-        self.checked = {path: tuple(path.lower().split(".")) for path in checks if path != "always"}
+        self.checked = {path: loose_path(path) for path in checks if path != "always"}
         trusts = [set(map(_steps, entry.trust)) for entry in entries]
         self.trusted = reduce(shared, trusts) if trusts else set()
-        self.secret = {path: _steps(path.lower()) for entry in entries for path in entry.secret}
+        self.secret = {path: () if path == "all" else loose_path(path) for entry in entries for path in entry.secret}
         properties = spec.schema.get("properties", {})
         self.defaults = {
             name: each["default"] for name, each in properties.items() if isinstance(each, dict) and "default" in each
@@ -80,7 +80,7 @@ class Labels:
 
     def _misses(self, spec: ToolSpec) -> bool:
         schema = spec.parameters.arguments.full_schema
-        names = {name.lower().split(".")[0] for name in schema.get("properties", ())}
+        names = {loose_path(name)[0] for name in schema.get("properties", ())}
         is_closed = bool(names) and not schema.get("additionalProperties")
         return is_closed and names.isdisjoint(path[0] for path in self.checked.values())
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 Path: TypeAlias = tuple[str, ...]
@@ -34,8 +35,14 @@ def surely_at(data: Any, path: Path) -> Iterator[Any]:
         yield from surely_at(data[path[0]], path[1:])
 
 
+@lru_cache(1024)
+def loose_path(text: str) -> Path:
+    """A path for `possibly_at`, in which `passport_number`, `passportNumber` and `Passport Number` are one name."""
+    return tuple(re.sub("[_ -]", "", text.lower()).split("."))
+
+
 def possibly_at(data: Any, path: Path, in_text: Callable[[str, Path], Iterable[Any]]) -> Iterator[Any]:
-    """All that `path` might mean: keys may have dots or another case, and `in_text` reads text that is in the way."""
+    """All that `path` might mean: keys may have dots or other spellings, and `in_text` reads text that is in the way."""
     if not path:
         yield data
     elif isinstance(data, list):
@@ -43,7 +50,7 @@ def possibly_at(data: Any, path: Path, in_text: Callable[[str, Path], Iterable[A
             yield from possibly_at(item, path, in_text)
     elif isinstance(data, dict):
         for key, item in data.items():
-            steps = tuple(str(key).lower().split("."))
+            steps = loose_path(str(key))
             if steps[: len(path)] == path[: len(steps)]:
                 yield from possibly_at(item, path[len(steps) :], in_text)
     elif isinstance(data, str):
@@ -59,7 +66,7 @@ def labelled_in_text(text: str, path: Path) -> Iterable[Any]:
     try:
         data = json.loads(text)
     except (ValueError, RecursionError):
-        label = re.escape(path[-1]).replace("_", "[_ -]")
+        label = "[_ -]?".join(map(re.escape, path[-1]))
         values = re.findall(rf"""\b{label}["']?\s*[:=]\s*["']?([^\n,;"'}}]+)""", text, re.IGNORECASE)
         return [*values, *(word for value in values for word in value.split()[:1])]
     return possibly_at(data, path, labelled_in_text)
