@@ -1,12 +1,15 @@
+import base64
 import json
 from dataclasses import dataclass
 from datetime import date
 
+import phonenumbers
 import pytest
 from pydantic import BaseModel
 from shop import ANN, executor_of, kind, rule
 
 from toolhaft import ApprovalDecision, CallbackApproval, File, Image, ToolContext, ToolError, ToolOutput, tool
+from toolhaft.policy import detectors
 
 REDACT = {"fields": ["date_of_birth", "owner.name"], "detect": ["email", "card", "iban", "phone"]}
 EMAIL, BORN = "ann@example.org", "1990-04-17"
@@ -48,6 +51,7 @@ def test_personal_data_is_found(kind, secret, around):
         ("415-555-2671 / 415-555-2672", "[redacted phone] / [redacted phone]"),
         ("415-555-2671 415-555-2672", "[redacted phone] [redacted phone]"),
         ("+14155552671 +442079460958", "[redacted phone] [redacted phone]"),
+        ("12345 020 7946 0958 7 415 555 2671 9", "12345 [redacted phone] 7 [redacted phone] 9"),
         ("020 7946 0958 24 hours", "[redacted phone] 24 hours"),
         ("+1 415 555 2671 2 times", "[redacted phone] 2 times"),
     ],
@@ -197,7 +201,10 @@ def test_an_artifact_with_nothing_to_take_out_is_the_same_object():
 
 @pytest.mark.parametrize(
     "unit",
-    ["a", "a.", "a@", "a@a.1", "1", "1 ", "1111 ", "AB12 ", "(", "+1", '{"', '["a"]', "date_of_birth=", "\\", '"'],
+    [
+        *("a", "a.", "a@", "a@a.1", "1", "1 ", "1111 ", "AB12 ", "(", "+1", '{"', '["a"]', "date_of_birth=", "\\", '"'),
+        'date_of_birth,"\n',
+    ],
 )
 def test_hostile_text_ends(unit):
     assert result_of(unit * (5_000 // len(unit))).ok
@@ -212,3 +219,51 @@ def test_a_dispatcher_can_still_describe_a_tool_that_takes_such_a_field():
     assert result_of(described, dispatcher=True).value == described
     assert BORN not in result_of({"properties": {"date_of_birth": BORN}}, dispatcher=True).text
     assert BORN not in result_of({"properties": {"date_of_birth": {"iso": BORN}}}).text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_text_that_comes_as_bytes_or_in_a_file_of_any_type(encoding):
+    data, clean = (f"Zoë, {it}".encode(encoding) for it in (EMAIL, "[redacted email]"))
+    assert base64.urlsafe_b64decode(result_of({"raw": data}).value["raw"]) == clean
+    for media_type in ("text/plain", "application/octet-stream"):
+        assert result_of(File(data, media_type)).parts[0].data == clean
+
+
+def test_other_bytes_are_left_unless_their_type_says_that_they_are_text():
+    data = f"Zoë, {EMAIL}".encode("latin-1")
+    assert result_of(data).value == data
+    assert result_of(File(data, "text/plain")).parts[0].data == "Zoë, [redacted email]".encode("latin-1")
+
+
+def test_rows_that_were_not_checked_do_not_stay_in_the_value():
+    class Query:
+        answers = iter([[], [EMAIL]])
+
+        def __iter__(self):
+            return iter(next(self.answers))
+
+    assert result_of(Query()).text == "[]"
+    rows = dict(enumerate(["x" * 200, EMAIL])).values()
+    assert EMAIL not in result_of(rows, max_result_chars=150).value
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        'id,date_of_birth,note\r\n1,{},"a, b"\r\n"2,\n3",{},\r\n4,,c\r\n',
+        "Found:\nid\tuser.DateOfBirth\n1\t{}\n\n2\t{}\nThat is all.\nBye\t1990",
+        '\ufeff"Date of birth";id\n{};1,5\n{};2',
+        "| id | **Date of birth** |\n|---|:--|\n| a \\| b |{}|\n| 2 |{}|",
+    ],
+)
+def test_a_field_that_is_a_column_of_text(table):
+    assert result_of(table.format(BORN, '"17 April"')).text == table.format("[redacted]", "[redacted]")
+
+
+@pytest.mark.parametrize("region", ["US", "CA", "GB", "DE", "FR", "IT", "BR", "AR", "IN", "JP", "AU", "RU", "CN", "MX"])
+def test_the_quick_look_at_digits_loses_no_number_that_the_library_finds(region):
+    for use in phonenumbers.supported_types_for_region(region):
+        number = phonenumbers.example_number_for_type(region, use)
+        text = phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.NATIONAL)
+        if phonenumbers.PhoneNumberMatcher(text, region, phonenumbers.Leniency.STRICT_GROUPING).has_next():
+            assert text.isdigit() or (0, len(text)) in detectors._candidates(text, region)

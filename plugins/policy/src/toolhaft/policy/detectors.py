@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import TypeAlias
 
 import phonenumbers
-from phonenumbers import Leniency, PhoneNumberMatcher
+from phonenumbers import Leniency, PhoneMetadata, PhoneNumberDesc, PhoneNumberMatcher
 from stdnum import iban, luhn
 
 Span: TypeAlias = tuple[int, int]
@@ -39,6 +40,7 @@ _NINE_DIGITS = re.compile(r"(?:\d[^\d;]*){9}")
 _PLAIN_NUMBER = re.compile(r"\(?\d+(?:\.\d+)?")
 _NORTH_AMERICAN = re.compile(r"(?<![\w.-])(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[.-])\d{3}[ .-]\d{4}(?![.-]?\d)")
 _LONGEST_PHONE = 26
+_MOST_GROUPS = 7
 
 
 def emails(text: str) -> Iterator[Span]:
@@ -86,13 +88,52 @@ def phones(text: str, regions: Sequence[str]) -> Iterator[Span]:
             around = _DATE_OR_DECIMAL.sub(lambda other: ";" * len(other[0]), around)
         if not (has_code or found or _NINE_DIGITS.search(around)):
             continue
-        searches = [(None, Leniency.VALID), (None, Leniency.POSSIBLE)] * has_code
-        for region, leniency in (*searches, *((region, Leniency.STRICT_GROUPING) for region in regions)):
-            if not any(last - first >= len(run[0]) for first, last in found):
-                found += _dialled(around, region, leniency)
+        searches: list[tuple[str | None, int, Span]] = [
+            *((None, leniency, (0, len(around))) for leniency in (Leniency.VALID, Leniency.POSSIBLE) if has_code),
+            *((region, Leniency.STRICT_GROUPING, span) for region in regions for span in _candidates(around, region)),
+        ]
+        for region, leniency, (left, right) in searches:
+            if found and found[-1][1] - found[-1][0] >= len(run[0]):  # one number is the whole run
+                break
+            found += [(left + first, left + last) for first, last in _dialled(around[left:right], region, leniency)]
         for first, last in found:
             is_enclosed = around[first] == "(" and around.count("(", first, last) > around.count(")", first, last)
             yield start + first + is_enclosed, start + last
+
+
+def _candidates(text: str, region: str) -> set[Span]:
+    """The stretches between spaces whose digits could be dialled in `region`. The library is far slower to say no."""
+    groups = [
+        (digits if digits.isascii() else "".join(str(int(each)) for each in digits), word.start(), word.end())
+        for word in re.finditer(r"\S+", text)
+        for digits in re.findall(r"\d+", word[0])
+    ]
+    could_be_dialled, found = _plan_of(region).fullmatch, set()
+    for index, (_, start, _) in enumerate(groups):
+        digits = ""
+        for more, _, end in groups[index : index + _MOST_GROUPS]:
+            if could_be_dialled(digits := digits + more):
+                found.add((start, end))
+    return found
+
+
+@cache
+def _plan_of(region: str) -> re.Pattern[str]:
+    """Matches the digits of each number that the library finds in `region`, and of some others."""
+    code = phonenumbers.country_code_for_region(region)
+    sharing = phonenumbers.region_codes_for_country_code(code)
+    own, main, *_ = plans = list(filter(None, map(PhoneMetadata.metadata_for_region, (region, *sharing))))
+    kinds = [it for plan in plans for it in vars(plan).values() if it is not plan.general_desc]
+    patterns = {kind.national_number_pattern for kind in kinds if isinstance(kind, PhoneNumberDesc)}
+    # Some regions rewrite what is dialled before they compare it.
+    number = r"\d{5,15}" if own.national_prefix_transform_rule else "|".join(filter(None, patterns))
+    needs_trunk = all(
+        each.national_prefix_formatting_rule and not each.national_prefix_optional_when_formatting
+        for each in main.number_format
+    )
+    trunk = own.national_prefix_for_parsing or ""
+    start = f"(?:{code}(?:{trunk})?|{trunk}){'' if needs_trunk else '?'}"
+    return re.compile(rf"{start}(?:{number})|(?:{own.international_prefix})[1-9]\d{{6,14}}")
 
 
 def _dialled(text: str, region: str | None, leniency: int) -> list[Span]:

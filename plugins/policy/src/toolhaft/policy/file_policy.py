@@ -14,8 +14,9 @@ from toolhaft.execution import settle
 from toolhaft.policy.blocking import now_if_blocking
 from toolhaft.policy.document import Document, PolicyError, read_document
 from toolhaft.policy.limits import Bill
+from toolhaft.policy.reading import ResultReader
 from toolhaft.policy.ruleset import Known, RuleSet
-from toolhaft.tools import JsonReader, Progress
+from toolhaft.tools import Progress
 
 
 def load_policy(source: str | os.PathLike[str] | Mapping[str, Any], known: Known | None = None) -> FilePolicy:
@@ -87,7 +88,7 @@ class FilePolicy(Policy):
         if not (redactor or provenance):
             return result
         max_chars = call.spec.max_result_chars or call.invocation.executor.max_result_chars
-        reader = JsonReader(max_chars, _files_only)
+        reader = ResultReader(max_chars, _files_only, redactor.binary if redactor else bytes)
         try:
             raw = replace(result, value=reader.read(result.value))
         except ToolError as error:  # the body of a generator runs only now

@@ -11,10 +11,11 @@ from typing import Any
 
 from toolhaft import File, StoreError, ToolResult
 from toolhaft.policy import detectors
+from toolhaft.policy.columns import without_columns
 from toolhaft.policy.detectors import Span
 from toolhaft.policy.facts import Path
 from toolhaft.policy.model import RedactSection
-from toolhaft.tools import JsonReader
+from toolhaft.policy.reading import ResultReader
 
 REDACTED = "[redacted]"
 
@@ -43,6 +44,7 @@ class Redactor:
         self._depths = {len(field) for field in self._fields}
         names = "|".join(r"[\ _-]?".join(map(re.escape, field[-1])) for field in self._fields)
         self._labelled = re.compile(_LABELLED.format(names=names)) if names and not spares_schemas else None
+        self._heading = re.compile(rf"(?<![^\W_])(?:{names})(?![^\W_])", re.IGNORECASE)
         finders: dict[str, Callable[[str], Iterable[Span]]] = {
             "email": detectors.emails,
             "iban": detectors.ibans,
@@ -69,7 +71,7 @@ class Redactor:
         """Stores and frameworks keep artifacts too. One with nothing to take out stays the object that it is."""
         if artifact is None:
             return None
-        reader = JsonReader(max_chars, lambda item: item)
+        reader = ResultReader(max_chars, lambda item: item, self.binary)
         try:
             data = reader.read(artifact)
         except Exception:  # a cycle, say: what cannot be read cannot be checked
@@ -110,10 +112,20 @@ class Redactor:
         return result if is_changed else value
 
     def _file(self, file: File) -> File:
-        name, data = file.name and self._detected(file.name), file.data
-        if _TEXTUAL.match(file.media_type.lower()):
-            data = self.text(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        name = file.name and self._detected(file.name)
+        data = self.binary(file.data, is_text=bool(_TEXTUAL.match(file.media_type.lower())))
         return file if (name, data) == (file.name, file.data) else type(file)(data, file.media_type, name)
+
+    def binary(self, data: bytes, *, is_text: bool = False) -> bytes:
+        """Bytes, redacted if they are Unicode text. With `is_text`, so is the ASCII in any other encoding."""
+        encoding = json.detect_encoding(data)
+        try:
+            text, errors = data.decode(encoding), "strict"
+        except UnicodeDecodeError:
+            if not is_text:
+                return data
+            text, encoding, errors = data.decode(errors="surrogateescape"), "utf-8", "surrogateescape"
+        return data if (redacted := self.text(text)) == text else redacted.encode(encoding, errors)
 
     def text(self, text: str, path: Path = ()) -> str:
         """Text, redacted. JSON inside it is read as JSON, where escapes hide nothing, and stays valid."""
@@ -134,7 +146,7 @@ class Redactor:
 
     def _prose(self, text: str) -> str:
         if self._labelled:
-            text = self._labelled.sub(_without_value, text)
+            text = self._labelled.sub(_without_value, without_columns(text, self._heading, REDACTED))
         return self._detected(text)
 
     def _detected(self, text: str) -> str:
