@@ -24,8 +24,8 @@ class Cluster:
         self.flow = compile_flow(orders.flow, heartbeat_timeout=3, poll_interval=0.2)
         log.touch()
 
-    def add_worker(self):
-        options = ["--address", self.address, "--task-queue", self.queue]
+    def add_worker(self, *more):
+        options = ["--address", self.address, "--task-queue", self.queue, *more]
         worker = subprocess.Popen([*TOOLHAFT, "temporal", "worker", orders.__file__, *options])
         self.workers[worker.pid] = worker
 
@@ -143,3 +143,20 @@ def test_the_commands_start_follow_and_finish_a_run(cluster):
         [*TOOLHAFT, "temporal", "wait", orders.__file__, "absent", *at], capture_output=True, text=True
     )
     assert unknown.returncode == 1 and len(unknown.stderr.splitlines()) == 1
+
+
+def test_a_workers_policy_asks_for_two_approvers(cluster, tmp_path):
+    rule = {"id": "two", "tools": "refund", "when": "tenant == 'acme'", "then": "ask", "approvals": 2}
+    (policy := tmp_path / "policy.json").write_text(json.dumps({"version": 1, "default": "allow", "rules": [rule]}))
+    cluster.add_worker("--policy", str(policy))
+
+    async def scenario():
+        handle = await cluster.start()
+        (request,) = (await handle.wait()).pending
+        assert request.rule == "two, confirm"
+        assert open_store().decide(request.id, ApprovalDecision.approve(reviewer="m1")).status == "pending"
+        open_store().decide(request.id, ApprovalDecision.approve(reviewer="m2"))
+        await handle.result()
+
+    asyncio.run(scenario())
+    assert cluster.steps() == ["check", "refund"]
