@@ -42,7 +42,7 @@ def loose_path(text: str) -> Path:
 
 
 def possibly_at(data: Any, path: Path, in_text: Callable[[str, Path], Iterable[Any]]) -> Iterator[Any]:
-    """All that `path` might mean: keys may have dots or other spellings, and `in_text` reads text that is in the way."""
+    """All that a `loose_path` might mean. Keys may have dots, and `in_text` reads text that is in the way."""
     if not path:
         yield data
     elif isinstance(data, list):
