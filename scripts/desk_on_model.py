@@ -28,7 +28,8 @@ from toolhaft.testing.server import HttpRequest, HttpResponse, LoopbackServer
 from toolhaft.testing.support import read_support
 
 DESK = Path(__file__).parent.parent / "examples" / "support_desk" / "tools.py"
-PROMPT = "Call the refund function for order A1001, amount 249, reason broken."
+# A small model often just talks, and then nothing is tested.
+PROMPT = "Refund 249 on order A1001, as it is broken. Start your reply with <tool_call>."
 EDIT = {"order_id": "A1001", "amount": "77", "reason": "Agreed by phone."}
 PATIENCE_SECONDS = 1800
 
@@ -52,10 +53,7 @@ class Relay:
         if len(self.turns) >= self.max_turns:
             self.ran_out = True
             return HttpResponse.of_json({"error": {"message": "the model has had all its turns"}}, 400)
-        sent = json.loads(http.body) | {"model": self.model}
-        if not self.turns and sent.get("tools"):  # a small model often just talks, and then nothing is tested
-            sent["tool_choice"] = {"type": "any"} if http.path.endswith("/messages") else "required"
-        body = json.dumps(sent)
+        body = json.dumps(json.loads(http.body) | {"model": self.model})
         headers = {name: value for name, value in http.headers.items() if name.startswith("anthropic-")}
         request = Request(self.url + http.path.rpartition("/v1")[2], body.encode(), headers)
         request.add_header("Content-Type", "application/json")

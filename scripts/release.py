@@ -19,12 +19,13 @@ def git(*arguments: str) -> str:
     return subprocess.check_output(["git", *arguments], cwd=ROOT, text=True).strip()
 
 
-def changes(subject: Project) -> str:
-    """The changelog's first section, which must be this version's."""
+def changes(subject: Project, *, unreleased: bool = False) -> str:
+    """The changelog's first section, which must be this version's, or "Unreleased" if that is allowed."""
     version, changelog = subject.metadata["version"], subject.folder / "CHANGELOG.md"
+    headings = {version, "Unreleased"} if unreleased else {version}
     text = changelog.read_text(encoding="utf-8") if changelog.exists() else ""
     first = re.search(r"^## +(\S+).*\n((?:(?!## ).*\n?)*)", text, re.M)
-    if not first or first[1] != version or not first[2].strip():
+    if not first or first[1] not in headings or not first[2].strip():
         sys.exit(f"{changelog.relative_to(ROOT)} must start with a section '## {version}' that says what changed")
     return first[2].strip()
 

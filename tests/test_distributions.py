@@ -33,7 +33,7 @@ def test_no_two_wheels_ship_one_file(wheels):
 
 @each_distribution
 def test_the_changelog_and_licence_are_current(project):
-    assert changes(project)
+    assert changes(project, unreleased=True)
     assert (project.folder / "LICENSE").read_bytes() == (ROOT / "LICENSE").read_bytes()
 
 
