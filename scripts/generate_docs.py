@@ -39,8 +39,8 @@ def frameworks_page() -> Iterator[str]:
     plugins = {}
     for agent in sorted(ROOT.glob("plugins/*/tests/user_agent.py")):
         if agent.with_name("test_conformance.py").exists():
-            declared = agent.with_name("support.toml")
-            plugins[agent.parents[1].name] = tomllib.loads(declared.read_text("utf-8") if declared.exists() else "")
+            file = agent.with_name("support.toml")
+            plugins[agent.parents[1].name] = tomllib.loads(file.read_text("utf-8") if file.exists() else "")
     yield f"# Frameworks\n\n{NOTICE}\n"
     yield (
         "Each plugin passes the [conformance suite](testing.md#the-conformance-suite) through its framework's real "

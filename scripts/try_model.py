@@ -28,7 +28,7 @@ def main() -> None:
     for name in names:
         folder = agents[name]
         venv = ROOT / ".venvs" / f"model-{folder.name}"
-        install = [sys.executable, ROOT / "scripts" / "environment.py", venv, "--test", folder.name]
+        install = [sys.executable, str(ROOT / "scripts" / "environment.py"), str(venv), "--test", folder.name]
         wires = ["--wires", "openai_chat", "openai_responses", "anthropic"] if name == NO_FRAMEWORK else []
         run = [venv / "bin" / "python", ROOT / "scripts" / "desk_on_model.py", name, folder / "tests"]
         run += [args.model, args.model_url, *wires, *passed_on]

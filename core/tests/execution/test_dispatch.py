@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from toolhaft import ApprovalDecision, Executor, Policy, Retry, RunLimits, StoreApproval, ToolContext, ToolError, tool
+from toolhaft.errors import ToolDefinitionError
 
 CALL = ToolContext(tenant="acme", user="u1", run_id="r", call_id="c")
 YES = ApprovalDecision.approve()
@@ -151,3 +152,11 @@ async def test_a_dispatcher_that_died_while_it_waited_repeats_nothing(script, ra
     await asyncio.wait([call])
     executor.store.decide(entry.request.id, YES)
     assert (await executor.resume([script], entry.request.id)).ok and ran == [1, 200, 2]
+
+
+def test_a_router_takes_no_fallback_that_it_would_ignore():
+    def spare() -> str:
+        return "spare"
+
+    with pytest.raises(ToolDefinitionError, match="fallback"):
+        tool(router=True, fallback=tool(spare))(spare)

@@ -115,8 +115,8 @@ class ToolSpec:
             raise ConfigError("a tool that needs approval cannot be cached or batched")
         if self.batch and self.parameters.injected.dependencies:
             raise ConfigError("a batched tool cannot have dependencies, as they are opened for one call")
-        if self.router and (self.batch or self.parameters.injected.dependencies):
-            raise ConfigError("a router only chooses a tool, so it can have neither a batch nor dependencies")
+        if self.router and (self.batch or self.fallback or self.parameters.injected.dependencies):
+            raise ConfigError("a router only chooses a tool, so it can have no batch, fallback or dependencies")
         try:
             self.callbacks  # noqa: B018
         except TypeError as error:

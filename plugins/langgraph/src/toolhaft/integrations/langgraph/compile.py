@@ -84,7 +84,9 @@ class FlowGraph(langgraph.StateGraph[Any, Any, Any, Any]):
         app.stream_channels = list(plan.state.fields)
         for name in plan.nodes:
             if list(app.nodes[name].triggers) != [trigger := trigger_of(name)]:
-                raise IntegrationError("this LangGraph starts its nodes in another way; langgraph>=1.3,<1.4 is supported")
+                raise IntegrationError(
+                    "this LangGraph starts its nodes in another way; langgraph>=1.3,<1.4 is supported"
+                )
             app.channels[trigger] = self.channels[trigger]
         return app
 
