@@ -33,6 +33,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from toolhaft.store import ApprovalRequest
+    from toolhaft.tools import Ask
 
 
 class ToolhaftError(Exception):
@@ -52,7 +53,14 @@ class Blocked(ToolError):
 
 
 class LimitReached(Blocked):
-    """A refusal because a limit or a budget is used up. The result's kind is `limit`."""
+    """A refusal because a limit or a budget is used up. The result's kind is `limit`.
+
+    If `spend` gives an `ask` about a call that was approved without it, the request goes back to its reviewers.
+    """
+
+    def __init__(self, *args: object, rule: str | None = None, ask: Ask | None = None) -> None:
+        super().__init__(*args, rule=rule)
+        self.ask = ask
 
 
 class NotStarted(ToolError):

@@ -179,14 +179,36 @@ async def test_then_ask_lets_an_approved_call_go_over_and_counts_it(tmp_path):
     assert executor_of(store=executor.store, limits=[budget(12)]).check_sync(pay, {"amount": 1}).outcome == "blocked"
 
 
-@pytest.mark.parametrize(("demand", "expected"), [({}, "ok"), ({"reviewers": "finance"}, "limit")])
-def test_an_approval_for_another_rule_does_not_meet_a_limits_own_demand(tmp_path, demand, expected):
+@pytest.mark.parametrize("demand", [{}, {"reviewers": "finance"}])
+def test_a_call_that_was_approved_for_another_rule_is_asked_about_again_to_go_over(store_url, demand):
     rules, limits = [rule("ask", "args.amount > 5")], [budget(10, then="ask", **demand)]
-    executor = executor_of(port=StoreApproval(tmp_path / "s.db"), rules=rules, limits=limits)
-    request = executor.run_sync(pay, {"amount": 8}, ANN).request
-    assert paid(executor, 5) == ["ok"]
-    executor.store.decide(request.id, ApprovalDecision.approve(reviewer="m1"))
-    assert kind(executor.resume_sync(TOOLS, request.id)) == expected
+    executor = executor_of(port=StoreApproval(store_url), rules=rules, limits=limits)
+    requests = [executor.run_sync(pay, {"amount": amount}, ANN).request for amount in (8, 9)]
+    for request in requests:
+        executor.store.decide(request.id, ApprovalDecision.approve(reviewer="m1"))
+    assert [kind(executor.resume_sync(TOOLS, request.id)) for request in requests] == ["ok", "pending"]
+    (again,) = executor.store.pending()
+    assert (again.id, again.rule) == (requests[1].id, "ask, budget") and "2 is left" in again.summary
+    executor.store.decide(again.id, ApprovalDecision.approve(reviewer="m1", roles=["finance"]))
+    assert executor.resume_sync(TOOLS, again.id).ok
+
+
+def test_a_port_that_answers_at_once_is_asked_again_too():
+    def decide(request):
+        asked.append(request.rule)
+        assert len(asked) > 1 or paid(executor, 5) == ["ok"]
+        return ApprovalDecision(len(asked) == 1)
+
+    asked, rules = [], [rule("ask", "args.amount > 5")]
+    executor = executor_of(port=CallbackApproval(decide), rules=rules, limits=[budget(10, then="ask")])
+    assert (paid(executor, 8), asked) == (["denied"], ["ask", "ask, budget"])
+
+
+def test_an_edit_that_goes_over_has_its_editors_approval():
+    edit = ApprovalDecision.approve({"amount": 20}, reviewer="m1", roles=["finance"])
+    limits = [budget(10, then="ask", reviewers="finance")]
+    executor = executor_of(port=CallbackApproval(lambda request: edit), rules=[rule("ask")], limits=limits)
+    assert paid(executor, 8) == ["ok"]
 
 
 async def test_parallel_calls_spend_from_all_limits_or_none(store_url):

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from toolhaft.concurrency import one_at_a_time
-from toolhaft.errors import StoreError
+from toolhaft.errors import LimitReached, StoreError
 from toolhaft.execution import asking
 from toolhaft.execution.claim import Claim
 from toolhaft.execution.failures import Refused
@@ -33,11 +33,28 @@ async def redeem(call: ValidCall, ticket: Ticket) -> ToolResult:
         if ticket.request.status != "approved" or ticket.request.edit != judged.edit:
             return ticket.result_without_running(call.spec)
         try:
-            call = await _as_approved(call, ticket.request)
-            await judge(call)  # the question has its answer, but a rule may refuse the call by now
-            return await Claim(call, ticket).run(left_running)
+            approved = await _as_approved(call, ticket.request)
+            await judge(approved)  # the question has its answer, but a rule may refuse the call by now
+            return await Claim(approved, ticket).run(left_running)
         except Refused as refused:
-            return replace(refused.result, request=judged)
+            if (reopened := await _reopened(ticket, refused.failure)) is None:
+                return replace(refused.result, request=judged)
+    request = reopened.request
+    shown = {"arguments": request.arguments, "summary": request.summary, "rule": request.rule}
+    call.invocation.emit("approval.requested", request_id=request.id, **shown)
+    return await redeem(call, await asking.ask_if_pending(call.invocation, reopened))
+
+
+async def _reopened(ticket: Ticket, failure: Failure) -> Ticket | None:
+    """The request with no votes and one more question, if a limit has come to ask since it was approved."""
+    store, request = ticket.store, ticket.request
+    ask = failure.exception.ask if isinstance(failure.exception, LimitReached) else None
+    # An edit is held in the votes, and would be lost with them.
+    if ask is None or request.edit is not None or (ask.rule or failure.rule) in {it.rule for it in request.asks}:
+        return None
+    question = Question([*request.asks, replace(ask, rule=ask.rule or failure.rule)])
+    demands: dict[str, Any] = {"asks": list(map(asdict, question.asks)), "votes": []}
+    return Ticket(store, await store.database.offload(store.ledger.revise, request, question.summary, **demands))
 
 
 async def with_edit_judged(call: ValidCall, ticket: Ticket) -> Ticket:
@@ -66,10 +83,11 @@ async def _under_rules_of_edit(call: ValidCall, ticket: Ticket) -> Ticket:
     edited = await _as_approved(call, request)
     answer = await judge(edited)
     asks = answer.asks if isinstance(answer, Question) else [Ask(rule=request.rule)]
+    is_new = {ask.rule for ask in asks} - {ask.rule for ask in request.asks} - {request.rule}
     gives_grant = any(vote.remember for vote in request.votes)
-    if request.decision and not gives_grant and not missing(asks, request.votes or [request.decision]):
+    if request.decision and not (is_new or gives_grant) and not missing(asks, request.votes or [request.decision]):
         return ticket._replace(request=request.with_details(unjudged=False))  # nothing is worth a write
-    judged = {"asks_of_edit": list(map(asdict, asks)), "edit_as_read": edited.parsed.dump()}
+    judged: dict[str, Any] = {"asks_of_edit": list(map(asdict, asks)), "edit_as_read": edited.parsed.dump()}
     return ticket._replace(request=await store.database.offload(store.ledger.revise, request, **judged))
 
 

@@ -94,11 +94,14 @@ class Ledger:
             execute("DELETE FROM toolhaft_requests WHERE id = ?", (request_id,))
             execute("DELETE FROM toolhaft_calls WHERE request_id = ?", (request_id,))
 
-    def revise(self, request: ApprovalRequest, **details: Any) -> ApprovalRequest:
+    def revise(self, request: ApprovalRequest, summary: str | None = None, **details: Any) -> ApprovalRequest:
         """Change the votes or the demands of an open request, unless it has changed since it was read."""
         with self._tables.transaction() as execute:
             if (stored := rows.read(execute, request.id, self._tables.database.name)) != request:
                 return stored
+            if summary:
+                rows.update(execute, request.id, summary=summary)
+                request = replace(request, summary=summary)
             revision = request.revision + 1
             return tally(execute, request.with_details(unjudged=False, revision=revision, **details))
 

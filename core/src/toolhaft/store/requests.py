@@ -186,7 +186,7 @@ class ApprovalRequest:
 
     @property
     def revision(self) -> int:
-        """How many times the executor has put the request to its reviewers anew, after an edit."""
+        """How many times the executor has put the request to its reviewers anew, as after an edit."""
         return int(self.details.get("revision", 0))
 
     def with_details(self, **changes: Any) -> ApprovalRequest:

@@ -74,12 +74,14 @@ class Limit:
             text = f"{allows} in {budget['window']}; {budget['left']} is left, and this call needs {budget['amount']}."
         return f"{section.reason} {text}".lstrip()
 
+    def ask(self, charge: Charge, used: Decimal) -> Ask:
+        section, summary = self.section, self.shortfall(charge, used)
+        return Ask(summary, rule=section.id, approvals=section.approvals, reviewers=section.reviewers)
+
     def is_waived(self, call: ValidCall) -> bool:
-        """Whether the call may go over: the limit only asks, and it has the approval that the limit would ask for."""
-        section, request = self.section, call.request
-        if section.then != "ask" or request is None:
-            return False
-        return (section.approvals == 1 and not section.reviewers) or any(ask.rule == section.id for ask in request.asks)
+        """Whether the call may go over, as its reviewers were told that it would."""
+        asked = call.request.asks if call.request and self.section.then == "ask" else ()
+        return any(ask.rule == self.section.id for ask in asked)
 
 
 class Bill:
@@ -100,10 +102,9 @@ class Bill:
         standing, asks = self.standing(), list(asks)
         for limit, charge, used in standing:
             if not charge.fits(used):
-                if (section := limit.section).then == "deny":
+                if limit.section.then == "deny":
                     raise self._refusal(charge, used)
-                summary = limit.shortfall(charge, used)
-                asks.append(Ask(summary, rule=section.id, approvals=section.approvals, reviewers=section.reviewers))
+                asks.append(limit.ask(charge, used))
         if asks:
             budgets = [limit.budget(charge, used) for limit, charge, used in standing]
             asks[0] = replace(asks[0], details={**asks[0].details, "budgets": budgets})
@@ -127,7 +128,9 @@ class Bill:
             advice = "That is more than the whole limit, so trying again later will not help."
         else:
             advice = f"Try again in {_span(self._counters.wait(charge))}."
-        return LimitReached(f"{self._limits[charge.limit_id].shortfall(charge, used)} {advice}", rule=charge.limit_id)
+        limit = self._limits[charge.limit_id]
+        ask = limit.ask(charge, used) if limit.section.then == "ask" else None
+        return LimitReached(f"{limit.shortfall(charge, used)} {advice}", rule=charge.limit_id, ask=ask)
 
 
 def _plain(number: Decimal) -> str:
