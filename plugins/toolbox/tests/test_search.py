@@ -102,6 +102,8 @@ def test_a_tool_that_a_policy_denies_cannot_be_found_described_or_called(small):
     assert "no tool named" in executor.run_sync(small["describe_tool"], {"name": "wipe_database"}).text
     refused = executor.run_sync(small["call_tool"], {"name": "wipe_database", "arguments": {"table": "t"}})
     assert (refused.error.kind, refused.rule) == ("blocked", "NoWiping")
+    probed = executor.run_sync(small["call_tool"], {"name": "wipe_database"})
+    assert (probed.error.kind, probed.rule) == ("blocked", "NoWiping") and "table" not in probed.text
 
 
 def test_a_tool_for_another_framework_is_out_of_reach():

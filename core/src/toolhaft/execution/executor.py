@@ -192,7 +192,7 @@ class Executor:
     def offered(self, registry: Iterable[ToolLike], ctx: ToolContext | None = None) -> ToolRegistry:
         """The tools to show this caller: all but those that a policy denies them whatever the arguments."""
         caller = (ctx or NO_CONTEXT).over(self.host_context())
-        return ToolRegistry(registry).filter(lambda spec: self.rules.offers(spec, caller))
+        return ToolRegistry(registry).filter(lambda spec: self.rules.withholder(spec, caller) is None)
 
     async def review(
         self,

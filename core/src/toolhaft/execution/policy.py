@@ -13,6 +13,8 @@ from toolhaft.tools import Progress, ToolContext, ToolResult, ToolSpec
 if TYPE_CHECKING:
     from toolhaft.execution.validation import ValidCall
 
+NOT_OFFERED = "This tool is not available to you."
+
 Proceed: TypeAlias = Callable[[], Awaitable[ToolResult]]
 """Runs the call and gives its result, a failed one too. It works once."""
 
@@ -48,7 +50,7 @@ class Policy:
         approved call starts, with `call.request` set, and then `Ask` counts only if a reviewer has edited the call.
         """
         if not self.offers(call.spec, call.ctx):
-            raise Blocked("This tool is not available to you.")
+            raise Blocked(NOT_OFFERED)
 
     def may_ask(self, spec: ToolSpec) -> bool:
         """Whether `review` can answer `Ask` about this tool. If nothing can, its calls never touch the store."""

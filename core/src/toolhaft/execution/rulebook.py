@@ -73,9 +73,13 @@ class Rulebook:
             return True
         return False
 
-    def offers(self, spec: ToolSpec, ctx: ToolContext) -> bool:
-        try:
-            return spec.dispatcher or spec.router or all(policy.offers(spec, ctx) for policy in self.given)
-        except Exception:
-            logger.exception("%s: a policy failed, so the tool is not offered", spec.name)
-            return False
+    def withholder(self, spec: ToolSpec, ctx: ToolContext) -> Policy | None:
+        """The first policy that does not offer this caller the tool."""
+        for policy in () if spec.dispatcher or spec.router else self.given:
+            try:
+                if not policy.offers(spec, ctx):
+                    return policy
+            except Exception:
+                logger.exception("%s: a policy failed, so the tool is not offered", spec.name)
+                return policy
+        return None

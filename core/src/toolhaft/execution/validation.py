@@ -12,6 +12,7 @@ from toolhaft.errors import InvalidArguments, ToolError, ToolUsageError
 from toolhaft.execution import edits, identity
 from toolhaft.execution.cut_off import void_reason
 from toolhaft.execution.failures import Refused, failure_of, unexpected
+from toolhaft.execution.policy import NOT_OFFERED
 from toolhaft.tools import ToolContext, ToolResult, ToolSpec
 from toolhaft.tools.reshape import set_path
 
@@ -98,6 +99,9 @@ def validate(invocation: Invocation, raw: Any, strict: bool = False) -> ValidCal
             invocation.sent.hidden = _hidden_arguments(invocation)
         return ValidCall(invocation, parsed)
     except Exception as error:
+        # What is wrong with the arguments would describe a tool that this caller is not to see.
+        if isinstance(error, ToolError) and (policy := invocation.executor.rules.withholder(spec, invocation.ctx)):
+            raise Refused(ToolResult.failure("blocked", NOT_OFFERED, rule=policy.name)) from None
         raise _refusal(error, spec.name) from None
 
 
