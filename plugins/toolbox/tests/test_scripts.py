@@ -17,6 +17,7 @@ from toolhaft import (
     open_store,
     tool,
 )
+from toolhaft.policy import load_policy
 from toolhaft.toolbox import ScriptLimits, toolbox
 
 YES = ApprovalDecision.approve()
@@ -127,7 +128,7 @@ def test_each_call_meets_the_policies_and_a_denied_tool_is_no_name(tools):
 
     executor = Executor(policies=[NoRefunds()], after=[lambda value: str(value).replace("kim", "[name]")])
     assert "refund" in run(tools, "await refund(amount=1)", executor).error.message
-    assert run(tools, "'ki' + 'm' in await order(number=1)", executor).value is False
+    assert run(tools, "'ki' + 'm' in await order(number=1)", executor).value == "False"
 
 
 def test_a_denial_is_an_exception_that_the_script_may_catch(tools):
@@ -216,3 +217,69 @@ async def test_many_scripts_run_at_once(tools):
     small = toolbox(tools, code=True)
     calls = [Executor().run(small["run_code"], {"code": f"(await order(number={n}))['number']"}) for n in range(6)]
     assert [result.value for result in await asyncio.gather(*calls)] == list(range(6))
+
+
+def under(default="allow", **sections):
+    return Executor(StoreApproval(), policies=[load_policy({"version": 1, "default": default, **sections})])
+
+
+@pytest.mark.parametrize(
+    "ending", ["{'to': address}", "print(address)", "print(address)\n1", "raise KeyError(address)"]
+)
+def test_what_a_script_puts_together_is_redacted(tools, ending):
+    code = f"address = (await order(number=1))['owner'] + '@' + 'example.org'\n{ending}"
+    text = run(tools, code, under(redact={"detect": "email"})).text
+    assert "[redacted email]" in text and "kim@" not in text
+
+
+async def test_a_replayed_value_is_the_one_that_the_script_first_saw(tools, ran):
+    @tool
+    def price() -> float:
+        return 5
+
+    @tool
+    def ids() -> set[int]:
+        return [9, 1, 2]
+
+    code = "await order(number=(await ids())[0], note=str(await price()))\nawait refund(amount=200)"
+    executor, small = Executor(StoreApproval()), toolbox([*tools, price, ids], code=True)
+    assert (await resumed(executor, small, await executor.run(small["run_code"], {"code": code}))).ok
+    assert ran == [9, 200]
+
+
+@pytest.mark.parametrize(("roles", "last"), [({}, 2), ({"roles": ["refunder"]}, "refused")])
+async def test_a_script_keeps_its_roles_on_a_resume_unless_the_host_gives_others(tools, ran, roles, last):
+    rules = [
+        {"id": role, "tools": name, "when": f"'{role}' in roles", "then": "allow"}
+        for role, name in (("reader", "order"), ("refunder", "refund"))
+    ]
+    code = """
+await order(number=1)
+await refund(amount=200)
+try:
+    last = (await order(number=2))["number"]
+except PermissionError:
+    last = "refused"
+last
+"""
+    executor, script = under("deny", rules=rules), toolbox(tools, code=True)["run_code"]
+    waiting = await executor.run(
+        script, {"code": code}, ToolContext(run_id="r", call_id="c", roles=["reader", "refunder"])
+    )
+    executor.store.decide(waiting.request.id, YES)
+    assert (await executor.run(script, {"code": code}, ToolContext(run_id="r", call_id="c", **roles))).value == last
+    assert ran[:2] == [1, 200] and ran.count(1) == 1
+
+
+async def test_a_script_that_waits_for_a_fallback_repeats_nothing_when_it_is_sent_again(tools, ran):
+    @tool(fallback=tools[1])
+    def credit(amount: float) -> str:
+        raise ToolError("no credit")
+
+    executor, small = Executor(StoreApproval(pause=False)), toolbox([tools[0], credit], code=True)
+    code = {"code": "await order(number=1)\nawait credit(amount=200)"}
+    waiting = await executor.run(small["run_code"], code, ToolContext(thread_id="t"))
+    executor.store.decide(waiting.request.id, YES)
+    again = await executor.run(small["run_code"], code, ToolContext(thread_id="t"))
+    assert again.error.kind == "outcome_unknown" and ran == [1]
+    assert (await executor.resume([credit], waiting.request.id)).ok and ran == [1, 200]

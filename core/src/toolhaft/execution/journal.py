@@ -42,6 +42,8 @@ class Journal:
         self._unsaved: list[tuple[Invocation, ToolResult]] = []
         self._paused = False
         self.is_durable = False
+        self.gives_json = False
+        """Replays keep their JSON form. The type that a tool declares may read 5 as 5.0, or reorder a set."""
 
     def restart(self) -> None:
         """Number the calls from the beginning again."""
@@ -134,7 +136,8 @@ class Journal:
         store, key = call.store, call.invocation.keys.call
         earlier = await self._load(store)
         record = earlier and earlier.get(store.sign(key))
-        return retyped(ToolResult.from_record(json.loads(record)), call.spec) if record else None
+        result = ToolResult.from_record(json.loads(record)) if record else None
+        return retyped(result, call.spec) if result and not self.gives_json else result
 
     async def _load(self, store: Store) -> dict[str, str]:
         """What an earlier start saved. Parallel calls share one read."""

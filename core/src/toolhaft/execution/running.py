@@ -10,7 +10,7 @@ from toolhaft.errors import LimitReached, NotStarted, ToolError, ToolUsageError
 from toolhaft.execution.failures import failure_of, logger, unexpected
 from toolhaft.execution.functions import AfterValue
 from toolhaft.execution.policy import Policy
-from toolhaft.execution.rewriting import WITHHELD, refusal_by, refusal_in, rewritten, rewritten_progress
+from toolhaft.execution.rewriting import WITHHELD, refusal_by, refusal_in, rewritten, rewritten_note, rewritten_progress
 from toolhaft.execution.steps.batch import BatchFailed
 from toolhaft.execution.steps.cache import cached
 from toolhaft.execution.steps.dependencies import needs_loop
@@ -163,8 +163,11 @@ class Execution:
         return await self._presented(result) if call.policies.rewriters or spec.dispatcher else render(call, result)
 
     async def _presented(self, result: ToolResult) -> ToolResult:
-        if isinstance(result.value, ToolResult) and self.call.spec.dispatcher:
-            return await self._under_own_after(result.value)
+        if isinstance(given := result.value, ToolResult) and self.call.spec.dispatcher:
+            if given.text:
+                return await self._under_own_after(given)
+            # A result of the dispatcher's own making, which nothing has rewritten yet.
+            result = replace(given, notes=tuple(rewritten_note(self.call, note) for note in given.notes))
         return render(self.call, await rewritten(self.call, result, self.call.policies.rewriters))
 
     async def _under_own_after(self, result: ToolResult) -> ToolResult:

@@ -38,21 +38,33 @@ def script_tool(catalogue: Catalogue, limits: ScriptLimits) -> ToolSpec:
         """
         named = {name: spec for name in re.findall(r"\w+", code) if (spec := catalogue.functions.get(name))}
         offered = catalogue.offered(list(named.values()), ctx)
-        start = _Start({name: spec for name, spec in named.items() if spec in offered}, ctx, limits)
-        if not any(ctx.executor.may_ask(spec) or spec.dispatcher for spec in named.values()):
-            return await start.run(code, time.time())
+        functions = {name: spec for name, spec in named.items() if spec in offered}
+        assert ctx.journal
+        ctx.journal.gives_json = True
+        if not any(_may_wait(spec, ctx) for spec in named.values()):
+            return await _Start(functions, ctx, limits).run(code, time.time())
         record = Unfinished(code, ctx)
-        first = await record.first_start()
+        first = await record.first_start(list(functions))
         if not first.is_of(ctx):  # the model has sent a script again that is still waiting, and so joins it
             return await ctx.executor.run(run_code, {"code": code}, first.context(ctx))
-        assert ctx.journal
+        if first.roles and not ctx.has_roles:  # a framework has resumed it, and it keeps its requester's roles
+            ctx.roles = (await ctx.executor.rebuilt_context(ctx.replace(roles=first.roles))).roles
         await ctx.journal.make_durable()
-        result = await start.run(code, first.time)
+        start = _Start(functions | {name: named[name] for name in first.functions if name in named}, ctx, limits)
+        try:
+            result = await start.run(code, first.time)
+        except ToolError:
+            await record.close()
+            raise
         if not start.is_waiting:
             await record.close()
         return result
 
     return run_code.spec
+
+
+def _may_wait(spec: ToolSpec, ctx: ToolContext) -> bool:
+    return ctx.executor.may_ask(spec) or spec.dispatcher or bool(spec.fallback and _may_wait(spec.fallback, ctx))
 
 
 class _Halted(Exception):
@@ -84,7 +96,7 @@ class _Start:
             return halted.result
         except ToolError as error:
             done = f"\nThe {self.count} calls that it had made are not undone." if self.count else ""
-            return ToolResult.failure("tool_error", " ".join([f"{error}{done}", *self.notes]))
+            raise ToolError(" ".join([f"{error}{done}", *self.notes])) from None
         if value is None and printed:
             value, printed = printed, ""
         return ToolResult(value, notes=(*self.notes, *([f"It printed: {printed}"] if printed else [])))

@@ -18,6 +18,9 @@ class FirstStart(NamedTuple):
     run_id: str | None
     call_id: str | None
     place: Any
+    roles: list[str]
+    functions: list[str]
+    """The tools that it was offered. One that is denied later must fail where it is called, and not at the top."""
 
     def is_of(self, ctx: ToolContext) -> bool:
         return (self.run_id, self.call_id, self.place) == (ctx.run_id, ctx.call_id, ctx.place and list(ctx.place))
@@ -39,10 +42,11 @@ class Unfinished:
         conversation = json.dumps([ctx.tenant, ctx.user, ctx.thread_id or ctx.run_id, code], default=str)
         self._open = f"{_SPACE}:{sha256(conversation.encode()).hexdigest()}"
 
-    async def first_start(self) -> FirstStart:
+    async def first_start(self, functions: list[str]) -> FirstStart:
         """That of this very call, or else that of the same script if it is unfinished in this conversation."""
         if (text := await self._records.aget(self._own, "first")) is None:
-            mine = json.dumps([time.time(), self._ctx.run_id, self._ctx.call_id, self._ctx.place], default=str)
+            ctx = self._ctx
+            mine = json.dumps([time.time(), ctx.run_id, ctx.call_id, ctx.place, [*ctx.roles], functions], default=str)
             is_first = await self._records.aclaim(self._open, "first", mine)
             text = mine if is_first else await self._records.aget(self._open, "first") or mine
             await self._records.aclaim(self._own, "first", text)
