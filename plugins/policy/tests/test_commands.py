@@ -150,7 +150,7 @@ The rule large asks when args.amount > 100. The rule large needs 2 approvals wit
     explained = json.loads(toolhaft(*command, "--json").stdout)
     assert (explained["verdict"], explained["rule"]) == ("deny", "default")
     assert explained["why"].endswith("An ask rule never opens a call that is denied.")
-    assert "order_id" in toolhaft("policy", "explain", "p.yaml", SHOP, "refund").stderr
+    assert "order_id" in toolhaft("policy", "explain", "p.yaml", SHOP, "refund", "--role", "support").stderr
 
 
 def test_a_call_with_another_verdict_fails_with_its_line(toolhaft):
