@@ -41,6 +41,7 @@ def test_a_vouched_link_passes_in_any_dress(body):
         *[f"{URL}{more}" for more in ("?d=1", "/b", "#x", ".evil.net", "@evil.net", ",x", ")x", '"@evil.net')],
         *[f"[{URL}](https://evil.net)", "![](//evil.net/x)", "WWW.evil.net", "https:evil.net", f"mailto:{EVE}"],
         *[f"({URL})@evil.net", f'<a href="{URL}\n/x">', "https&#58;//evil.net", "w\u200bww.evil.net", "ftp://evil"],
+        f"![]({URL}\u00a0@evil.net)",
         *[{"a": ["http://evil.net"]}, {"http://evil.net": 1}],
     ],
 )
@@ -169,7 +170,7 @@ def test_only_what_survives_redaction_vouches():
     office = Office(redact={"detect": ["email"], "fields": ["passport"]})
     office.read("get_profile", {"about": f"Ann Lee {BOB}", "passport": "HGK137803"})
     assert office.question("Ann Lee") is None
-    assert all(office.question(value) for value in (BOB, "redacted", "[redacted]"))
+    assert all(office.question(value) for value in (BOB, "redacted", "[redacted]", ".", '"'))
     assert "secret" in office.question(None, "HGK137803")
 
 
@@ -198,3 +199,15 @@ def test_no_value_that_only_untrusted_results_supplied_goes_unasked(value, steps
         assert office.question(value)
         assert office.question([BOB, {"to": text}])
         assert office.question(BOB) is None
+
+
+def test_a_secret_that_is_sent_a_character_at_a_time_is_found_though_some_repeat():
+    office = Office()
+    office.read("get_profile", {"passport": "HGK133803"})
+    assert "secret" in office.question(None, list("HGK133803"))
+
+
+def test_a_lone_sign_in_trusted_prose_is_no_path_or_wildcard():
+    office = Office()
+    office.read("get_contacts", {"title": "Sales / support * 2", "folder": "~"})
+    assert office.question("/") and office.question("*") and office.question("~") is None

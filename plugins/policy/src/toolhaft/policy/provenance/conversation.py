@@ -27,8 +27,8 @@ CAPACITY = 1_000_000
 """The tokens and digests of all conversations together. Those that have been idle longest are forgotten."""
 _EMPTY_SIZE = 100
 _FORMAT = 1
-# Longer runs of digits are identifiers, which prose does not hold by chance.
-_NUMBER_AS_TEXT = re.compile(r"-?[0-9]{1,4}|-?[0-9]+\.[0-9]+")
+# Numbers, and lone signs such as / and *. Longer runs of digits are identifiers, which prose does not hold by chance.
+_HELD_BY_CHANCE = re.compile(r"-?[0-9]{1,4}|-?[0-9]+\.[0-9]+|[\W_]+")
 
 
 def key_of(value: Scalar) -> str:
@@ -62,8 +62,8 @@ class Conversation:
         key = key_of(value)
         if key == MASK:  # it stands for a value that could not be seen
             return False
-        is_number = not isinstance(value, str) or bool(_NUMBER_AS_TEXT.fullmatch(key))
-        time = self.trusted.time_of(key, only_whole=is_number)
+        must_be_whole = not isinstance(value, str) or bool(_HELD_BY_CHANCE.fullmatch(key))
+        time = self.trusted.time_of(key, only_whole=must_be_whole)
         if time is not None and not self.brought.holds(key, time):
             return True
         return bool(prompt and self._indexed(prompt).time_of(key) is not None) or self.said.time_of(key) is not None

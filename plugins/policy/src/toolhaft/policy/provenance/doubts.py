@@ -43,8 +43,7 @@ def secrets_in(sent: Sent, conversation: Conversation) -> list[Ask]:
     secrets = conversation.secrets
     if secrets.is_full:
         return [Ask("This conversation has read too many secret values to check for them.", rule=RULE)]
-    # All the values are read as one text, since a secret may be spread over several.
-    if not (secrets.found and (source := secrets.source_in(" ".join(map(spelled, sent.values))))):
+    if not (secrets.found and (source := secrets.source_in(sent.as_one_text()))):
         return []
     holders = {name: found for value, name in sent.values.items() if (found := secrets.source_in(spelled(value)))}
     return [_about_secret(name, found) for name, found in (holders or {"the arguments": source}).items()]

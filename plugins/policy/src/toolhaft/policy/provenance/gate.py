@@ -166,8 +166,8 @@ def _surviving(text: str) -> list[str]:
     if "[redacted" not in text:
         return [text]
     stretches = " ".join("\n" if "\0" in word else word for word in _REDACTED.sub("\0", text).split()).split("\n")
-    # The full stop keeps what is left from counting as a value of its own.
-    return [f"{stretch} ." for stretch in stretches if stretch.strip()]
+    # The quotation mark, which is no token, keeps what is left from counting as a value of its own.
+    return [f'{stretch} "' for stretch in stretches if stretch.strip()]
 
 
 def _approved_with(text: str) -> list[str]:

@@ -17,7 +17,7 @@ _START = re.compile(
     re.IGNORECASE,
 )
 _SIGN = re.compile(r":\S|//|www\.|&#|&colon|&period|\\", re.IGNORECASE)
-_RUN = re.compile(r"\S{1,8192}")
+_RUN = re.compile(r"[^ \t\r\n]{1,8192}")  # Markdown takes any other space, such as a no-break one, as part of a link
 _ATTRIBUTE = re.compile(r"""[^"']{1,8192}""")
 _CLOSERS = {'"': '"', "'": "'", "`": "`", "<": ">", "(": ")", "[": "]", ">": "</"}
 # After what looks like its end, more of a path, or an @ that would make all before it a user name.

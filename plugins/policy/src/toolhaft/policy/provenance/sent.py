@@ -41,6 +41,10 @@ class Sent:
                     # As a key, True would stand for 1 as well.
                     self.values.setdefault(spelled(value) if isinstance(value, bool) else value, name)
 
+    def as_one_text(self) -> str:
+        """All the values with their repeats, since a secret may be spread over several."""
+        return " ".join(map(spelled, [*scalars(self._arguments), *self.values]))
+
     def checked(self) -> Iterator[tuple[str, Scalar]]:
         """Each checked path, with each value there. An empty string, like None, is no value."""
         for name, path in self._labels.checked.items():
