@@ -33,7 +33,7 @@ def test_encrypted_reasoning_is_not_counted_and_an_approval_is_protected():
     view = INTEGRATION.message_format().read(
         Message("assistant", [thought, call, Content.from_function_approval_request("c1", call)])
     )
-    assert (view.opaque, view.protected) == ("think", True)
+    assert (view.opaque, view.thinking, view.protected) == ("", "think", True)
 
 
 @pytest.mark.parametrize("stream", [False, True])
