@@ -47,6 +47,10 @@ class MCPTool:
         self.spec = self._bridge.spec
 
     @property
+    def executor(self) -> Executor:
+        return self._bridge.executor
+
+    @property
     def definition(self) -> types.Tool:
         return definition_of(self.spec)
 
@@ -131,7 +135,9 @@ def server_of(tools: Iterable[Served], name: str) -> Server[str]:
     async def call_tool(request: ServerRequestContext[str], params: types.CallToolRequestParams) -> HandlerResult:
         if tool := by_name.get(params.name):
             return await tool.call(request, params)
-        return answer_of(ToolResult.unknown_tool(params.name, list(listed)))
+        # An invented name has no executor of its own, so the first tool's listeners hear of it.
+        executor = next((tool.executor for tool in listed.values() if isinstance(tool, MCPTool)), None) or Executor()
+        return answer_of(executor.unknown_tool(params.name, list(listed), INTEGRATION.bind_context(request)))
 
     server = Server(
         name,
