@@ -105,7 +105,7 @@ class StandIn(Transport):
         body = {"model": options.model, "system": options.system_prompt or "", "tools": tools, "max_tokens": 1024}
         headers = {"x-api-key": options.env["ANTHROPIC_API_KEY"]}
         async with httpx2.AsyncClient(
-            base_url=options.env["ANTHROPIC_BASE_URL"], headers=headers, verify=NO_CERTIFICATES
+            timeout=600, base_url=options.env["ANTHROPIC_BASE_URL"], headers=headers, verify=NO_CERTIFICATES
         ) as http:
             for _ in range(options.max_turns):
                 blocks = (await http.post("/v1/messages", json={**body, "messages": messages})).json()["content"]
