@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import time
 from collections.abc import Awaitable, Callable, Container, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -18,6 +20,7 @@ Answer = Callable[[str, dict[str, Any]], Awaitable[Any]]
 # A script keeps its worker while a tool runs or a reviewer thinks, so there are far more workers than cores.
 _MAX_WORKERS = 64
 _WAIT_FOR_WORKER_SECONDS = 30
+_EXIT_GRACE_SECONDS = 0.1
 _pools: PerProcess[list[monty.AsyncMonty]] = PerProcess(list)
 
 
@@ -110,6 +113,9 @@ async def _pool() -> monty.AsyncMonty:
     if not (pools := _pools.get()):
         async with one_at_a_time(_pools):
             if not pools:
+                # The native thread that wakes the event loop aborts the process if it is still inside Python when the
+                # interpreter shuts down. It cannot be joined, so it is given time to leave.
+                atexit.register(time.sleep, _EXIT_GRACE_SECONDS)
                 pool = monty.AsyncMonty(max_processes=_MAX_WORKERS, checkout_timeout=_WAIT_FOR_WORKER_SECONDS)
                 pools.append(await pool.__aenter__())
     return pools[0]
