@@ -5,6 +5,8 @@ from __future__ import annotations
 import asyncio
 import json
 import threading
+import time
+from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Future
 from contextvars import copy_context
 from dataclasses import replace
@@ -18,9 +20,11 @@ from toolhaft.execution.rewriting import rewritten_note
 from toolhaft.execution.running import Execution
 from toolhaft.execution.tickets import Ticket
 from toolhaft.execution.validation import ValidCall
+from toolhaft.store import ApprovalRequest
 from toolhaft.tools import ToolResult
 
 _RECORD_DELAYS = (0.1, 0.5, 2, 5)
+_SLOW_FAILURE_SECONDS = 1.0
 
 
 class Claim:
@@ -71,23 +75,26 @@ class Claim:
         if request.edit is not None:
             told = rewritten_note(self._call, json.dumps(request.shown_edit, ensure_ascii=False))
             result = replace(result.noted(f"A reviewer changed the arguments to {told}"), edited_args=request.edit)
-        # The tool has run, so its caller gets the result even if the store stays down.
-        for delay in (*_RECORD_DELAYS, None):
-            try:
-                request = await self._store.database.offload(self._store.ledger.finish, request, result)
-                break
-            except StoreError:
-                if delay is None:
-                    logger.exception("%s: the result of request %s could not be recorded", request.tool, request.id)
-                else:
-                    await sleep(delay)
-        return replace(result, request=result.request or request)
+        recorded = await self._record(result, _RECORD_DELAYS)
+        return replace(result, request=result.request or recorded)
+
+    async def _record(self, result: ToolResult, delays: Sequence[float]) -> ApprovalRequest:
+        """The tool has run, so its caller gets the result even if the store stays down."""
+        request, began = self._request, time.monotonic()
+        try:
+            return await self._store.database.offload(self._store.ledger.finish, request, result)
+        except StoreError:
+            if not delays:
+                logger.exception("%s: the result of request %s could not be recorded", request.tool, request.id)
+                return request
+        if time.monotonic() - began > _SLOW_FAILURE_SECONDS:  # each further try could cost the caller a whole timeout
+            _on_thread(lambda: self._record(result, delays[1:]), daemon=True)
+            return request
+        await sleep(delays[0])
+        return await self._record(result, delays[1:])
 
     def _close_on_thread(self, *, daemon: bool) -> Future[None]:
-        closed: Future[None] = Future()
-        job = (closed, lambda: run_blocking(self._close_interrupted(is_paused=False)))
-        threading.Thread(target=copy_context().run, args=(fulfil, *job), name="toolhaft-claim", daemon=daemon).start()
-        return closed
+        return _on_thread(lambda: self._close_interrupted(is_paused=False), daemon=daemon)
 
     async def _close_interrupted(self, *, is_paused: bool) -> None:
         """A tool that was stopped in mid-run keeps its claim, so that its outcome is unknown."""
@@ -111,3 +118,10 @@ class Claim:
         except StoreError:
             logger.exception("the unused approval of request %s could not be given back", self._request.id)
         await self._spending.give_back()
+
+
+def _on_thread(work: Callable[[], Coroutine[Any, Any, Any]], *, daemon: bool) -> Future[Any]:
+    done: Future[Any] = Future()
+    job = (done, lambda: run_blocking(work()))
+    threading.Thread(target=copy_context().run, args=(fulfil, *job), name="toolhaft-claim", daemon=daemon).start()
+    return done
