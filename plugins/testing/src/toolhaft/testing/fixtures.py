@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from toolhaft.store import Store
+    from toolhaft.testing.identity import IdentityProvider
 
 
 @pytest.fixture
@@ -42,3 +43,12 @@ def toolhaft_instant_retries(monkeypatch: pytest.MonkeyPatch) -> None:
 def toolhaft_reraise(monkeypatch: pytest.MonkeyPatch) -> None:
     """An unexpected exception leaves the executor, in place of a result that hides it."""
     monkeypatch.setattr("toolhaft.execution.switches.reraise", True)
+
+
+@pytest.fixture(scope="session")
+def toolhaft_identity_provider(tmp_path_factory: pytest.TempPathFactory) -> Iterator[IdentityProvider]:
+    """A real OpenID Connect provider on loopback, with the users alice, bob and carol. It needs Node and npm."""
+    from toolhaft.testing.identity import IdentityProvider
+
+    with IdentityProvider(tmp_path_factory.mktemp("identity")) as provider:
+        yield provider
