@@ -1,4 +1,4 @@
-# docs/contributing.md describes each target.
+# docs/extending/contributing.md describes each target.
 PYTHON ?= $(or $(shell python3.11 -c "import sys; print(sys.executable)" 2>/dev/null),python3)
 JOBS ?= 2
 FRAMEWORK ?= langgraph

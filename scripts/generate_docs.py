@@ -1,4 +1,4 @@
-"""Writes the two API references from the source, and docs/frameworks.md from what each plugin declares.
+"""Writes the two API references from the source, and the support table from what each plugin declares.
 
 With --check it writes nothing, and fails if one is out of date, or a public name has no description.
 """
@@ -43,10 +43,10 @@ def frameworks_page() -> Iterator[str]:
             plugins[agent.parents[1].name] = tomllib.loads(file.read_text("utf-8") if file.exists() else "")
     yield f"# Frameworks\n\n{NOTICE}\n"
     yield (
-        "Each plugin passes the [conformance suite](testing.md#the-conformance-suite) through its framework's real "
+        "Each plugin passes the [conformance suite](../guides/testing.md#the-conformance-suite) through its framework's real "
         "agent loop, but for the gaps that it declares here. The model is scripted. Where a framework cannot pause, "
         "the model reads `pending`, or the port waits. `claude_agent` and `mcp` are driven by a small test host, as "
-        "their real hosts are other programs. [Promises](security.md) 1, 2, 4, 5 and 6 have no exceptions.\n"
+        "their real hosts are other programs. [Promises](../concepts/security.md) 1, 2, 4, 5 and 6 have no exceptions.\n"
     )
     yield "## With exported tools alone\n"
     yield "This is an agent built as the framework's own docs build it, with no middleware, hook or wrapper of ours.\n"
@@ -79,7 +79,7 @@ def support_table(plugins: dict[str, Toml], own_gaps: str, groups: Toml, columns
         touched, partly = {gap.partition(" on ")[0] for gap in gaps}, f"[in part](#{name})"
         cells = [partly if touched & capabilities else "whole" for capabilities in promises.values()]
         cells += ["no" if column in gaps else partly if column in touched else "yes" for column in columns]
-        yield f"| [{name}](../plugins/{name}/README.md) | {' | '.join(cells)} |"
+        yield f"| [{name}](../../plugins/{name}/README.md) | {' | '.join(cells)} |"
 
 
 def gap_rows(declared: Toml, meanings: dict[str, str]) -> Iterator[str]:
@@ -98,11 +98,11 @@ def main() -> None:
         assert isinstance(package, griffe.Module)
         pages = {**reference_pages(package, NOTICE), "frameworks.md": list(frameworks_page())}
     for name, lines in pages.items():
-        path, text = ROOT / "docs" / name, "\n".join(lines) + "\n"
+        path, text = ROOT / "docs" / "reference" / name, "\n".join(lines) + "\n"
         if "--check" not in sys.argv:
             path.write_text(text, "utf-8")
         elif path.read_text("utf-8") != text:
-            sys.exit(f"docs/{name} is out of date; run: make docs")
+            sys.exit(f"docs/reference/{name} is out of date; run: make docs")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from public_names import FRAMEWORKS, OTHERS, promised
 
 PAGES = sorted(
     path
-    for pattern in ("*.md", "docs/*.md", "*/README.md", "plugins/*/README.md", "examples/*/README.md")
+    for pattern in ("*.md", "docs/**/*.md", "*/README.md", "plugins/*/README.md", "examples/*/README.md")
     for path in ROOT.glob(pattern)
     if not path.parent.name.startswith(".")
 )
@@ -15,7 +15,7 @@ PAGES = sorted(
 @pytest.mark.parametrize("project", sorted({name.partition(".")[0] for name in FRAMEWORKS} | OTHERS.keys()))
 def test_each_promised_name_has_an_environment_and_is_in_the_reference(project):
     assert project in project_folders()
-    references = "".join((ROOT / "docs" / name).read_text("utf-8") for name in ("api.md", "plugin-api.md"))
+    references = "".join((ROOT / "docs" / "reference" / name).read_text("utf-8") for name in ("api.md", "plugin-api.md"))
     documented = set(re.findall(r"^\| `(?:async )?(\w+)", references, re.MULTILINE))
     assert {name.partition(".")[0] for names in promised(project).values() for name in names} <= documented
 
