@@ -15,7 +15,9 @@ PAGES = sorted(
 @pytest.mark.parametrize("project", sorted({name.partition(".")[0] for name in FRAMEWORKS} | OTHERS.keys()))
 def test_each_promised_name_has_an_environment_and_is_in_the_reference(project):
     assert project in project_folders()
-    references = "".join((ROOT / "docs" / "reference" / name).read_text("utf-8") for name in ("api.md", "plugin-api.md"))
+    references = "".join(
+        (ROOT / "docs" / "reference" / name).read_text("utf-8") for name in ("api.md", "plugin-api.md")
+    )
     documented = set(re.findall(r"^\| `(?:async )?(\w+)", references, re.MULTILINE))
     assert {name.partition(".")[0] for names in promised(project).values() for name in names} <= documented
 

@@ -68,7 +68,9 @@ __all__ = [
     "current_context",
     "default_executor",
     "export_tools",
+    "govern",
     "hookimpl",
+    "import_tools",
     "load_tools",
     "open_store",
     "reject_text",
@@ -115,6 +117,8 @@ if TYPE_CHECKING:
         RunLimits,
         ValidCall,
         default_executor,
+        govern,
+        import_tools,
         set_default_executor,
     )
     from toolhaft.plugins import (

@@ -30,6 +30,15 @@ def export_tool(spec: ToolSpec, executor: Executor | None) -> Any:
 
 
 @hookspec
+def adopt_tool(tool: Any) -> Any:
+    """One of whatever the framework's `tools=` takes, described for `govern` and `import_tools`. It runs no tool.
+
+    Give a `NativeTool`, a `NativeToolset`, a `HostedTool`, or the `Bridge` of a tool that was exported or governed
+    already. Raise `ToolUsageError` for anything else.
+    """
+
+
+@hookspec
 def bind_context(native: Any) -> ToolContext | None:
     """The ids of one call, read from the framework's own objects. It may run many times, and must change nothing.
 

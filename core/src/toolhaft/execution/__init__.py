@@ -21,6 +21,16 @@ from toolhaft.execution.failures import PauseSignal, is_pause_signal, let_signal
 from toolhaft.execution.identity import mint_id
 from toolhaft.execution.journal import Journal
 from toolhaft.execution.limits import RunLimits
+from toolhaft.execution.native import (
+    HostedTool,
+    NativeBridge,
+    NativeTool,
+    NativeToolset,
+    Outcome,
+    Reading,
+    govern,
+    import_tools,
+)
 from toolhaft.execution.open_calls import left_pending
 from toolhaft.execution.policy import Allow, Policy, Proceed
 from toolhaft.execution.replies import assistant_messages
@@ -39,12 +49,18 @@ __all__ = [
     "Executor",
     "ForkSafeLock",
     "HeldCall",
+    "HostedTool",
     "Journal",
     "Listener",
+    "NativeBridge",
+    "NativeTool",
+    "NativeToolset",
+    "Outcome",
     "PauseSignal",
     "PerProcess",
     "Policy",
     "Proceed",
+    "Reading",
     "RunLimits",
     "SenderContext",
     "ValidCall",
@@ -55,6 +71,8 @@ __all__ = [
     "checked_arguments",
     "checked_object",
     "default_executor",
+    "govern",
+    "import_tools",
     "in_thread",
     "is_blocking",
     "is_pause_signal",

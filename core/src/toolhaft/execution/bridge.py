@@ -39,6 +39,9 @@ class Bridge:
         self.spec = as_spec(spec)
         if not self.spec.allows(target):
             raise ToolUsageError(f"tool {self.spec.name!r} is not for {target}: its targets exclude it")
+        parameter, given_by = self.spec.metadata.get("needs_context", (None, [target]))
+        if target not in given_by:
+            raise ToolUsageError(f"tool {self.spec.name!r} needs {parameter!r}, which only {given_by[0]} can give")
         if not isinstance(executor, Executor | None):
             raise ToolUsageError(f"executor must be an Executor, not a {type(executor).__name__}")
         self.target = target

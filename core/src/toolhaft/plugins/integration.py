@@ -56,6 +56,9 @@ class IntegrationBase:
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> Any:
         """The framework's own tool for `spec`."""
 
+    def adopt_tool(self, tool: Any) -> Any:
+        """One of the framework's own tools or toolsets, described for `govern` and `import_tools`."""
+
     def bind_context(self, native: Any) -> ToolContext | None:
         """What the framework knows about one call."""
 
@@ -76,6 +79,10 @@ class IntegrationBase:
     @hookimpl(specname="export_tool")
     def _export_tool(self, spec: ToolSpec, executor: Executor | None) -> Any:
         return self.export_tool(spec, executor=executor)
+
+    @hookimpl(specname="adopt_tool")
+    def _adopt_tool(self, tool: Any) -> Any:
+        return self.adopt_tool(tool)
 
     @hookimpl(specname="bind_context")
     def _bind_context(self, native: Any) -> Any:

@@ -287,7 +287,10 @@ def as_spec(tool: ToolLike) -> ToolSpec:
     spec = tool if isinstance(tool, ToolSpec) else getattr(tool, "spec", None)
     if not isinstance(spec, ToolSpec):
         name = getattr(tool, "__name__", None) or f"a {type(tool).__name__}"
-        raise ToolUsageError(f"{name} is not a tool; decorate a function with @tool")
+        raise ToolUsageError(
+            f"{name} is not a tool of Toolhaft's; decorate a function with @tool, "
+            "or give a framework's own tools to govern or import_tools"
+        )
     inner: object = spec is not tool and getattr(getattr(tool, "__wrapped__", None), "spec", None)
     if inner is spec:
         raise ToolUsageError(f"tool {spec.name!r}: calls would skip the decorator above @tool; put @tool outermost")
