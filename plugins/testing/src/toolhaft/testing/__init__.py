@@ -1,6 +1,7 @@
 """Test tools and agents with no real model. Importing this package does not import pytest."""
 
 from toolhaft.testing.approver import RecordingApprover
+from toolhaft.testing.governing import assert_govern_changes_nothing
 from toolhaft.testing.model import ScriptedModel
 from toolhaft.testing.network import NetworkRefused, loopback_only
 from toolhaft.testing.ports import free_port
@@ -21,6 +22,7 @@ __all__ = [
     "ToolUse",
     "Turn",
     "UserAgent",
+    "assert_govern_changes_nothing",
     "free_port",
     "loopback_only",
     "switch_off_telemetry",

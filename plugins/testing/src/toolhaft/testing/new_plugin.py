@@ -21,6 +21,7 @@ _FILES = (
     f"{_PACKAGE}/__init__.py",
     f"{_PACKAGE}/agent.py",
     f"{_PACKAGE}/framework.py",
+    f"{_PACKAGE}/governed.py",
     f"{_PACKAGE}/tools.py",
     f"{_PACKAGE}/py.typed",
     "tests/conftest.py",

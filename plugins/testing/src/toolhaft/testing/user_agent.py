@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -41,6 +41,10 @@ class UserAgent:
     def export(self) -> Any:
         """The framework's own tools."""
         return export_tools(self.run.registry, self.target, executor=self.run.executor)
+
+    def native(self, functions: Sequence[Callable[..., Any]]) -> list[Any]:
+        """The framework's own tools for these plain functions, made with no help from Toolhaft."""
+        raise NotImplementedError("override native, so that the checks have tools to govern")
 
     def forget_to_export(self, function: Callable[..., Any]) -> Any:
         """What `build` gets from a user who hands `function` straight to the framework."""

@@ -9,6 +9,7 @@ pytest.register_assert_rewrite(*(module.name for module in iter_modules(__path__
 
 from toolhaft.testing.conformance.base import Harness, Outcome  # noqa: E402
 from toolhaft.testing.conformance.desk import Desk  # noqa: E402
+from toolhaft.testing.conformance.governed import GovernedConformance  # noqa: E402
 from toolhaft.testing.conformance.suite import Conformance, UserBuiltConformance  # noqa: E402
 
-__all__ = ["Conformance", "Desk", "Harness", "Outcome", "UserBuiltConformance"]
+__all__ = ["Conformance", "Desk", "GovernedConformance", "Harness", "Outcome", "UserBuiltConformance"]

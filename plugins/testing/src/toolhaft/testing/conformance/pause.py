@@ -30,7 +30,7 @@ class Paused:
     state: str
 
 
-class PauseChecks(Harness):
+class PauseHarness(Harness):
     policies: Sequence[Policy] = ()
     """Those of each executor that starts or resumes a run."""
 
@@ -99,6 +99,8 @@ class PauseChecks(Harness):
         )
         assert worker.returncode == 0, worker.stderr
 
+
+class PauseChecks(PauseHarness):
     def test_a_paused_run_resumed_in_another_process_and_replayed_runs_the_call_once(self) -> None:
         beside = [] if self.lacks("parallel_calls") else ["B2"]
         with self._paused([lookup("A1"), [*map(lookup, beside), refund()]]) as paused:

@@ -14,7 +14,7 @@ from toolhaft.testing.script import ToolUse
 from toolhaft.testing.user_agent import UserAgent
 
 
-class UserBuiltChecks(Harness):
+class UserBuiltHarness(Harness):
     agent: ClassVar[type[UserAgent]]
 
     @classmethod
@@ -28,13 +28,18 @@ class UserBuiltChecks(Harness):
     def _agent_for(self, run: AgentRun) -> UserAgent:
         return self.agent(run, self.wire or self.spoken_wires()[0], self.folder)
 
+    def tools_for(self, agent: UserAgent) -> Any:
+        """What the agent is built on, or None for its exported tools."""
+
     async def _on_a_new_agent(self, run: AgentRun, method: str, *arguments: Any) -> Any:
-        async with self._agent_for(run).built() as agent:
+        agent = self._agent_for(run)
+        async with agent.built(self.tools_for(agent)):
             return await agent.do(method, *arguments)
 
     @asynccontextmanager
     async def long_lived(self, run: AgentRun) -> AsyncIterator[Callable[[str], Awaitable[str]]]:
-        async with self._agent_for(run).built() as agent:
+        agent = self._agent_for(run)
+        async with agent.built(self.tools_for(agent)):
             yield partial(agent.do, "ask_sync" if run.sync else "ask")
 
     async def run_agent(self, run: AgentRun) -> str:
@@ -50,6 +55,8 @@ class UserBuiltChecks(Harness):
     async def write_again(self, run: AgentRun, state: Any) -> Any:
         return await self._on_a_new_agent(run, "write_again", state, run.prompt)
 
+
+class UserBuiltChecks(UserBuiltHarness):
     def test_a_confirm_function_that_was_never_exported_does_not_run(self) -> None:
         paid = []
 
