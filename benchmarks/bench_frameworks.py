@@ -20,28 +20,30 @@ def print_table(rows, failed=()) -> None:
             table.skip(target, "its benchmark failed")
 
 
-def measure(target: str) -> list:
+def measure(script: Path) -> list:
+    target = script.stem
     venv = ROOT / ".venvs" / f"run-{target}"
     install = [ROOT / ".venvs/tools/bin/python", ROOT / "scripts/environment.py", venv, "--run", target]
     subprocess.run([*install, "toolhaft-testing"], check=True)
     with tempfile.TemporaryDirectory() as folder:
         rows = Path(folder, "rows.json")
         settings = {**os.environ, "TOOLHAFT_BENCH_ROWS": str(rows), "TOOLHAFT_HOME": folder}
-        subprocess.run([venv / "bin/python", ROOT / f"benchmarks/frameworks/{target}.py"], env=settings, check=True)
+        subprocess.run([venv / "bin/python", script], env=settings, check=True)
         return json.loads(rows.read_text(encoding="utf-8"))
 
 
-def main() -> None:
-    known = sorted(path.stem for path in (ROOT / "benchmarks/frameworks").glob("[!_]*.py"))
+def main(folder: str = "frameworks", show=print_table) -> None:
+    scripts = ROOT / "benchmarks" / folder
+    known = sorted(path.stem for path in scripts.glob("[!_]*.py"))
     if unknown := set(sys.argv[1:]) - set(known):
         raise SystemExit(f"no benchmark for {', '.join(sorted(unknown))}; there are: {', '.join(known)}")
     rows, failed = [], []
     for target in sys.argv[1:] or known:
         try:
-            rows += measure(target)
+            rows += measure(scripts / f"{target}.py")
         except subprocess.CalledProcessError:
             failed.append(target)
-    print_table(rows, failed)
+    show(rows, failed)
     raise SystemExit(bool(failed))
 
 

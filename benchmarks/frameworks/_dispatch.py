@@ -12,6 +12,7 @@ from pathlib import Path
 sys.path[0] = str(Path(__file__).resolve().parents[1])
 
 import harness  # noqa: E402
+from bench_frameworks import print_table  # noqa: E402
 
 from toolhaft.testing import switch_off_telemetry  # noqa: E402
 
@@ -47,14 +48,14 @@ def compare(name, ours, native, text=str, calls=500, slow_native=False):
         for count in (1, 100):
             contenders = [build(functions(count, is_async)) for build in (ours, native)]
             for call in contenders:
-                said = text(asyncio.run(_settled(result)) if inspect.isawaitable(result := call()) else result)
+                said = text(asyncio.run(settled(result)) if inspect.isawaitable(result := call()) else result)
                 assert "3" in str(said) and "error" not in str(said), said
             mine, its = harness.medians(*contenders, calls=calls)
             work = f"{name}: {'async' if is_async else 'sync'} tool, 1 of {count}"
             report(work, mine, its, "native", 2 if slow_native else None)
 
 
-async def _settled(awaitable):
+async def settled(awaitable):
     return await awaitable
 
 
@@ -63,6 +64,4 @@ def _hand_in():
     if path := os.environ.get(ROWS_FILE):
         Path(path).write_text(json.dumps(_rows), encoding="utf-8")
     else:
-        from bench_frameworks import print_table
-
         print_table(_rows)
