@@ -63,7 +63,7 @@ def show(request_id: str, store: str | None, as_json: bool) -> None:
         echo_json(request.to_dict() | {"schema": request.schema})
         return
     for name, value in request.to_dict().items():
-        if value is not None and name not in ("votes", "approvals_missing", "can_remember", "returned"):
+        if value not in (None, []) and name not in ("votes", "approvals_missing", "can_remember", "returned"):
             text = _when(value) if name.endswith("_at") else value if isinstance(value, str) else _json(value)
             echo(f"{name + ':':13}{one_line(text)}")
     for line in standing_of(request):

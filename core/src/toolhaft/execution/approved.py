@@ -87,7 +87,8 @@ async def _under_rules_of_edit(call: ValidCall, ticket: Ticket) -> Ticket:
     gives_grant = any(vote.remember for vote in request.votes)
     if request.decision and not (is_new or gives_grant) and not missing(asks, request.votes or [request.decision]):
         return ticket._replace(request=request.with_details(unjudged=False))  # nothing is worth a write
-    judged: dict[str, Any] = {"asks_of_edit": list(map(asdict, asks)), "edit_as_read": edited.parsed.dump()}
+    as_read = edited.spec.arguments.masked(edited.parsed.dump())
+    judged: dict[str, Any] = {"asks_of_edit": list(map(asdict, asks)), "edit_as_read": as_read}
     return ticket._replace(request=await store.database.offload(store.ledger.revise, request, **judged))
 
 
@@ -128,4 +129,6 @@ def _with_arguments_of(request: ApprovalRequest, call: ValidCall) -> ValidCall:
     if edit is None and call.parsed.dump() != original:
         message = "The tool no longer reads these arguments as they were approved."
         raise Refused(ToolResult.failure("blocked", message, rule=request.rule))
+    if edit is not None:  # a JSON Schema's password is plain text, unlike a SecretStr
+        call.invocation.sent.reported = call.spec.arguments.masked(call.parsed.dump())
     return call

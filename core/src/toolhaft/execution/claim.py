@@ -74,7 +74,9 @@ class Claim:
             return replace(result, request=result.request or request)
         if request.edit is not None:
             told = rewritten_note(self._call, json.dumps(request.shown_edit, ensure_ascii=False))
-            result = replace(result.noted(f"A reviewer changed the arguments to {told}"), edited_args=request.edit)
+            result = replace(
+                result.noted(f"A reviewer changed the arguments to {told}"), edited_args=request.shown_edit
+            )
         recorded = await self._record(result, _RECORD_DELAYS)
         return replace(result, request=result.request or recorded)
 

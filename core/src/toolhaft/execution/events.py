@@ -30,6 +30,8 @@ class Event:
     user: str | None = None
     run_name: str | None = None
     tags: Sequence[str] = ()
+    prompt: str | None = field(default=None, repr=False)
+    """The user's request, if the host has set it."""
     time: float = field(default_factory=time.time)
     data: Mapping[str, Any] = field(default_factory=dict)
 
@@ -57,6 +59,7 @@ class Event:
             user=ctx.user,
             run_name=ctx.run_name,
             tags=tuple(ctx.tags),
+            prompt=ctx.prompt,
             data=data,
         )
 
@@ -68,7 +71,7 @@ Listener: TypeAlias = Callable[[Event], object]
 class AuditTrail:
     """A listener that appends each event to a JSON Lines file, which only its owner can read.
 
-    Results are left out unless `results` is set.
+    Prompts are left out, and so are results unless `results` is set.
     """
 
     def __init__(self, path: str | os.PathLike[str], *, results: bool = False) -> None:
@@ -77,7 +80,7 @@ class AuditTrail:
         self._append(b"")  # a path that cannot be written is an error now, not a lost event later
 
     def __call__(self, event: Event) -> None:
-        line = {"version": 1, **{name: getattr(event, name) for name in Event.__slots__}}
+        line = {"version": 1, **{name: getattr(event, name) for name in Event.__slots__ if name != "prompt"}}
         line["data"] = {key: value for key, value in event.data.items() if self.results or key != "result"}
         self._append(to_json(line, fallback=str) + b"\n")
 

@@ -189,6 +189,11 @@ class ApprovalRequest:
         """How many times the executor has put the request to its reviewers anew, as after an edit."""
         return int(self.details.get("revision", 0))
 
+    @property
+    def settlements(self) -> list[dict[str, Any]]:
+        """What people found when its outcome was unknown: each an `outcome`, `reviewer`, `note` and time `at`."""
+        return list(self.details.get("settlements", ()))
+
     def with_details(self, **changes: Any) -> ApprovalRequest:
         return replace(self, details_json=json.dumps(self.details | changes, default=str))
 
@@ -213,7 +218,8 @@ class ApprovalRequest:
             "votes": [{"reviewer": vote.reviewer, "roles": list(vote.roles)} for vote in self.votes],
             "approvals_missing": self.approvals_missing,
             "can_remember": self.can_remember,
-            "decision": self.decision and self.decision.to_dict(),
+            "decision": self.decision and self.decision.to_dict() | {"edited_args": self.shown_edit},
+            "settlements": self.settlements,
             "result": result and {"ok": result.ok, "kind": result.error and result.error.kind, "text": result.text},
         }
 

@@ -78,6 +78,7 @@ class Store:
     def requests(
         self,
         *,
+        id: Choice = None,
         status: Status | Collection[Status] | None = None,
         tenant: Choice = None,
         tool: Choice = None,
@@ -92,7 +93,7 @@ class Store:
         """Requests, newest first. Each filter takes one value or several; `before` is a `created_at`."""
         filters = {
             "tenant": tenant, "tool": tool, "user_id": user, "run_id": run_id, "thread_id": thread_id,
-            "call_id": call_id,
+            "call_id": call_id, "id": id,
         }  # fmt: skip
         where, values = _matching(filters)
         if status is not None:
@@ -135,8 +136,12 @@ class Store:
         *,
         note: str = "",
         reviewer: str | None = None,
+        seen: ApprovalRequest | None = None,
     ) -> ApprovalRequest:
-        """Say what became of a call whose outcome is unknown. After `not_run` it may be resumed once more."""
+        """Say what became of a call whose outcome is unknown. After `not_run` it may be resumed once more.
+
+        It raises `ApprovalAlreadyDecided` if someone has settled the request since it was as `seen`.
+        """
         if outcome not in ("succeeded", "failed", "not_run"):
             raise ToolUsageError(f"the outcome is succeeded, failed or not_run, not {outcome!r}")
         text = f"The call was interrupted. {reviewer or 'An operator'} found that it {outcome}. {note}".strip()
@@ -145,6 +150,13 @@ class Store:
             request = rows.read(execute, request_id, self.database.name)
             if request.status != "running":
                 raise ApprovalAlreadyDecided(f"request {request_id} is {request.status}; its outcome is not unknown")
+            if seen and seen.settlements != request.settlements:
+                raise ApprovalAlreadyDecided(f"request {request_id} has been settled and started again; read it again")
+            entries = [
+                *request.settlements,
+                {"outcome": outcome, "reviewer": reviewer, "note": note, "at": time.time()},
+            ]
+            rows.update(execute, request_id, details=request.with_details(settlements=entries).details_json)
             if outcome == "not_run":
                 lifetime = request.expires_at - (request.decided_at or request.created_at)
                 rows.update(execute, request_id, status="approved", parked=1, expires_at=time.time() + lifetime)

@@ -87,7 +87,7 @@ class Gate(Action):
         decision = result.request and result.request.decision
         if result.error and not (decision and decision.approved):
             raise Failed(f"its gate got no usable decision: {result.error.message}") from result.error.exception
-        if edited := result.edited_args or (decision and decision.edited_args):
+        if edited := (decision and decision.edited_args) or result.edited_args:
             try:
                 scope.edits = self._edits(scope, before, edited)
             except FlowError as error:  # it fitted when the gate was passed, and the validators have changed since
