@@ -56,6 +56,8 @@ class NativeTool:
     """The exceptions by which the tool speaks to its framework or the model. They count as outputs."""
     needs: Sequence[str] = ()
     """The parameters that only a run of its framework can fill."""
+    confirm: bool = False
+    """Its framework has each call approved, and so must an import."""
     return_direct: bool = False
     port: ApprovalPort | None = None
     """Stands in when the executor has no port."""
@@ -77,6 +79,7 @@ class NativeTool:
         def call_sync(arguments: dict[str, Any], ctx: ToolContext) -> ToolOutput:
             return _Passage(self, self.run, is_imported=True).blocking(arguments, ctx)
 
+        options.setdefault("confirm", self.confirm)
         return self.spec(call if is_async(self.run) else call_sync, **options)
 
 
