@@ -34,6 +34,7 @@ list: $(READY)
 
 docs: $(READY)
 	"$(TOOLS)/python" scripts/generate_docs.py
+	"$(TOOLS)/python" scripts/build_site.py
 
 run: $(READY)
 	@$(ENVIRONMENT) .venvs/run-$(FRAMEWORK) --run $(FRAMEWORK) toolhaft-testing

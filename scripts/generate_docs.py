@@ -43,7 +43,7 @@ def frameworks_page() -> Iterator[str]:
             plugins[agent.parents[1].name] = tomllib.loads(file.read_text("utf-8") if file.exists() else "")
     yield f"# Frameworks\n\n{NOTICE}\n"
     yield (
-        "Each plugin passes the [conformance suite](../guides/testing.md#the-conformance-suite) through its framework's real "
+        "Each plugin passes the [conformance suite](../extending/conformance.md) through its framework's real "
         "agent loop, but for the gaps that it declares here. The model is scripted. Where a framework cannot pause, "
         "the model reads `pending`, or the port waits. `claude_agent` and `mcp` are driven by a small test host, as "
         "their real hosts are other programs. [Promises](../concepts/security.md) 1, 2, 4, 5 and 6 have no exceptions.\n"

@@ -28,3 +28,10 @@ def test_links_lead_to_files(page):
         r"\]\((?!https?:)([^)#\s]+)(?:#[\w-]*)?\)", re.sub(r"(?s)```.*?```", "", page.read_text("utf-8"))
     )
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_troubleshooting_quotes_real_messages():
+    sources = "".join(path.read_text("utf-8") for path in ROOT.glob("core/src/**/*.py"))
+    quoted = re.findall(r"^### `(.+)`$", (ROOT / "docs/guides/troubleshooting.md").read_text("utf-8"), re.MULTILINE)
+    assert quoted
+    assert [text for text in quoted if text not in sources.replace("{status}", "pending")] == []
