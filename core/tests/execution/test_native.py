@@ -229,3 +229,31 @@ def test_a_tool_that_needs_its_framework_is_refused_on_import_and_export():
 def test_a_native_tool_in_place_of_ours_names_the_way_in():
     with pytest.raises(ToolUsageError, match="govern or import_tools"):
         ToolRegistry([Own("say", str)])
+
+
+def test_events_are_streamed_in_step_with_the_tool_and_redacted_like_progress():
+    class Scrub(Policy):
+        def rewrite_progress(self, call, progress):
+            return progress._replace(message=progress.message.replace("secret", "[key]"))
+
+    seen = []
+
+    async def proceed(checked, emit):
+        for data in ({"n": 1}, {"key": "secret"}):
+            await emit(("event", data), data)
+            seen.append("went on")
+        return "done"
+
+    async def consume():
+        async for each in governed(None, policies=[Scrub()]).bridge.call_streaming({}, "c1", proceed):
+            seen.append(each)
+
+    asyncio.run(consume())
+    assert seen[:-1] == [("event", {"n": 1}), "went on", '{"key": "[key]"}', "went on"]
+    assert seen[-1].output == "done"
+
+
+def test_a_registry_takes_the_tools_of_a_governed_toolset():
+    box = Box()
+    box.governed_tools = [governed(str)]
+    assert ToolRegistry([box]).names == ["say"]

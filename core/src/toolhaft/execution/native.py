@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import asyncio
 import inspect
+import json
 import re
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, ValuesView
+from collections.abc import AsyncGenerator, Callable, Collection, Iterator, Mapping, Sequence, ValuesView
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Unpack
@@ -16,6 +18,8 @@ from toolhaft.errors import NotStarted, ToolDefinitionError, ToolError, ToolUsag
 from toolhaft.execution import gate
 from toolhaft.execution.bridge import Bridge
 from toolhaft.execution.executor import Executor
+from toolhaft.execution.invocation import Invocation
+from toolhaft.execution.rewriting import rewritten_note
 from toolhaft.plugins import call_hook, export_tools, plugin_hooks
 from toolhaft.schema import SchemaArguments
 from toolhaft.tools import File, ToolContext, ToolOptions, ToolOutput, ToolRegistry, ToolResult, ToolSpec, json_form
@@ -44,8 +48,11 @@ class NativeTool:
 
     name: str
     description: str
-    schema: Mapping[str, Any]
-    """What the model may send. Other arguments are refused, unless it has `additionalProperties`."""
+    schema: Mapping[str, Any] | Callable[[], Mapping[str, Any]]
+    """What the model may send, or a function that gives it on first use.
+
+    Other arguments are refused, unless it has `additionalProperties`.
+    """
     governed: Callable[[NativeBridge], Any]
     """Builds the framework's tool that looks like this one, and calls it through the bridge."""
     run: Callable[[dict[str, Any], ToolContext], Any]
@@ -65,10 +72,13 @@ class NativeTool:
     def spec(self, func: Callable[..., Any], **options: Unpack[ToolOptions]) -> ToolSpec:
         """A tool with this one's name, description and schema, and `func` for its function."""
         name = re.sub(r"[^A-Za-z0-9_-]", "_", self.name)[:64]
-        is_composed = self.schema.keys() & {"$ref", "allOf", "anyOf", "oneOf"}
-        schema = SchemaArguments(name, lambda: {"additionalProperties": bool(is_composed), **self.schema})
+        schema = SchemaArguments(name, self._closed_schema)
         options.setdefault("return_direct", self.return_direct)
         return ToolSpec.from_schema(name=name, description=self.description, schema=schema, func=func, **options)
+
+    def _closed_schema(self) -> dict[str, Any]:
+        schema = self.schema() if callable(self.schema) else self.schema
+        return {"additionalProperties": bool(schema.keys() & {"$ref", "allOf", "anyOf", "oneOf"}), **schema}
 
     def imported(self, **options: Unpack[ToolOptions]) -> ToolSpec:
         """The tool for any framework, whatever it `needs`."""
@@ -189,14 +199,50 @@ class NativeBridge(Bridge):
 
     async def call(self, arguments: Any, native: Any, proceed: Callable[[dict[str, Any]], Any]) -> Outcome:
         """Take one call through the executor, which awaits `proceed(checked arguments)` if the tool may run."""
-        return await self._through(arguments, native, _Passage(self._governed.tool, proceed, is_async=True))
+        return await self._through(
+            arguments, self._invocation(native), _Passage(self._governed.tool, proceed, is_async=True)
+        )
 
     def call_sync(self, arguments: Any, native: Any, proceed: Callable[[dict[str, Any]], Any]) -> Outcome:
         """`call`, for blocking code and a blocking `proceed`."""
-        return run_blocking(self._through(arguments, native, _Passage(self._governed.tool, proceed)))
+        return run_blocking(self._through(arguments, self._invocation(native), _Passage(self._governed.tool, proceed)))
 
-    async def _through(self, arguments: Any, native: Any, passage: _Passage) -> Outcome:
-        invocation = self._invocation(native)
+    @property
+    def may_rewrite(self) -> bool:
+        """Whether a policy may change or withhold a result. Pieces of it must then not be streamed ahead of it."""
+        policies = self.executor.rules.of_tool(self.spec)
+        return bool(policies.rewriters or policies.wrappers)
+
+    async def call_streaming(
+        self, arguments: Any, native: Any, proceed: Callable[[dict[str, Any], Callable[..., Any]], Any]
+    ) -> AsyncGenerator[Any, None]:
+        """`call`, giving each event of the tool as it happens, and last the `Outcome`.
+
+        `proceed(checked arguments, emit)` awaits `emit(event, data)`, which returns once the event is dealt with.
+        `data` is what the event reports. It is redacted like progress, and if that changes it, its text is the event.
+        """
+        invocation, events = self._invocation(native), asyncio.Queue[Any]()
+
+        async def emit(event: Any, data: Any = None) -> None:
+            assert invocation.execution
+            if data is not None and (call := invocation.execution.call).policies.progress_rewriters:
+                text = data if isinstance(data, str) else json.dumps(json_form(data, fallback=str), ensure_ascii=False)
+                event = event if (told := rewritten_note(call, text)) == text else told
+            events.put_nowait(event)
+            await events.join()
+
+        passage = _Passage(self._governed.tool, lambda checked: proceed(checked, emit), is_async=True)
+        task = asyncio.create_task(self._through(arguments, invocation, passage))
+        task.add_done_callback(events.put_nowait)
+        try:
+            while (event := await events.get()) is not task:
+                yield event
+                events.task_done()
+        finally:
+            task.cancel()
+        yield task.result()
+
+    async def _through(self, arguments: Any, invocation: Invocation, passage: _Passage) -> Outcome:
         extras = {**invocation.given.extras, self._governed.key: passage}
         invocation.given = ToolContext(extras=extras).over(invocation.given)
         return passage.outcome(await gate.handle(invocation, arguments, self.strict))

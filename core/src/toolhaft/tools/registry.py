@@ -19,7 +19,9 @@ class ToolRegistry:
         self._specs: dict[str, ToolSpec] = {}
         self._portable: dict[str, ToolSpec] = {}
         for each in tools:
-            self.add(each)
+            # What `govern` makes of a framework's toolset lists its tools under this name.
+            for member in getattr(each, "governed_tools", (each,)):
+                self.add(member)
 
     @classmethod
     def from_object(cls, owner: object) -> ToolRegistry:
