@@ -37,8 +37,9 @@ docs: $(READY)
 	"$(TOOLS)/python" scripts/build_site.py
 
 run: $(READY)
-	@$(ENVIRONMENT) .venvs/run-$(FRAMEWORK) --run $(FRAMEWORK) toolhaft-testing
+	@$(ENVIRONMENT) .venvs/run-$(FRAMEWORK) toolhaft-policy toolhaft-testing --run $(FRAMEWORK)
 	@.venvs/run-$(FRAMEWORK)/bin/toolhaft run examples/support_desk/tools.py "$$PROMPT" --framework $(FRAMEWORK) \
+		--policy examples/support_desk/policy.yaml --user sam --role support \
 		$(if $(MODEL),--model "$(MODEL)",--script examples/support_desk/script.json) \
 		$(if $(MODEL_URL),--model-url "$(MODEL_URL)")
 run: export PROMPT ?= Order A1001 arrived broken. Please refund it.

@@ -48,12 +48,12 @@ class Place:
     def toolhaft(self, *arguments, **options):
         return self.run(self.python.with_name("toolhaft"), *arguments, **options)
 
-    def refund(self, framework, typed="y\n", **options):
+    def refund(self, framework, typed="y\n", flags=(), **options):
         """Take a copy of the example support desk through a framework."""
-        for name in ("tools.py", "script.json"):
+        for name in ("tools.py", "script.json", "policy.yaml"):
             (self.folder / name).write_bytes((ROOT / "examples" / "support_desk" / name).read_bytes())
         arguments = ("run", "tools.py", "Refund A1001.", "--framework", framework, "--script", "script.json")
-        return self.toolhaft(*arguments, typed=typed, **options)
+        return self.toolhaft(*arguments, *flags, typed=typed, **options)
 
 
 @pytest.fixture(scope="session")

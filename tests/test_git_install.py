@@ -1,4 +1,4 @@
-"""Installs from a git URL, and runs the main job on the plugin that `toolhaft new-plugin` writes."""
+"""Installs from a git URL or wheels, and runs the main job on the plugin that `toolhaft new-plugin` writes."""
 
 import shutil
 import subprocess
@@ -7,7 +7,8 @@ import sys
 import pytest
 from projects import ROOT, Project
 
-FOLDERS = ("core", "plugins/testing")
+PLUGINS = ("testing", "policy", "toolbox", "flow", "mcp", "inbox")
+FOLDERS = ("core", "openapi", *(f"plugins/{name}" for name in PLUGINS))
 
 
 @pytest.fixture(scope="module")
@@ -21,13 +22,22 @@ def urls(tmp_path_factory):
     return [f"git+{repository.as_uri()}#subdirectory={folder}" for folder in FOLDERS]
 
 
-@pytest.mark.parametrize("installer", ["pip", "uv"])
-def test_a_git_install_runs_the_support_desk(new_place, urls, installer):
+@pytest.mark.parametrize("installer", ["pip", "uv", "wheels"])
+def test_an_install_outside_the_checkout_runs_the_support_desk_under_its_policy(new_place, urls, installer):
     place = new_place()
-    getattr(place, installer)("install", "--no-compile", *urls)
+    if installer == "wheels":
+        place.install(*(f"toolhaft-{name}" for name in PLUGINS))
+    else:
+        getattr(place, installer)("install", "--no-compile", *urls)
     place.toolhaft("new-plugin", "acme")
     place.uv("install", Project.at(place.folder / "toolhaft-acme").build_wheel(place.folder))
-    assert "Refunded 249.00 on A1001." in place.refund("acme").stdout
+
+    done = place.refund("acme", flags=("--policy", "policy.yaml", "--role", "support"))
+    assert "Refunded 249.00 on A1001." in done.stdout
+    assert "A voucher may be for at most 20." in done.stderr
+    assert "[redacted email]" in done.stderr and "ann@example.org" not in done.stderr
+    assert place.toolhaft("doctor").stdout == "No problems found.\n"
+    place.run(place.python, "-c", "import toolhaft.toolbox")
 
 
 def test_a_new_plugin_passes_the_conformance_suite_and_the_linters(new_place):

@@ -12,13 +12,14 @@ from toolhaft import Ask, ToolError, tool
 @dataclass
 class Order:
     item: str
+    customer: str
     paid: Decimal
     refunded: Decimal = Decimal(0)
 
 
 ORDERS = {
-    "A1001": Order("Espresso machine", Decimal("249.00")),
-    "A1002": Order("Milk jug", Decimal("18.50")),
+    "A1001": Order("Espresso machine", "ann@example.org", Decimal("249.00")),
+    "A1002": Order("Milk jug", "bob@example.org", Decimal("18.50")),
 }
 NEEDS_APPROVAL_ABOVE = 100
 
@@ -33,6 +34,12 @@ def look_up_order(order_id: str) -> Order:
     if order_id not in ORDERS:
         raise ToolError(f"There is no order {order_id}.")
     return ORDERS[order_id]
+
+
+@tool
+def give_voucher(order_id: str, amount: Annotated[int, Field(gt=0)]) -> str:
+    """Send the customer a voucher, as an apology."""
+    return f"A voucher for {amount} is on its way to {look_up_order(order_id).customer}."
 
 
 def large_order(args) -> Ask | bool:
