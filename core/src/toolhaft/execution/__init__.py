@@ -37,6 +37,7 @@ from toolhaft.execution.replies import assistant_messages
 from toolhaft.execution.resolve import HeldCall, resolve_calls
 from toolhaft.execution.stop_reasons import arguments_in, checked_object, stop_reason_of
 from toolhaft.execution.tickets import Verdict
+from toolhaft.execution.tokens import TokenSource
 from toolhaft.execution.unknown_caller import SenderContext, refuse_unless_bound
 from toolhaft.execution.validation import ValidCall
 from toolhaft.execution.wrapping import require_members, with_methods, wrap_member
@@ -63,6 +64,7 @@ __all__ = [
     "Reading",
     "RunLimits",
     "SenderContext",
+    "TokenSource",
     "ValidCall",
     "Verdict",
     "arguments_in",

@@ -42,7 +42,7 @@ class ExecutionTimeoutError(HTTPExecutionError):
 
 
 class RequestNotSent(HTTPExecutionError, NotStarted):
-    """A tool's call failed before anything reached the server, so its approval can be used again."""
+    """A tool's call failed before anything reached the server, or with a 401, so its approval can be used again."""
 
 
 class AuthenticationError(HTTPExecutionError):

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from functools import partial
 from inspect import isawaitable
 from typing import Any, Protocol, TypeAlias
 
 import httpx
 
 from toolhaft.errors import ConfigError
+from toolhaft.execution import TokenSource
 from toolhaft.openapi.errors import AuthenticationError
 from toolhaft.openapi.http.exchange import EXTENSION, exchange_of, with_query_value
 from toolhaft.tools import ToolContext
 
 Applied: TypeAlias = httpx.Request | Awaitable[httpx.Request]
 Secret: TypeAlias = str | Callable[[ToolContext], str | Awaitable[str | None] | None]
-"""A value, or a function of the call's context, sync or async, that gives each user's own."""
+"""A value, or a function of the call's context, sync or async, that gives each user's own, such as a `TokenSource`."""
 
 
 class RequestProvider(Protocol):
@@ -68,6 +70,9 @@ class _SecretProvider:
                 raise AuthenticationError(f"The request was not sent: this user's credential {problem}.")
             keep_secret(request, secret.strip())  # one read from a file ends in a line break
             self._put(request, secret.strip())
+            if isinstance(self._secret, TokenSource):
+                exchange = exchange_of(request)
+                exchange.on_unauthorized.append(partial(self._secret.replacement, exchange.ctx, secret))
             return request
 
         return then(self._secret(exchange_of(request).ctx) if callable(self._secret) else self._secret, finish)

@@ -8,11 +8,11 @@ import time
 from collections.abc import Awaitable
 from dataclasses import dataclass, field
 from inspect import isawaitable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import httpx
 
-from toolhaft.errors import ToolhaftError
+from toolhaft.errors import NotStarted, ToolhaftError
 from toolhaft.execution import is_pause_signal, settle
 from toolhaft.openapi.errors import AuthenticationError
 from toolhaft.openapi.http.redaction import SENSITIVE_NAME
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from toolhaft.openapi.auth.providers import RequestProvider
     from toolhaft.openapi.document.models import Operation
 
+T = TypeVar("T")
 EXTENSION = "toolhaft"
 
 logger = logging.getLogger("toolhaft.openapi")
@@ -38,11 +39,11 @@ class ApiCallState:
     timeout: float
     max_response_bytes: int
     sent: bool = False
-    """Whether any of its requests may have reached the server."""
+    """Whether any of its requests may have been acted on."""
     secrets: set[str] = field(default_factory=set)
     """Values to strike from replies and errors. A provider adds to it."""
     on_unauthorized: list[Any] = field(default_factory=list)
-    """A provider's functions to call after a 401. If one returns True, the request is sent once more."""
+    """A provider's functions to call after a 401, sync or async. If one gives a true value, the request is resent."""
 
     async def authorized(self, request: httpx.Request, deadline: float | None = None) -> httpx.Request:
         """A copy with credentials, so that the request which middleware holds never has any."""
@@ -66,13 +67,24 @@ class ApiCallState:
             self.secrets.update(value for name, value in added if SENSITIVE_NAME.search(name))
         return signed
 
+    async def renew(self, deadline: float) -> bool:
+        """Tell the providers of a 401, and say whether one of them now has another credential."""
+        renewed = False
+        for renew in self.on_unauthorized:
+            if isawaitable(answer := renew()):
+                answer = await settle(_in_time(answer, deadline - time.monotonic()))
+            renewed |= bool(answer)
+        return renewed
 
-async def _in_time(applied: Awaitable[httpx.Request], seconds: float) -> httpx.Request:
+
+async def _in_time(applied: Awaitable[T], seconds: float) -> T:
     try:
         async with asyncio.timeout(seconds):
             return await applied
     except TimeoutError:
         raise AuthenticationError("The request was not sent: its credentials did not come in time.") from None
+    except NotStarted as error:  # an earlier request of this call may have been sent
+        raise AuthenticationError(str(error)) from None
 
 
 def _secrets_in(name: str, value: str, unsigned: httpx.Request) -> list[str]:

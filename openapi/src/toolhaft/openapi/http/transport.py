@@ -38,10 +38,12 @@ class Transport:
         renewed = False
         for _ in range(MAX_REDIRECTS):
             exchange.on_unauthorized.clear()
+            sent_before = exchange.sent
             response = await self._once(await exchange.authorized(request, deadline), exchange, deadline)
             location = response.headers.get("location") if response.status_code // 100 == 3 else None
-            # A 401 means that the server did nothing, so even a write may go again.
-            if response.status_code == 401 and not renewed and sum(each() for each in exchange.on_unauthorized):
+            if response.status_code == 401:  # the server did nothing, so even a write may go again
+                exchange.sent = sent_before
+            if response.status_code == 401 and not renewed and await exchange.renew(deadline):
                 renewed = True
             elif location and (following := _redirected(request, response.status_code, location)):
                 if request.method not in READ_METHODS and following.method != request.method:

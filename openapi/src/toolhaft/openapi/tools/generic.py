@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Collection
+from typing import Any, TypeAlias
 
 from toolhaft.errors import InvalidArguments
 from toolhaft.openapi.document.models import Operation
@@ -14,6 +14,9 @@ from toolhaft.openapi.tools.endpoints import Endpoints
 from toolhaft.openapi.tools.typed import ToolFactory
 from toolhaft.schema import SchemaArguments
 from toolhaft.tools import ToolContext, ToolSpec
+
+Among: TypeAlias = Collection[Operation] | None
+"""The operations that may be shown, or None for all."""
 
 GENERIC_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 _PART_BYTES = 50_000
@@ -46,6 +49,11 @@ def _metadata(method: str | None) -> dict[str, Any]:
     return {"source": "openapi", "method": method, **of_no_operation, "read_only": method in (None, "GET")}
 
 
+def _prefix(ctx: ToolContext, own_name: str) -> str:
+    """In a prefixed registry, an operation is known by its prefixed name."""
+    return ctx.tool_name.removesuffix(own_name) if ctx.tool_name.endswith(own_name) else ""
+
+
 class GenericHTTPToolFactory:
     """Tools for the operations in `index`. Each call becomes a call of its operation's typed tool."""
 
@@ -64,9 +72,7 @@ class GenericHTTPToolFactory:
     def _http_tool(self, method: str) -> ToolSpec:
         def route(arguments: dict[str, Any], ctx: ToolContext) -> tuple[ToolSpec, dict[str, Any]]:
             bound, parsed = self._endpoints.resolve(method, arguments)
-            # In a prefixed registry, the operation is known by its prefixed name.
-            prefix = ctx.tool_name.removesuffix(method) if ctx.tool_name.endswith(method) else ""
-            return self._factory.generic_target(bound.operation, prefix), parsed.values
+            return self._factory.generic_target(bound.operation, _prefix(ctx, method)), parsed.values
 
         return ToolSpec.from_schema(
             name=method,
@@ -86,7 +92,7 @@ class GenericHTTPToolFactory:
                 name=func.__name__,
                 description=description,
                 schema=schema,
-                func=lambda arguments: func(**arguments),
+                func=lambda arguments, ctx: func(**arguments, among=self._offered(ctx, _prefix(ctx, func.__name__))),
                 idempotent=True,
                 dispatcher=True,
                 metadata=_metadata(None),
@@ -113,28 +119,41 @@ class GenericHTTPToolFactory:
             tool(self.list_tags, "List the tags that group the operations, with their counts.", _object([])),
         ]
 
+    def _offered(self, ctx: ToolContext, prefix: str) -> Among:
+        """All but the operations that a policy denies this caller, whatever the arguments."""
+        if not ctx.executor.policies:
+            return None
+        targets = {each: self._factory.plain_target(each, prefix) for each in self._index.operations}
+        return {each for each, target in targets.items() if ctx.executor.offered([target], ctx)}
+
     def search_operations(
-        self, query: str, limit: int = 10, tag: str | None = None, method: str | None = None
+        self, query: str, limit: int = 10, tag: str | None = None, method: str | None = None, *, among: Among = None
     ) -> list[dict[str, Any]]:
         return [
             self._brief(hit.operation) | ({"supplies": hit.supplies} if hit.supplies else {})
-            for hit in self._index.search(query, int(limit), method=method, tag=tag)
+            for hit in self._index.search(query, int(limit), method=method, tag=tag, among=among)
         ]
 
     def list_operations(
-        self, tag: str | None = None, method: str | None = None, limit: int = 50, offset: int = 0
+        self,
+        tag: str | None = None,
+        method: str | None = None,
+        limit: int = 50,
+        offset: int = 0,
+        *,
+        among: Among = None,
     ) -> dict[str, Any]:
-        found = self._index.list_operations(tag, method)
+        found = [each for each in self._index.list_operations(tag, method) if among is None or each in among]
         end = int(offset + limit)
         more = {"next_offset": end} if end < len(found) else {}
         return {"total": len(found), **more, "operations": [self._brief(each) for each in found[int(offset) : end]]}
 
-    def list_tags(self) -> dict[str, int]:
-        return self._index.tags()
+    def list_tags(self, *, among: Among = None) -> dict[str, int]:
+        return (self._index if among is None else OperationIndex(among)).tags()
 
-    def describe_operation(self, operation_id: str, part: str | None = None) -> dict[str, Any]:
-        if (operation := self._index.get(operation_id)) is None:
-            near = ", ".join(hit.operation.name for hit in self._index.search(operation_id, 5))
+    def describe_operation(self, operation_id: str, part: str | None = None, *, among: Among = None) -> dict[str, Any]:
+        if (operation := self._index.get(operation_id)) is None or (among is not None and operation not in among):
+            near = ", ".join(hit.operation.name for hit in self._index.search(operation_id, 5, among=among))
             raise InvalidArguments([(("operation_id",), "no such operation" + (near and f"; the nearest: {near}"))])
         if part:
             return {"part": part, "schema": self._factory.converter.part(operation, part, _PART_BYTES)}

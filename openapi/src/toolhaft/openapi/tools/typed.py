@@ -82,10 +82,14 @@ class ToolFactory:
 
     def generic_target(self, operation: Operation, prefix: str) -> ToolSpec:
         """The tool that a generic call of `operation` becomes."""
+        return self.bind(operation).copies.applied_to(self.plain_target(operation, prefix))
+
+    def plain_target(self, operation: Operation, prefix: str) -> ToolSpec:
+        """That tool, without the rules of the host's copies."""
         bound, name = self.bind(operation), f"{prefix}{operation.name}"[:64]
         if name not in bound.targets:
             bound.targets[name] = self._tool(ToolSpec, bound, name)
-        return bound.copies.applied_to(bound.targets[name])
+        return bound.targets[name]
 
     def _tool(self, kind: type[ToolSpec], bound: BoundOperation, name: str) -> ToolSpec:
         operation = bound.operation
@@ -175,8 +179,8 @@ class BoundOperation(SchemaArguments):
             try:
                 return tool_value(await executor.send(self.operation, built, exchange))
             except HTTPExecutionError as error:
-                if exchange.sent or error.status_code:
+                if exchange.sent or error.status_code not in (None, 401):
                     raise
-                raise RequestNotSent(str(error)) from error
+                raise RequestNotSent(str(error), error.status_code) from error
 
         return executor.either_way(send())
