@@ -5,7 +5,7 @@ import json
 import ssl
 
 import httpx2
-from mcp import Client
+from mcp import Client, MCPError
 
 from toolhaft.integrations.mcp import mcp_server
 from toolhaft.testing import UserAgent
@@ -19,7 +19,10 @@ async def answer(client, call):
     except ValueError:
         call["function"]["arguments"] = "{}"  # providers refuse a history that holds anything but JSON
         return "The arguments are not JSON.", []
-    text, *media = (await client.call_tool(call["function"]["name"], arguments)).content
+    try:
+        text, *media = (await client.call_tool(call["function"]["name"], arguments)).content
+    except MCPError as error:
+        return json.dumps(error.error.data), []
     return text.text, [attachment(block) for block in media]
 
 

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from toolhaft.integrations.mcp.elicitation import ElicitationApproval
     from toolhaft.integrations.mcp.http import http_app
     from toolhaft.integrations.mcp.imported import ImportedTools
+    from toolhaft.integrations.mcp.oauth import OAuthResource
     from toolhaft.integrations.mcp.server import INTEGRATION, MCPIntegration, MCPTool, mcp_server, server_of
     from toolhaft.integrations.mcp.wire import content_of, definition_of
 
@@ -16,6 +17,7 @@ __all__ = [
     "ImportedTools",
     "MCPIntegration",
     "MCPTool",
+    "OAuthResource",
     "content_of",
     "definition_of",
     "http_app",
@@ -26,6 +28,7 @@ __all__ = [
 _HOMES = {
     "ElicitationApproval": "elicitation",
     "ImportedTools": "imported",
+    "OAuthResource": "oauth",
     "content_of": "wire",
     "definition_of": "wire",
     "http_app": "http",

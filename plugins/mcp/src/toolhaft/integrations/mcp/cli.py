@@ -2,29 +2,34 @@
 
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from toolhaft.cli import command_executor, load_source, note, policy_options, source_options, store_option
+from toolhaft.integrations.mcp.listening import Listening, http_options, serve_app
+from toolhaft.integrations.mcp.login_command import login, logout
+from toolhaft.integrations.mcp.protect.command import protect
 
 if TYPE_CHECKING:
     from mcp.server import Server
+    from toolhaft import ToolRegistry
     from toolhaft.approval import ApprovalDecision, ApprovalRequest
-
-_TOKEN = "TOOLHAFT_MCP_TOKEN"
 
 
 @click.group()
 def mcp() -> None:
-    """Serve tools to MCP clients."""
+    """Serve tools to MCP clients, and guard the servers that they use."""
+
+
+mcp.add_command(login)
+mcp.add_command(logout)
+mcp.add_command(protect)
 
 
 @mcp.command()
 @click.argument("source")
-@click.option("--http", is_flag=True, help=f"Serve streamable HTTP on 127.0.0.1, not stdio. The token is in {_TOKEN}.")
-@click.option("--port", metavar="N", type=click.IntRange(0, 65535), help="For --http: 8000, or 0 for any free port.")
+@http_options
 @click.option(
     "--approve",
     type=click.Choice(["store", "client"]),
@@ -43,10 +48,14 @@ def mcp() -> None:
 @store_option
 @policy_options
 @source_options
-def serve(source: str, http: bool, port: int | None, **options: Any) -> None:
+def serve(source: str, http: Listening | None, **options: Any) -> None:
     """Serve the tools in SOURCE. The executor validates each call and enforces approval."""
-    if http or port is not None:
-        _serve_http(source, 8000 if port is None else port, options)
+    if http:
+        server = _server(source, **options)
+
+        from toolhaft.integrations.mcp.http import unguarded_app
+
+        serve_app(unguarded_app(server), http)
         return
     import asyncio
 
@@ -54,23 +63,6 @@ def serve(source: str, http: bool, port: int | None, **options: Any) -> None:
 
     wire = StdioWire()
     asyncio.run(wire.serve(_server(source, **options)))
-
-
-def _serve_http(source: str, port: int, options: dict[str, Any]) -> None:
-    import secrets
-
-    # Taken out of the environment, so that no tool's child process inherits it.
-    given = os.environ.pop(_TOKEN, "").strip()
-    token, server = given or secrets.token_urlsafe(32), _server(source, **options)
-
-    from toolhaft.integrations.mcp.http import http_app, listen, serve_http
-
-    app = http_app(server, token)
-    with listen(port) as listener:
-        note(f"Serving at http://127.0.0.1:{listener.getsockname()[1]}/mcp")
-        if not given:
-            note(f"{_TOKEN} is not set, so this run has its own token. Send: Authorization: Bearer {token}")
-        serve_http(app, listener)
 
 
 def _server(source: str, approve: str, wait: float, name: str, store: str | None, **options: Any) -> Server[Any]:
@@ -84,8 +76,24 @@ def _server(source: str, approve: str, wait: float, name: str, store: str | None
                 note(f"{request.tool} waits for a decision: toolhaft approvals show|approve|deny {request.id}")
             return await super().request(request)
 
-    if not (registry := load_source(source, **options).for_target(TARGET)):
+    if not (registry := _load(source, options).for_target(TARGET)):
         raise click.ClickException("the source has no tool that may be served over MCP")
     port = ElicitationApproval() if approve == "client" else Announcing(store, wait)
     executor = command_executor(port, store)
-    return mcp_server(executor.offered(registry), executor=executor, name=name)
+    return mcp_server(registry, executor=executor, name=name)
+
+
+def _load(source: str, options: dict[str, Any]) -> ToolRegistry:
+    from toolhaft import use_context
+    from toolhaft.integrations.mcp.nesting import inherited_environment
+    from toolhaft.integrations.mcp.sources import endpoints_in
+
+    endpoints = endpoints_in(source, {name: value for name, value in options.items() if value}) or []
+    if any(each.command and not each.settings for each in endpoints):
+        # A client sets the variables that a server needs on the entry that now starts us.
+        options = {**options, "env": inherited_environment()}
+    if not any(each.url for each in endpoints):
+        return load_source(source, **options)
+    caller = command_executor(None, None).host_context()
+    with use_context(tenant=caller.tenant, user=caller.user):  # whose login lists a remote server's tools
+        return load_source(source, **options)

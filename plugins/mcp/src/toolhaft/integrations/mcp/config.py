@@ -12,6 +12,8 @@ from toolhaft.integrations.mcp.endpoint import Endpoint
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?(?P<name>[^}]+?)(?::-(?P<default>[^}]*))?\}")
 _TYPES = ("stdio", "http", "streamablehttp", "sse")
+URL_KEYS = ("url", "serverUrl", "httpUrl")
+TYPE_KEYS = ("type", "transport")
 
 
 def servers_in(document: Mapping[str, Any]) -> Any:
@@ -44,7 +46,7 @@ def endpoints_of(servers: Any, origin: str) -> list[Endpoint]:
 
 def _endpoint(name: str, entry: Mapping[str, Any]) -> Endpoint:
     command = _setting(entry, "command", str, "text")
-    url = next(filter(None, (_setting(entry, key, str, "text") for key in ("url", "serverUrl", "httpUrl"))), "")
+    url = next(filter(None, (_setting(entry, key, str, "text") for key in URL_KEYS)), "")
     kind = re.sub("[-_]", "", _setting(entry, "type", str, "text") or _setting(entry, "transport", str, "text")).lower()
     if bool(command) == bool(url):
         raise ConfigError("it needs either a command or a url")
@@ -70,15 +72,19 @@ def _endpoint(name: str, entry: Mapping[str, Any]) -> Endpoint:
     url = _text(url, "url")
     if not url.lower().startswith(("http://", "https://")):
         raise ConfigError("its url must start with http:// or https://")
-    sse = kind == "sse" if kind else url.partition("?")[0].rstrip("/").endswith("/sse")
     return Endpoint(
         name=name,
         url=url,
         headers=_table(entry, "headers"),
-        sse=sse,
+        sse=is_sse(kind, url),
         confirm=confirm,
         disabled_tools=disabled_tools,
     )
+
+
+def is_sse(kind: str, url: str) -> bool:
+    """Whether a server of this type, which may be empty, speaks the older transport."""
+    return kind.lower() == "sse" if kind else url.partition("?")[0].rstrip("/").endswith("/sse")
 
 
 def _setting(entry: Mapping[str, Any], key: str, kind: type, expected: str) -> Any:

@@ -15,7 +15,7 @@ from toolhaft.integrations.mcp import sdk
 from toolhaft.integrations.mcp.endpoint import Endpoint
 from toolhaft.integrations.mcp.listing import is_read_only
 from toolhaft.integrations.mcp.replies import name_of
-from toolhaft.integrations.mcp.session import Session, close_sessions
+from toolhaft.integrations.mcp.session import UNAUTHORIZED, Session, close_sessions
 from toolhaft.integrations.mcp.wire import with_details
 
 _PARSE_ERROR = -32700
@@ -24,6 +24,13 @@ _DOUBT = "It may have acted on the request."
 
 class NoLongerReadOnly(NotStarted):
     """The call was let through as a read, and the server has since stopped saying that it is one."""
+
+    tool: dict[str, Any]
+    """The tool's entry as it now is."""
+
+
+class Unauthorized(NotStarted):
+    """The server answered 401, and so did nothing."""
 
 
 class Connection:
@@ -56,9 +63,11 @@ class Connection:
     ) -> dict[str, Any]:
         async with self._using() as session:
             if name not in self.tools:
-                raise NotStarted(f"{self._server} has restarted, and no longer has the tool {name!r}.")
+                raise NotStarted(f"{self._server} no longer has the tool {name!r}, or not for this user.")
             if only_if_read_only and not is_read_only(self.tools[name]):
-                raise NoLongerReadOnly(f"{self._server} has restarted, and its tool {name!r} is no longer read-only.")
+                changed = NoLongerReadOnly(f"{self._server} no longer marks its tool {name!r} as read-only.")
+                changed.tool = self.tools[name]
+                raise changed
             try:
                 return await session.outcome(session.client.call_tool(name, arguments, progress_callback=on_progress))
             except asyncio.CancelledError:
@@ -82,7 +91,8 @@ class Connection:
         session = latest[0]
         await session.settled.wait()
         if session.client is None:
-            raise NotStarted(f"{self._server} cannot be reached: {session.problem}.")
+            failure = Unauthorized if session.refusal == 401 else NotStarted
+            raise failure(f"{self._server} cannot be reached: {session.problem}.")
         return session
 
     @asynccontextmanager
@@ -102,6 +112,8 @@ class Connection:
                 session.retire()
 
     def _failure(self, error: Exception, session: Session) -> Exception:
+        if sdk.message_of(error) == UNAUTHORIZED:
+            return Unauthorized(f"{self._server} did not accept the credentials (HTTP 401), so the call was not made.")
         unknown, gone = sdk.is_unknown_session(error), sdk.is_disconnection(error)
         # Servers answer a session that they no longer know with 400 or 404.
         session.broken |= unknown or gone or session.refusal in (400, 404)

@@ -24,5 +24,9 @@ class Endpoint:
     confirm: Any = None
     """None if nobody has chosen."""
     disabled_tools: Sequence[str] = ()
+    secrets: Sequence[str] = ()
+    """What to strike from all that the server says."""
+    settings: str = ""
+    """The real path of the settings file that it is from, if any."""
     problem: str = ""
     """What is wrong with its entry in a settings file, if it cannot be used."""

@@ -1,58 +1,40 @@
-"""Serves streamable HTTP to callers on this machine that hold the token."""
+"""Serves a server of the SDK's as streamable HTTP."""
 
 from __future__ import annotations
 
-import hmac
-import re
-import socket
+import json
 from typing import Any
 
-import uvicorn
-from starlette.datastructures import Headers
-from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mcp.server import Server
+from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
+from mcp.server.auth.provider import AccessToken
 from mcp.server.transport_security import TransportSecuritySettings
 from toolhaft.errors import ConfigError
+from toolhaft.integrations.mcp.access import CALLER, Guard
+from toolhaft.integrations.mcp.oauth import OAuthResource
 
-_LOOPBACK = [name + port for name in ("127.0.0.1", "localhost", "[::1]") for port in ("", ":*")]
 _MAX_BODY_BYTES = 16 * 1024 * 1024
 
 
-def http_app(server: Server[Any], token: str) -> ASGIApp:
-    """An ASGI app at `/mcp`. A request needs `Authorization: Bearer TOKEN`, a loopback Host, and no foreign Origin."""
-    if not re.fullmatch(r"[!-~]+", token):
-        raise ConfigError("the token must be printable ASCII, with no spaces, and not empty")
-    security = TransportSecuritySettings(
-        allowed_hosts=_LOOPBACK, allowed_origins=[f"http://{host}" for host in _LOOPBACK]
-    )
+def http_app(server: Server[Any], token: str | None = None, *, oauth: OAuthResource | None = None) -> ASGIApp:
+    """An ASGI app at `/mcp`, for programs on this machine that hold `token`, or for the users that `oauth` admits."""
+    if (token is None) == (oauth is None):
+        raise ConfigError("http_app takes either a token or oauth=")
+    return Guard(unguarded_app(server), oauth or token)
+
+
+def unguarded_app(server: Server[Any]) -> ASGIApp:
+    """For behind a `Guard`, which checks the token, the Host and the Origin."""
+    security = TransportSecuritySettings(enable_dns_rebinding_protection=False)
     inner = server.streamable_http_app(transport_security=security, max_request_body_size=_MAX_BODY_BYTES)
-    refusal = PlainTextResponse(
-        "Send the server's token as Authorization: Bearer.", 401, {"WWW-Authenticate": "Bearer"}
-    )
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        await (inner if scope["type"] == "lifespan" or _holds(token, scope) else refusal)(scope, receive, send)
+        if caller := scope.get(CALLER):
+            # The SDK lets only the client that opened a session use it.
+            owner = json.dumps([caller.tenant, caller.user])
+            scope["user"] = AuthenticatedUser(AccessToken(token="", client_id=owner, scopes=[]))
+        await inner(scope, receive, send)
 
     return app
-
-
-def _holds(token: str, scope: Scope) -> bool:
-    scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
-    return scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(), token.encode())
-
-
-def listen(port: int) -> socket.socket:
-    try:
-        listener = socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        raise ConfigError(f"cannot listen on port {port}: {error.strerror}") from None
-    # asyncio leaves Nagle's algorithm on for a socket that it did not make, which costs 40 ms a call.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
-def serve_http(app: ASGIApp, listener: socket.socket) -> None:
-    config = uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=2)
-    uvicorn.Server(config).run([listener])

@@ -10,21 +10,38 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent import futures
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
-from toolhaft import ToolRegistry, ToolSpec
+from toolhaft import ToolRegistry, ToolSpec, current_context
 from toolhaft.errors import ConfigError, IntegrationError, ToolError, ToolhaftError
 from toolhaft.integrations.mcp.connection import Connection
+from toolhaft.integrations.mcp.credentials import credential_of, credentials_by_server
 from toolhaft.integrations.mcp.endpoint import Endpoint
+from toolhaft.integrations.mcp.nesting import marks_for
+from toolhaft.integrations.mcp.pool import Pool
+from toolhaft.integrations.mcp.redaction import secrets_in
 from toolhaft.integrations.mcp.sdk import httpx
 from toolhaft.integrations.mcp.session import CLOSE_SECONDS, submit
 from toolhaft.integrations.mcp.sources import OPENAPI_KEY, OPENAPI_OPTIONS
 from toolhaft.integrations.mcp.specs import ServerTools, specs_of
 
-_OPTIONS = ("confirm", "connect_timeout", "cwd", "env", "headers", "max_tools", "notify", "timeout")
+_OPTIONS = (
+    "confirm",
+    "connect_timeout",
+    "credentials",
+    "cwd",
+    "env",
+    "headers",
+    "max_connections",
+    "max_tools",
+    "notify",
+    "timeout",
+)
 _TIMEOUT_SECONDS = 300
 _CONNECT_SECONDS = 60
 _PROBE_SECONDS = 10
+_MAX_CONNECTIONS = 32
 
 
 class ImportedTools(ToolRegistry):
@@ -50,7 +67,7 @@ class ImportedTools(ToolRegistry):
 
     def close(self) -> None:
         """Disconnect, and stop the servers that were started. A later call connects again."""
-        _close([server.connection for server in self._servers])
+        _close([server.pool for server in self._servers])
 
     def __enter__(self) -> Self:
         return self
@@ -63,8 +80,8 @@ def _nothing() -> None:
     pass
 
 
-def _close(connections: Sequence[Connection]) -> None:
-    futures.wait([submit(connection.close()) for connection in connections], CLOSE_SECONDS)
+def _close(pools: Sequence[Pool]) -> None:
+    futures.wait([submit(pool.close()) for pool in pools], CLOSE_SECONDS)
 
 
 def import_tools(endpoints: Sequence[Endpoint], options: Mapping[str, Any]) -> ImportedTools | None:
@@ -74,20 +91,25 @@ def import_tools(endpoints: Sequence[Endpoint], options: Mapping[str, Any]) -> I
     notify: Callable[[str], object] = options.get("notify") or logging.getLogger("toolhaft").warning
     timeout = options.get("timeout", _TIMEOUT_SECONDS)
     # A call that waits for a hung server to be replaced keeps half of its time.
-    patience = options.get("connect_timeout", _CONNECT_SECONDS), min(_PROBE_SECONDS, (timeout or _TIMEOUT_SECONDS) / 2)
-    connections: list[Connection] = []
+    probe = min(_PROBE_SECONDS, (timeout or _TIMEOUT_SECONDS) / 2)
+    connect = partial(Connection, connect_timeout=options.get("connect_timeout", _CONNECT_SECONDS), probe_timeout=probe)
+    if type(limit := options.get("max_connections", _MAX_CONNECTIONS)) is not int or limit < 1:
+        raise ConfigError("max_connections must be a whole number above 0")
+    credentials = credentials_by_server(options.get("credentials"), endpoints)
+    pools: list[Pool] = []
     failures: list[ToolhaftError] = []
     for endpoint in endpoints:
         try:
-            connections.append(Connection(_with_options(endpoint, options), *patience))
+            ready = _with_options(endpoint, options)
+            pools.append(Pool(ready, credential_of(ready, credentials.get(ready.name)), connect, limit))
         except ConfigError as error:
             failures.append(error)
     try:
         servers = []
-        for connection, connecting in [(each, submit(each.connect())) for each in connections]:
+        for pool, connecting in [(each, submit(each.list_tools(current_context()))) for each in pools]:
             try:
                 connecting.result()
-                servers.append(ServerTools(connection, timeout, notify))
+                servers.append(ServerTools(pool, timeout, notify))
             except ToolError as error:
                 failures.append(IntegrationError(str(error)))
         if not servers:
@@ -99,7 +121,7 @@ def import_tools(endpoints: Sequence[Endpoint], options: Mapping[str, Any]) -> I
         # A tool's name does not depend on which of the other servers is up.
         return ImportedTools(servers, prefixed=len(endpoints) > 1)
     except BaseException:
-        _close(connections)
+        _close(pools)
         raise
 
 
@@ -110,13 +132,16 @@ def _with_options(endpoint: Endpoint, options: Mapping[str, Any]) -> Endpoint:
     chosen = "confirm" in options or confirm is not None
     if chosen and not (isinstance(confirm, bool) or confirm == "writes" or callable(confirm)):
         raise ConfigError(f"MCP server {endpoint.name!r}: confirm is true, false, 'writes' or a rule")
-    return replace(
+    headers = _sendable({**endpoint.headers, **options.get("headers", {})}, endpoint.name)
+    endpoint = replace(
         endpoint,
         env={**endpoint.env, **options.get("env", {})},
-        headers=_sendable({**endpoint.headers, **options.get("headers", {})}, endpoint.name),
+        headers=headers,
+        secrets=secrets_in(headers),
         cwd=os.path.abspath(options.get("cwd") or endpoint.cwd or "."),  # a restart may follow a chdir
         confirm=confirm,
     )
+    return replace(endpoint, env={**endpoint.env, **marks_for(endpoint)})
 
 
 def _sendable(headers: Mapping[str, Any], server: str) -> dict[str, str]:

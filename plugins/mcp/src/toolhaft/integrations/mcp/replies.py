@@ -7,6 +7,7 @@ So it is handed a result that always passes, with the real one in `_meta`.
 from __future__ import annotations
 
 import json
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -27,8 +28,22 @@ class Replies(ObjectReceiveStream[Any]):
     def __init__(self, stream: Any, ended: Callable[[], None]) -> None:
         self._stream = stream
         self._ended = ended
+        self._inserted: deque[Any] = deque()
+        self._waiting: anyio.CancelScope | None = None
+
+    def insert(self, message: dict[str, Any]) -> None:
+        """Deliver a message as if the server had sent it."""
+        self._inserted.append(sdk.message_from(json.dumps(message)))
+        if self._waiting:
+            self._waiting.cancel()
 
     async def receive(self) -> Any:
+        while not self._inserted:
+            with anyio.CancelScope() as self._waiting:
+                return await self._from_server()
+        return self._inserted.popleft()
+
+    async def _from_server(self) -> Any:
         try:
             received = await self._stream.receive()
         except anyio.EndOfStream:

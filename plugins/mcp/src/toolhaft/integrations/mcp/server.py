@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import math
 from collections.abc import AsyncIterator, Iterable
 from contextlib import aclosing, asynccontextmanager
+from functools import cache
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -21,8 +23,9 @@ from toolhaft import (
     ToolSpec,
 )
 from toolhaft.execution import Bridge, mint_id
+from toolhaft.integrations.mcp.access import CALLER
 from toolhaft.integrations.mcp.elicitation import ServedCall, current_served_call
-from toolhaft.integrations.mcp.sdk import IS_V2
+from toolhaft.integrations.mcp.sdk import IS_V2, ProtocolError
 from toolhaft.integrations.mcp.wire import answer_of, definition_of
 from toolhaft.tools import ToolLike
 
@@ -30,6 +33,9 @@ if TYPE_CHECKING:
     from mcp.server import HandlerResult, ServerRequestContext
 
 TARGET = "mcp"
+# Claude Code puts a longer result in a file, unless its tool declares a size. It allows no more than this.
+_SIZE_FIELD, _MAX_DECLARED_CHARS = "anthropic/maxResultSizeChars", 500_000
+_ROOM_FOR_NOTES = 2_000
 
 
 class Served(Protocol):
@@ -52,7 +58,14 @@ class MCPTool:
 
     @property
     def definition(self) -> types.Tool:
-        return definition_of(self.spec)
+        limit = (self.spec.max_result_chars or self.executor.max_result_chars) + _ROOM_FOR_NOTES
+        return definition_of(self.spec).model_copy(update={"meta": {_SIZE_FIELD: int(min(limit, _MAX_DECLARED_CHARS))}})
+
+    def is_offered(self, ctx: ToolContext) -> bool:
+        """False if a policy denies this caller the tool, whatever the arguments."""
+        return not self.executor.policies or bool(
+            self.executor.offered([self.spec], self.executor.host_context().over(ctx))
+        )
 
     async def call(self, request: ServerRequestContext[Any], params: types.CallToolRequestParams) -> HandlerResult:
         served_call = ServedCall(request, params.input_responses or {}, asyncio.get_running_loop(), {})
@@ -99,7 +112,9 @@ class MCPIntegration(IntegrationBase):
 
     def bind_context(self, native: Any) -> ToolContext:
         # A request's id is the client's to reuse, so the executor mints the call's.
-        return ToolContext(run_id=_run_id(native), extras={TARGET: native})
+        if (caller := _caller(native)) is None:
+            return ToolContext(run_id=_run_id(native), extras={TARGET: native})
+        return caller.replace(run_id=_run_id(native), extras={TARGET: native, CALLER: caller})
 
 
 INTEGRATION = MCPIntegration()
@@ -107,10 +122,16 @@ INTEGRATION = MCPIntegration()
 _process_run = mint_id()
 
 
+def _caller(request: ServerRequestContext[Any]) -> ToolContext | None:
+    return getattr(request.request, "scope", {}).get(CALLER)
+
+
 def _run_id(request: ServerRequestContext[Any]) -> str:
-    """A connection is a run. Over HTTP that is a session, or the app's life where the protocol has no sessions."""
+    """A connection is a run. Over HTTP that is a session, or one caller's calls where the protocol has none."""
     run = request.lifespan_context if isinstance(request.lifespan_context, str) else _process_run
     session = request.request.headers.get("mcp-session-id") if request.request else None
+    if caller := _caller(request):
+        session = ascii((session, caller.tenant, caller.user))
     # Whoever holds a session's id can use the session, so only a digest reaches the store.
     return sha256(f"{run}{session}".encode()).hexdigest()[:24] if session else run
 
@@ -126,18 +147,25 @@ def server_of(tools: Iterable[Served], name: str) -> Server[str]:
         raise IntegrationError("serving needs mcp>=2.3, and 1.x is installed; serve from an environment of its own")
     listed = {tool.spec.portable_name: tool for tool in tools}
     by_name = {tool.spec.name: tool for tool in listed.values()} | listed
-    listing: list[types.Tool] = []
 
-    async def list_tools(request: object, params: object) -> types.ListToolsResult:
-        listing[:] = listing or [definition_of(tool.spec) for tool in listed.values()]
-        return types.ListToolsResult(tools=listing)
+    @cache
+    def definition(name: str) -> types.Tool:
+        return tool.definition if isinstance(tool := listed[name], MCPTool) else definition_of(tool.spec)
+
+    def offered(ctx: ToolContext) -> list[str]:
+        return [name for name, tool in listed.items() if not isinstance(tool, MCPTool) or tool.is_offered(ctx)]
+
+    async def list_tools(request: ServerRequestContext[str], params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[definition(name) for name in offered(INTEGRATION.bind_context(request))])
 
     async def call_tool(request: ServerRequestContext[str], params: types.CallToolRequestParams) -> HandlerResult:
         if tool := by_name.get(params.name):
             return await tool.call(request, params)
         # An invented name has no executor of its own, so the first tool's listeners hear of it.
         executor = next((tool.executor for tool in listed.values() if isinstance(tool, MCPTool)), None) or Executor()
-        return answer_of(executor.unknown_tool(params.name, list(listed), INTEGRATION.bind_context(request)))
+        ctx = INTEGRATION.bind_context(request)
+        failure = json.loads(executor.unknown_tool(params.name, offered(ctx), ctx).text)
+        raise ProtocolError(types.INVALID_PARAMS, failure["error"]["message"], failure)
 
     server = Server(
         name,

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import atexit
+import json
+import logging
 import sys
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
@@ -22,17 +24,20 @@ from toolhaft.errors import ToolError
 from toolhaft.execution import PerProcess
 from toolhaft.integrations.mcp import sdk
 from toolhaft.integrations.mcp.endpoint import Endpoint
+from toolhaft.integrations.mcp.redaction import redacted
 from toolhaft.integrations.mcp.replies import Replies, as_written, name_of
 
 T = TypeVar("T")
 
 CLOSE_SECONDS = 10
+UNAUTHORIZED = "Toolhaft's call was answered with HTTP 401."
+_THREAD = "toolhaft-mcp"
 _MAX_PAGES = 1000
 
 
 def _started_loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="toolhaft-mcp", daemon=True).start()
+    threading.Thread(target=loop.run_forever, name=_THREAD, daemon=True).start()
     return loop
 
 
@@ -55,6 +60,26 @@ def _close_at_exit() -> None:
     if _open.peek():
         with suppress(TimeoutError):
             submit(close_sessions()).result(CLOSE_SECONDS)
+
+
+def _without_secrets(record: logging.LogRecord) -> bool:
+    """The SDK and its HTTP client log what a server sends."""
+    if record.threadName == _THREAD and (
+        secrets := [secret for each in _open.get() for secret in each.endpoint.secrets]
+    ):
+        trace = f"\n{logging.Formatter().formatException(record.exc_info)}" if record.exc_info else ""
+        record.msg, record.args, record.exc_info = redacted(record.getMessage() + trace, secrets), (), None
+    return True
+
+
+for _name in (
+    "mcp.client.sse",
+    "mcp.client.stdio",
+    "mcp.client.streamable_http",
+    "httpcore.http11",
+    "httpcore2.http11",
+):
+    logging.getLogger(_name).addFilter(_without_secrets)
 
 
 class Session:
@@ -146,7 +171,7 @@ class Session:
             cause: Any = error
             while isinstance(cause, BaseExceptionGroup):
                 cause = cause.exceptions[0]
-            self.problem = self._explain(cause, self.endpoint)
+            self.problem = redacted(self._explain(cause, self.endpoint), self.endpoint.secrets)
 
     @asynccontextmanager
     async def _transport(self) -> AsyncIterator[Any]:
@@ -156,7 +181,8 @@ class Session:
                 self.retire()
 
         async with self._streams(self.endpoint) as streams:
-            yield Replies(streams[0], ended), streams[1]
+            self._replies = Replies(streams[0], ended)
+            yield self._replies, streams[1]
 
     @asynccontextmanager
     async def _streams(self, endpoint: Endpoint) -> AsyncIterator[Any]:
@@ -167,26 +193,34 @@ class Session:
             async with stdio_client(process, errlog=sys.__stderr__ or sys.stderr) as streams:
                 yield streams
         elif endpoint.sse:
-            async with sse_client(endpoint.url, dict(endpoint.headers)) as streams:
+            async with sse_client(endpoint.url, dict(endpoint.headers), httpx_client_factory=self._http) as streams:
                 yield streams
         else:
             # The tool's own timeout limits the wait for an answer.
-            timeout = sdk.httpx.Timeout(30, read=None)
-            http = sdk.httpx.AsyncClient(
-                headers=endpoint.headers, timeout=timeout, event_hooks={"response": [self._note]}
-            )
-            http.send = partial(self._note_unsent, http.send)
+            http = self._http(headers=dict(endpoint.headers), timeout=sdk.httpx.Timeout(30, read=None))
             async with http, streamable_http_client(endpoint.url, http_client=http) as streams:
                 yield streams
 
-    async def _note_unsent(self, send: Callable[..., Awaitable[Any]], request: Any, **options: Any) -> Any:
-        """The SDK reports a refused connection as it does one that broke after the request was sent."""
+    def _http(self, headers: Any = None, timeout: Any = None, auth: Any = None) -> Any:
+        http = sdk.httpx.AsyncClient(headers=headers, timeout=timeout, event_hooks={"response": [self._note]})
+        http.send = partial(self._send, http.send)
+        return http
+
+    async def _send(self, send: Callable[..., Awaitable[Any]], request: Any, **options: Any) -> Any:
+        """The SDK reports a call that was turned away as it does one that broke after it was sent."""
         try:
-            return await send(request, **options)
+            response = await send(request, **options)
         except (sdk.httpx.ConnectError, sdk.httpx.ConnectTimeout):
             self.sent_nothing = self.users == 1 and _is_call(request)
             self.broken = True  # so that no other call joins, and is taken for unsent
             raise
+        if not (response.status_code == 401 and _is_call(request)):
+            return response
+        # Only this call fails. Some versions of the SDK would end the others too, which may be running.
+        await response.aclose()
+        error = {"code": -32000, "message": UNAUTHORIZED}
+        self._replies.insert({"jsonrpc": "2.0", "id": json.loads(request.content)["id"], "error": error})
+        return sdk.httpx.Response(202, request=request)
 
     async def _note(self, response: Any) -> None:
         if response.request.method == "POST":
@@ -195,7 +229,9 @@ class Session:
     def _explain(self, error: BaseException, endpoint: Endpoint) -> str:
         """The cause, in words that hold no URL or header."""
         if status := error.response.status_code if isinstance(error, sdk.httpx.HTTPStatusError) else self.refusal:
-            return f"it answered HTTP {status}" + ("; check the token in its headers" if status in (401, 403) else "")
+            self.refusal = status
+            advice = "; check the token in its headers or credentials, or run `toolhaft mcp login` with its URL"
+            return f"it answered HTTP {status}" + (advice if status in (401, 403) else "")
         if endpoint.command and sdk.is_disconnection(error):
             return "it exited before it answered; see what it wrote to standard error"
         if endpoint.command and isinstance(error, OSError):

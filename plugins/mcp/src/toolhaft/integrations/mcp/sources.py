@@ -8,6 +8,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -92,7 +93,8 @@ def _file(path: Path) -> list[Endpoint] | None:
         if OPENAPI_KEY.search(text):
             return None
         raise ConfigError(f"{path} is not valid JSON: {error}") from None
-    return _configured(document, str(path)) if isinstance(document, dict) else None
+    endpoints = _configured(document, str(path)) if isinstance(document, dict) else None
+    return endpoints and [replace(each, settings=os.path.realpath(path)) for each in endpoints]
 
 
 def _configured(document: Mapping[str, Any], origin: str) -> list[Endpoint] | None:

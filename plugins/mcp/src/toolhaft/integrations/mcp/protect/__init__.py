@@ -1,0 +1,1 @@
+"""Rewrites a client's settings so that each of its servers is started through `toolhaft mcp wrap`."""
