@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from toolhaft.compression.context import mentioned
+from toolhaft.compression.context import interest
 from toolhaft.compression.digest import shorten
 from toolhaft.compression.draft import CONTINUE, Draft, Output
 from toolhaft.compression.history import FRAMING
@@ -37,14 +37,14 @@ def shorten_evenly(draft: Draft, positions: Iterable[int], saving: int) -> None:
         parts += [(output.tokens, position, output) for output in draft.outputs(position) if output.text]
         if not (view.calls or view.results or position in draft.protected):
             parts.append((draft.tokens(position), position, None))
-    hot = mentioned(draft)
+    hot = interest(draft)
     parts.sort(key=lambda part: part[:2])
     room = sum(part[0] for part in parts) - saving
     for done, (tokens, position, output) in enumerate(parts):
         share, before = room // (len(parts) - done), draft.size
         if tokens > share and output:
             where = position if draft.recall else None
-            draft.rewrite(output, shorten(output.original, share, draft.count, recall=where, mentioned=hot))
+            draft.rewrite(output, shorten(output.original, share, draft.count, recall=where, interest=hot))
         elif tokens > share:
             shorten_message(draft, position, share)
         room -= tokens - (before - draft.size)

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 
-from toolhaft.compression.context import mentioned, recency, visible
+from toolhaft.compression.context import interest, recency, visible
 from toolhaft.compression.digest import outline_speech
 from toolhaft.compression.digest.bulk import sought_in
 from toolhaft.compression.digest.choice import Excerpt, fill
-from toolhaft.compression.digest.outline import USEFUL, identifiers
+from toolhaft.compression.digest.outline import CUT, USEFUL, identifiers
 from toolhaft.compression.digest.text import INSTRUCTION, STANDING
 from toolhaft.compression.draft import Draft
-from toolhaft.compression.lines import AnsweredCall, Line, Speech, skimmed
-from toolhaft.compression.view import json_text
+from toolhaft.compression.lines import AnsweredCall, Line, Repeated, Speech, skimmed
+from toolhaft.compression.view import Message, json_text
 
 _REACH = 12
 """Turns further back than this many times the note's size leave only the user's words."""
@@ -36,6 +36,10 @@ def omitted(gap: range) -> str:
     return f"[{len(gap)} earlier message{'s' * (len(gap) > 1)} omitted]"
 
 
+def _paragraphs(text: str) -> list[str]:
+    return [part for part in text.split("\n\n") if part]
+
+
 def _worth_carrying(text: str) -> bool:
     return STANDING.search(text) is not None or bool(identifiers(text[:400]))
 
@@ -49,9 +53,11 @@ class Note:
         self._lines: dict[int, list[Excerpt]] = {}
         self._users: list[Excerpt] = []
         self._others: list[Excerpt] = []
+        self._made: dict[tuple[str, str], tuple[str, Repeated]] = {}
         self._said = 0
-        self._heard: set[str] = set()
-        self._hot = mentioned(draft)
+        self._heard = {part for position in draft.requests[1:] for part in _paragraphs(draft.texts(position)[0])}
+        """What the user says again later on."""
+        self._hot = interest(draft)
 
     def write(self) -> list[str]:
         draft, room = self._draft, self._room
@@ -73,19 +79,16 @@ class Note:
         reach, last_reply = _REACH * self._room, True
         if self._boundary > _LONG_RUN and history.size(0, self._boundary) > 3 * reach:
             reach //= 3  # most of the past is beyond any note, so this one says more about less
-        oldest, made = self._boundary, set[tuple[str, str]]()
+        oldest = self._boundary
         for position in islice(folded, draft.detailed):
             oldest, view, scale = position, history.views[position], recency(draft.end - 1 - position)
             lines = self._lines[position] = []
             if view.text and view.role != "user":
                 # The user's next words often answer the latest reply.
                 answered = last_reply and not view.calls
-                lines.append(self._speech(position, scale * (_LAST_REPLY if answered else _REPLY), answered))
+                lines.append(self._speech(view, view.text, scale * (_LAST_REPLY if answered else _REPLY), answered))
                 last_reply = last_reply and bool(view.calls)
-            for asked, text in self._exchanges(position):
-                exchange = draft.cached(AnsweredCall, *asked, text, view.attachments, sought_in(text, self._hot))
-                lines.append(Excerpt(exchange, scale * (_SUPERSEDED if asked in made else 1)))
-                made.add(asked)
+            lines += self._calls(position, scale)
             self._others += lines
             self._add_user(position)
             # One huge result must not hide all that came before it.
@@ -94,6 +97,19 @@ class Note:
         else:
             oldest = self._skim(folded, oldest)
         self._gather_distant(oldest)
+
+    def _calls(self, position: int, scale: float) -> Iterator[Excerpt]:
+        """A line for each result in a message, unless the same call gave it again the next time."""
+        attachments = self._draft.history.views[position].attachments
+        for asked, text in self._exchanges(position):
+            later = self._made.get(asked)
+            if later and later[0] == text and not attachments:
+                later[1].times += 1
+                continue
+            sought = sought_in(text, self._hot.mentioned)
+            line = Repeated(self._draft.cached(AnsweredCall, *asked, text, attachments, sought))
+            self._made[asked] = (text, line)
+            yield Excerpt(line, scale * (_SUPERSEDED if later else 1))
 
     def _exchanges(self, position: int) -> Iterator[tuple[tuple[str, str], str]]:
         """The name and arguments of each call that a message answers, and the result."""
@@ -133,23 +149,27 @@ class Note:
     def _add_user(self, position: int) -> int:
         """Add a message if it is the user's, and says something new. Returns its size, or 0."""
         draft, view = self._draft, self._draft.history.views[position]
-        if view.role != "user" or not view.text or view.text in self._heard:
+        if view.role != "user" or self._heard.issuperset(paragraphs := _paragraphs(view.text)):
             return 0
-        self._heard.add(view.text)
-        scale, size = _USER * max(0.35, recency(draft.end - 1 - position)), draft.tokens(position)
-        if self._boundary - position > draft.detailed and len(view.text) < _SHORT_MESSAGE and not view.attachments:
-            weight = INSTRUCTION if STANDING.search(view.text) else USEFUL
-            excerpt = Excerpt(Line(" ".join(["user:", *view.text.split()]), weight), scale)
+        text, size = view.text, draft.tokens(position)
+        if not self._heard.isdisjoint(paragraphs):
+            runs = groupby(paragraphs, self._heard.__contains__)
+            text = "\n\n".join(CUT if repeated else "\n\n".join(run) for repeated, run in runs)
+            size = draft.count(text)
+        self._heard.update(paragraphs)
+        scale = _USER * max(0.35, recency(draft.end - 1 - position))
+        if self._boundary - position > draft.detailed and len(text) < _SHORT_MESSAGE and not view.attachments:
+            weight = INSTRUCTION if STANDING.search(text) else USEFUL
+            excerpt = Excerpt(Line(" ".join(["user:", *text.split()]), weight), scale)
         else:
-            excerpt = self._speech(position, scale)
+            excerpt = self._speech(view, text, scale)
         self._lines.setdefault(position, []).append(excerpt)
         self._users.append(excerpt)
         self._said += size
         return size
 
-    def _speech(self, position: int, scale: float, answered: bool = False) -> Excerpt:
-        view = self._draft.history.views[position]
-        outline = self._draft.cached(outline_speech, view.text)
+    def _speech(self, view: Message, text: str, scale: float, answered: bool = False) -> Excerpt:
+        outline = self._draft.cached(outline_speech, text, "reasoning" if view.calls else "prose")
         return Excerpt(Speech(view.role, outline, view.attachments, answered=answered), scale, len(view.role) + 3)
 
     def _notes(self) -> Iterator[str]:

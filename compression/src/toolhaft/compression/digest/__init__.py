@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from toolhaft.compression.digest.bulk import HUGE, sought_in
-from toolhaft.compression.digest.choice import Excerpt, fill
+from toolhaft.compression.digest.choice import NO_INTEREST, Excerpt, Interest, fill
+from toolhaft.compression.digest.envelope import unwrap
 from toolhaft.compression.digest.json_data import compact, parse
-from toolhaft.compression.digest.outline import CUT, Outline
+from toolhaft.compression.digest.outline import CUT, Kind, Outline
 from toolhaft.compression.digest.records import JsonOutline
 from toolhaft.compression.digest.text import TextOutline
 
@@ -15,14 +16,15 @@ _MOST_COMPACTION = 10
 
 
 def outline_output(text: str, sought: tuple[str, ...] = ()) -> Outline:
+    text = unwrap(text)
     if (value := parse(text)) is None:
         return TextOutline(text, sought=sought)
     return JsonOutline(value, sought=sought, huge=len(text) > HUGE)
 
 
-def outline_speech(text: str) -> Outline:
+def outline_speech(text: str, kind: Kind) -> Outline:
     value = parse(text)
-    return TextOutline(text, prose=True) if value is None else JsonOutline(value, prose=True)
+    return TextOutline(text, kind) if value is None else JsonOutline(value, kind=kind)
 
 
 def shortened(body: str, recall: int | None = None) -> str:
@@ -38,20 +40,20 @@ def shorten(
     *,
     prose: bool = False,
     recall: int | None = None,
-    mentioned: Mapping[str, float] | None = None,
+    interest: Interest = NO_INTEREST,
 ) -> str:
     """The text within `tokens`, with its cuts marked; at the least, a mark."""
     if (size := count(text)) <= tokens:
         return text
     if not prose and size <= _MOST_COMPACTION * tokens and count(whole := compact(text)) <= tokens:
         return whole
-    sought = sought_in(text, mentioned or {})
-    excerpt = Excerpt(TextOutline(text, prose=True) if prose else outline_output(text, sought))
+    sought = sought_in(text, interest.mentioned)
+    excerpt = Excerpt(TextOutline(text, "request") if prose else outline_output(text, sought))
 
     def written() -> str:
         return excerpt.text() if prose else shortened(excerpt.text(), recall)
 
-    fill([excerpt], tokens, lambda: count(written()), mentioned)
+    fill([excerpt], tokens, lambda: count(written()), interest)
     if excerpt.shown:
         return written()
     # Not even one piece fits, so keep the opening words.

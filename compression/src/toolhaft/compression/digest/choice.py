@@ -4,22 +4,38 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from heapq import heapify, heappop, heappush
 from itertools import islice
-from operator import itemgetter
+from typing import NamedTuple
 
-from toolhaft.compression.digest.outline import Outline, is_identifier
+from toolhaft.compression.digest.outline import Outline, Piece, is_identifier
 
 _ALREADY_SHOWN = 0.06
 _NAMED = 0.7
 """The weight of an id that the conversation names, however deep in a list or a log it lies."""
 _MENTIONED = 0.7
 _ON_TOPIC = 0.7
+_IN_USE = 120
+_A_LINE = 20
+"""A name in use is worth `_IN_USE`, spread over the characters of its piece and these for its place in the text."""
 _WITH_ITS_RECORD = 0.5
 _FEW_RECORDS = 3
 _BREVITY = 0.5
 _NEAR_ENOUGH = 0.98
 _PASSES = 3
 _SHORTEST = 10
+
+
+class Interest(NamedTuple):
+    """What the conversation is about, as words and how much each counts."""
+
+    mentioned: Mapping[str, float] = {}
+    """Any piece with one of these words is worth more."""
+    in_use: Mapping[str, float] = {}
+    """Names that the agent works with, and is likely to type again. One piece that shows each is enough."""
+
+
+NO_INTEREST = Interest()
 
 
 class Excerpt:
@@ -46,15 +62,13 @@ class Excerpt:
         return self._rendered[self.shown]
 
 
-def _worths(
-    excerpts: Sequence[Excerpt], mentioned: Mapping[str, float]
-) -> list[tuple[float, int, int, tuple[str, ...]]]:
-    """Each piece on its own: its worth (negated, to sort first), its excerpt's place, its index, its keys."""
+def _worths(excerpts: Sequence[Excerpt], mentioned: Mapping[str, float]) -> list[tuple[float, int, int, Piece]]:
+    """Each piece on its own: its worth (negated, to sort first), its excerpt's place, its index, itself."""
     worths = []
     for place, excerpt in enumerate(excerpts):
         scale, pieces, boosts = -excerpt.scale, excerpt.outline.pieces, list[float]()
         named, rows = set[int](), dict[str, list[int]]()
-        for index, (weight, _, keys, needs, _, _) in enumerate(pieces):
+        for index, (weight, _, keys, needs, _, _, _) in enumerate(pieces):
             boost = 0.0
             for key in keys:
                 if key in mentioned and mentioned[key] > boost:
@@ -72,7 +86,7 @@ def _worths(
                     boosts[record] = max(boosts[record], mentioned[key])
                     if pieces[record].weight < _NAMED / 2:
                         named.add(record)
-        for index, (weight, length, keys, needs, topics, _) in enumerate(pieces):
+        for index, (weight, length, _, needs, topics, _, _) in enumerate(pieces):
             boost, topical = boosts[index], 0.0
             if needs >= 0 and boosts[needs] * _WITH_ITS_RECORD > boost:
                 boost = boosts[needs] * _WITH_ITS_RECORD
@@ -84,23 +98,39 @@ def _worths(
             # That a plain word came up says little; that an identifier did says much.
             boost = (boost * _MENTIONED + topical * _ON_TOPIC) * (weight**0.5 if weight < 1 else 1)
             worth = weight * (1 + boost) * (40 / (40 + length)) ** _BREVITY
-            worths.append((scale * worth, place, index, keys))
+            worths.append((scale * worth, place, index, pieces[index]))
     return worths
 
 
 def _ranked(
-    excerpts: Sequence[Excerpt], mentioned: Mapping[str, float], visible: Collection[str], longest: float
+    excerpts: Sequence[Excerpt], interest: Interest, visible: Collection[str], longest: float
 ) -> Iterator[tuple[Excerpt, int, int]]:
     """Each winner in turn: its excerpt, how many pieces that excerpt then has, and the characters added."""
-    shown, ranking = set(visible), []
-    for worth, place, index, keys in sorted(_worths(excerpts, mentioned), key=itemgetter(0)):
-        says = keys[1:] if excerpts[place].outline.pieces[index].is_list else keys[:1]
-        if says and shown.issuperset(says):  # better pieces say the same
-            worth *= _ALREADY_SHOWN
-        shown.update(says)
-        ranking.append((worth, place, index))
-    for _, place, index in sorted(ranking, key=itemgetter(0)):
+    shown, (mentioned, in_use) = set(visible), interest
+    for excerpt in excerpts:
+        shown.update(name for index in excerpt.won for name in excerpt.outline.pieces[index].names)
+
+    def news(piece: Piece, scale: float) -> float:
+        fresh = sum([in_use[name] for name in piece.names if name in in_use and name not in shown])
+        return fresh * _IN_USE * math.sqrt(scale) / (_A_LINE + piece.length)
+
+    # A piece only loses worth as others win, so it is weighed again when it comes to the top.
+    queue = [
+        (worth - news(piece, excerpts[place].scale) if in_use and piece.names else worth, place, index, worth, piece)
+        for worth, place, index, piece in _worths(excerpts, mentioned)
+    ]
+    heapify(queue)
+    while queue:
+        before, place, index, worth, piece = heappop(queue)
         excerpt = excerpts[place]
+        says = piece.keys[1:] if piece.is_list else piece.keys[:1]
+        now = worth * _ALREADY_SHOWN if says and shown.issuperset(says) else worth  # better pieces say the same
+        if before < worth:
+            now -= news(piece, excerpt.scale)
+        if now > before:
+            heappush(queue, (now, place, index, worth, piece))
+            continue
+        shown.update(says)
         pieces, won = excerpt.outline.pieces, excerpt.won
         added, length = [], 0 if won else excerpt.overhead
         while index >= 0 and index not in won:
@@ -109,6 +139,7 @@ def _ranked(
             index = pieces[index].needs
         if added and length <= longest:
             won.update(dict.fromkeys(added))
+            shown.update(name for index in added for name in pieces[index].names)
             yield excerpt, len(won), length
 
 
@@ -116,16 +147,16 @@ def fill(
     excerpts: Sequence[Excerpt],
     room: int,
     measure: Callable[[], int],
-    mentioned: Mapping[str, float] | None = None,
+    interest: Interest = NO_INTEREST,
     visible: Collection[str] = (),
 ) -> int:
     """Show the best pieces that keep `measure()` within `room`, and return the measure.
 
-    Values in `mentioned` count for more, by the amount given, and those in `visible` for less.
+    Values of `interest` count for more, and those in `visible` for less.
     """
     longest = math.inf
     for _ in range(_PASSES):
-        size, spare = _search(excerpts, room, measure, _ranked(excerpts, mentioned or {}, visible, longest))
+        size, spare = _search(excerpts, room, measure, _ranked(excerpts, interest, visible, longest))
         for excerpt in excerpts:
             excerpt.secure()
         if spare < _SHORTEST:

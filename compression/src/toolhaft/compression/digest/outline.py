@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Sequence
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 CUT = "…"
+
+Kind = Literal["output", "input", "request", "prose", "reasoning"]
+"""What a text is: a tool's result, its argument (such as a command), a message that is shortened where it stands, one
+that goes into a note, or the words that lead to a call."""
 
 # Weights say how likely a piece is to be needed again. Only their order and ratios matter.
 FAILURE = 1.5
@@ -18,7 +22,9 @@ FILLER = 0.08
 _TOKEN = re.compile(r"[\w#@/][\w#@/.\\+-]{0,300}\w", re.ASCII)
 _PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{3,}")
 _NUMBER = re.compile(r"\d{5,}")
-_IDENTIFYING = re.compile(r"[_@]|\w[/\\]\w.*[/.]|^/\w|\w\w\.[a-z]|[a-z][A-Z]|\d.*[A-Z]|[A-Za-z].*\d|\d{4}|^[A-Z]{5,8}$")
+_IDENTIFYING = re.compile(
+    r"[_@]|\w[/\\]\w.*[/.]|^/\w|\w\w\.[a-z]|\w\.[A-Za-z]{3}|[a-z][A-Z]|\d.*[A-Z]|[A-Za-z].*\d|\d{4}|^[A-Z]{5,8}$"
+)
 
 
 class Piece(NamedTuple):
@@ -32,6 +38,8 @@ class Piece(NamedTuple):
     """The words of its label. It matters more while the conversation uses them."""
     is_list: bool = False
     """Whether its further keys are the items of a list, and all that it says."""
+    names: tuple[str, ...] = ()
+    """The identifiers in a piece of text. Each adds to its worth until some piece shows it."""
 
 
 class Outline(Protocol):

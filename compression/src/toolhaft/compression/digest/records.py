@@ -8,6 +8,7 @@ from collections.abc import Collection
 from functools import lru_cache
 from typing import Any
 
+from toolhaft.compression.digest.envelope import EXIT_CODE
 from toolhaft.compression.digest.json_data import Literal, quote
 from toolhaft.compression.digest.outline import (
     CUT,
@@ -16,6 +17,7 @@ from toolhaft.compression.digest.outline import (
     PLAIN,
     USEFUL,
     VITAL,
+    Kind,
     Piece,
     is_identifier,
     numbers,
@@ -86,8 +88,8 @@ def _as_list(value: dict[str, Any]) -> Any:
 
 
 class JsonOutline:
-    def __init__(self, value: Any, *, prose: bool = False, sought: tuple[str, ...] = (), huge: bool = False) -> None:
-        self._prose, self._sought, self._huge = prose, sought, huge
+    def __init__(self, value: Any, *, kind: Kind = "output", sought: tuple[str, ...] = (), huge: bool = False) -> None:
+        self._kind, self._sought, self._huge = kind, sought, huge
         self.pieces: list[Piece] = []
         self._places: list[tuple[Path, int | None]] = []
         self._value = self._add(value, (), "", 1.0, -1)
@@ -121,7 +123,7 @@ class JsonOutline:
                 for n, item in enumerate(value)
             ]
         if isinstance(value, str) and len(value) > _LONG:
-            text = TextOutline(value, prose=self._prose, sought=self._sought)
+            text = TextOutline(value, self._kind, sought=self._sought)
             for number, piece in enumerate(text.pieces):
                 self.pieces.append(piece._replace(weight=piece.weight * scale * 0.8, needs=needs))
                 self._places.append((path, number))
@@ -129,6 +131,8 @@ class JsonOutline:
                 return text
         written = scalar(value)
         weight, keys = _weight(key, value), tuple[str, ...]()
+        if isinstance(value, Literal) and value != "0" and len(path) == 1 and EXIT_CODE.fullmatch(key):
+            weight = FAILURE
         if isinstance(value, str) and len(value) > 1 and key != "status":
             keys = (str(value), *(numbers(value) if weight >= _AN_IDENTIFIER else _key_topics(value)[:3]))
         if needs >= 0 and weight < _AN_IDENTIFIER:

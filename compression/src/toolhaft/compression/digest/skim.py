@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import islice
 from typing import Any
 
+from toolhaft.compression.digest.envelope import unwrap
 from toolhaft.compression.digest.json_data import parse
 from toolhaft.compression.digest.outline import CUT
 from toolhaft.compression.digest.records import key_weight, scalar
@@ -16,6 +17,7 @@ _LINE = 600
 
 def skim(text: str) -> str:
     """The ids, names and statuses in JSON, or the two ends of any other text, on one line."""
+    text = unwrap(text)
     if (value := parse(text)) is not None:
         return _ends(_skim(value, True, len(text) <= _LONG) or (CUT if value else text), _LINE)
     return _ends(text, 2 * _LONG)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache, partial
 
-from toolhaft.compression.context import mentioned, recency, visible
+from toolhaft.compression.context import interest, recency, visible
 from toolhaft.compression.digest import outline_output, shortened
 from toolhaft.compression.digest.bulk import sought_in
-from toolhaft.compression.digest.choice import Excerpt, fill
+from toolhaft.compression.digest.choice import Excerpt, Interest, fill
 from toolhaft.compression.draft import Draft, Output
 
 _MARK_LENGTH = 40
@@ -27,21 +28,22 @@ class ShrinkResults:
     def __call__(self, draft: Draft) -> None:
         outputs = [output for output in draft.old_outputs(draft.detailed) if not output.text.startswith("[omitted: ")]
         size = sum(output.tokens for output in outputs)
+        hot = cache(partial(interest, draft))  # most cuts shrink nothing
         if size - draft.excess >= min(self.least * size, _MOSTLY_RESULTS * draft.goal):
-            _shrink(draft, outputs, size - draft.excess)
+            _shrink(draft, outputs, size - draft.excess, hot())
             return
         room, largest = draft.goal // 2, max(draft.goal // 10, 100)
         for output in reversed(outputs):
             if output.tokens > largest and draft.excess > 0:
-                _shrink(draft, [output], max(largest, output.tokens - draft.excess))
+                _shrink(draft, [output], max(largest, output.tokens - draft.excess), hot())
             if (room := room - output.tokens) < 0:
                 return
 
 
-def _shrink(draft: Draft, outputs: list[Output], room: int) -> None:
-    hot, excerpts = mentioned(draft), []
+def _shrink(draft: Draft, outputs: list[Output], room: int, hot: Interest) -> None:
+    excerpts = []
     for output in outputs:
-        outline = draft.cached(outline_output, output.original, sought_in(output.original, hot))
+        outline = draft.cached(outline_output, output.original, sought_in(output.original, hot.mentioned))
         excerpts.append(Excerpt(outline, recency(draft.end - 1 - output.position)))
 
     def written(output: Output, excerpt: Excerpt) -> str:
