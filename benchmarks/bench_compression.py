@@ -110,7 +110,7 @@ def quality(table: Table, folder: Path, scorer: dict[str, Any]) -> None:
         score = scorer["evaluate"](by_characters, transcripts, scorer["FIXED"].get(path.stem, scorer["FIXED_DEFAULT"]))
         bad = max(part["over"] + part["invalid"] for part in score.values())
         for work, figure, target in (
-            ("usable recall at 50%", score["50"]["usable"], Target("95 or more", lambda ours, _: ours >= 95)),
+            ("usable recall at 50%", score["50"]["usable"], Target("96 or more", lambda ours, _: ours >= 96)),
             ("usable recall at 25%", score["25"]["usable"], Target("90 or more", lambda ours, _: ours >= 90)),
             ("invalid or over budget, %", bad, Target("0", lambda ours, _: ours == 0)),
             ("cost under prompt caching", score["fixed"]["cost"], Target("90 or less", lambda ours, _: ours <= 90)),

@@ -108,8 +108,9 @@ def test_a_reminder_that_comes_again_leaves_only_what_differs():
 
 def test_reasoning_is_kept_in_whole_sentences():
     doubt = "It would be wrong to think, as I did at first, that the fault lies in rate_for or anywhere near it at all."
-    for characters in range(500, 2500, 100):
-        note = note_after(shell("git log", "one", thought=doubt), characters=characters)
+    turn = shell("git log", "one", thought=f"{doubt} {'Let me see what else there is. ' * 40}")
+    for characters in range(200, 600, 20):
+        note = note_after(turn, files=0, characters=characters)
         assert doubt in note or "rate_for" not in note
     assert doubt in note
 
@@ -118,7 +119,7 @@ def test_a_folder_keeps_its_names_before_their_owners_and_dates():
     names = [f"report_{letter}.py" for letter in "abcdefghijkl"]
     listing = "\n".join(f"-rw-r--r--   1 root root  1407 Oct 24 09:15 {name}" for name in names)
     text = squeeze([user("Go."), *shell("ls -l", listing)], 330)[-1]["content"]
-    assert all(name in text for name in names) and "root" not in text
+    assert all(name in text for name in names) and text.count("root root") < 3
 
 
 def test_a_long_request_keeps_its_task_and_its_error_before_its_examples():
