@@ -80,3 +80,24 @@ def test_a_copy_never_loosens_a_generic_call_or_lets_it_set_a_bound_argument(ser
     assert Executor().run_sync(tools["POST"], generic(1)).error.kind == "denied"
     copies.append(tools["refund"].replace(name="small_refund", bind={"body.amount": 1}))
     assert "small_refund" in call(tools["POST"], generic(99)).error.message and server.seen == []
+
+
+@pytest.mark.parametrize("prefix", ["", "shop_"])
+def test_the_look_up_tools_show_nothing_that_a_policy_denies_the_caller(server, prefix):
+    class FinanceRefunds(Policy):
+        def offers(self, spec, ctx):
+            return spec.name != f"{prefix}refund" or "finance" in ctx.roles
+
+    tools = tools_of(server, DOCUMENT, "generic")
+    tools, executor = tools.prefixed(prefix) if prefix else tools, Executor(policies=[FinanceRefunds()])
+
+    def look_up(name, *roles, **arguments):
+        return executor.run_sync(tools[prefix + name], arguments, ToolContext(roles=roles))
+
+    for roles, shown in [(["finance"], {"refund", "refunds"}), ([], {"refunds"})]:
+        assert {each["operation_id"] for each in look_up("search_operations", *roles, query="refund").value} == shown
+        listed = look_up("list_operations", *roles).value
+        assert ({each["operation_id"] for each in listed["operations"]}, listed["total"]) == (shown, len(shown))
+        assert ("money" in look_up("list_tags", *roles).value) == bool(roles)
+        assert look_up("describe_operation", *roles, operation_id="refund").ok == bool(roles)
+    assert look_up("describe_operation", operation_id="POST /refunds").error.message.endswith("the nearest: refunds")

@@ -109,6 +109,7 @@ def _unwrapper(file: SettingsFile) -> Callable[[Entry], list[Edit]]:
 
 
 def _rewrite(file: SettingsFile, change: Callable[[Entry], list[Edit]], dry_run: bool) -> None:
+    from toolhaft.approval import printable
     from toolhaft.integrations.mcp.protect.entries import LeftAlone, entries_in
     from toolhaft.integrations.mcp.protect.spans import edited, parse
 
@@ -120,14 +121,13 @@ def _rewrite(file: SettingsFile, change: Callable[[Entry], list[Edit]], dry_run:
             problems[number] = reason
     text = edited(file.text, edits)
     for number, (old, new) in enumerate(zip(file.entries, entries_in(text, parse(text)), strict=True)):
-        title = f"{old.name} (in {old.table[1]})" if old.table[0] == "projects" else old.name
+        title = printable(f"{old.name} (in {old.table[1]})" if old.table[0] == "projects" else old.name)
         if number in problems:
             echo(f"{title}: left as it is, since {problems[number]}")
         elif old.raw(old.node) == new.raw(new.node):
             echo(f"{title}: unchanged, and {'guarded' if old.is_guarded else 'not guarded'}")
         else:
-            for line in (f"{title}:", f"  - {_outline(old)}", f"  + {_outline(new)}"):
-                echo(line)
+            echo(f"{title}:\n  - {printable(_outline(old))}\n  + {printable(_outline(new))}")
     if edits and not dry_run:
         echo(f"The old file is kept as {file.replace(text)}. Restart the client.")
         for name in {"TOOLHAFT_HOME", "TOOLHAFT_STORE"} & os.environ.keys():
