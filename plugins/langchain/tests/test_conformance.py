@@ -4,7 +4,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from user_agent import Agent
 
 from toolhaft.integrations.langchain.integration import build_agent
-from toolhaft.testing.conformance import Conformance, UserBuiltConformance
+from toolhaft.testing.conformance import Conformance, GovernedConformance, UserBuiltConformance
 
 
 class TestLangChain(Conformance):
@@ -28,4 +28,8 @@ class TestLangChain(Conformance):
 
 
 class TestUserBuilt(UserBuiltConformance):
+    agent = Agent
+
+
+class TestGoverned(GovernedConformance):
     agent = Agent

@@ -3,6 +3,7 @@
 from uuid import uuid4
 
 from langchain.agents import create_agent
+from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.sqlite import SqliteSaver
 
@@ -19,6 +20,9 @@ class Agent(UserAgent):
 
             return ChatAnthropic(base_url=self.root_url, **settings)
         return ChatOpenAI(base_url=self.run.model_url, use_responses_api=self.wire == "openai_responses", **settings)
+
+    def native(self, functions):
+        return [tool(each) for each in functions]
 
     def build(self, tools):
         self.agent = create_agent(self.model(), tools, system_prompt=self.run.system)

@@ -4,7 +4,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from user_agent import Agent
 
 from toolhaft.integrations.langgraph.agent import build_agent
-from toolhaft.testing.conformance import Conformance, UserBuiltConformance
+from toolhaft.testing.conformance import Conformance, GovernedConformance, UserBuiltConformance
 
 
 class TestLangGraph(Conformance):
@@ -30,3 +30,7 @@ class TestLangGraph(Conformance):
 class TestUserBuilt(UserBuiltConformance):
     agent = Agent
     pauses_without_a_port = True
+
+
+class TestGoverned(GovernedConformance):
+    agent = Agent

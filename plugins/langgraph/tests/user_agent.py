@@ -3,10 +3,11 @@
 from uuid import uuid4
 
 from langchain_core.messages import SystemMessage
+from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.prebuilt import tools_condition
+from langgraph.prebuilt import ToolNode, tools_condition
 
 from toolhaft.integrations.langgraph import tool_node
 from toolhaft.testing import UserAgent
@@ -19,11 +20,13 @@ class Agent(UserAgent):
         return tool_node(self.run.registry, executor=self.run.executor)
 
     def forget_to_export(self, function):
-        from langgraph.prebuilt import ToolNode
-
         return ToolNode([function])
 
+    def native(self, functions):
+        return [tool(each) for each in functions]
+
     def build(self, tools):
+        tools = ToolNode(tools) if isinstance(tools, list) else tools
         settings = {"model": self.run.model, "api_key": self.run.api_key, "streaming": self.run.stream}
         if self.wire == "anthropic":
             from langchain_anthropic import ChatAnthropic

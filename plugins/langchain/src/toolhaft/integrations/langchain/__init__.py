@@ -1,5 +1,6 @@
 """LangChain: Toolhaft tools as `StructuredTool`s, LangChain tools as `ToolSpec`s, and `create_agent` middleware."""
 
+from toolhaft.integrations.langchain.adopted import adopt
 from toolhaft.integrations.langchain.agent import chat_model, final_answer
 from toolhaft.integrations.langchain.calls import TracedBridge
 from toolhaft.integrations.langchain.context import TARGET, NativeCall, Scope, context_of
@@ -24,6 +25,7 @@ __all__ = [
     "Scope",
     "ToolhaftTool",
     "TracedBridge",
+    "adopt",
     "chat_model",
     "context_of",
     "direct_answer",

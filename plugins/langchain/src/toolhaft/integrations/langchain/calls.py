@@ -18,6 +18,13 @@ from toolhaft.integrations.langchain.replies import WATCHER
 from toolhaft.tools import ToolLike, ToolResult
 
 
+def watch_models() -> None:
+    """From now on, check every chat model's replies and requests for broken calls."""
+    WATCHER.install()
+    repair_what_models_are_sent()
+    keep_voided_calls_from_native_tools()
+
+
 class TracedBridge(Bridge):
     """A `Bridge` whose calls LangChain's callbacks see.
 
@@ -29,9 +36,7 @@ class TracedBridge(Bridge):
     ) -> None:
         super().__init__(target, spec, executor, port=port)
         note_export(self.spec.portable_name, self.spec.description)
-        WATCHER.install()
-        repair_what_models_are_sent()
-        keep_voided_calls_from_native_tools()
+        watch_models()
 
     async def trace(
         self, arguments: Any, native: NativeCall, callbacks: CallbackManager | AsyncCallbackManager

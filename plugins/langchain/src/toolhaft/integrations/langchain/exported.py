@@ -2,14 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 _descriptions: dict[str, set[str]] = {}
+_injected: dict[str, set[str]] = {}
+_with_our_results: set[str] = set()
 
 
 def note_export(name: str, description: str) -> None:
     _descriptions.setdefault(name, set()).add(description)
+    _with_our_results.add(name)
+
+
+def note_governed(name: str, description: str, injected: Iterable[str]) -> None:
+    _descriptions.setdefault(name, set()).add(description)
+    _injected.setdefault(name, set()).update(injected)
+
+
+def injected_names(name: str) -> Set[str]:
+    """The arguments of a governed tool that are not the model's to send."""
+    return _injected.get(name, frozenset())
+
+
+def has_our_results(name: str | None) -> bool:
+    """False for a governed tool, whose results are sent as they were before."""
+    return name in _with_our_results
 
 
 def is_exported(name: str | None) -> bool:

@@ -19,7 +19,7 @@ from toolhaft.errors import StoreError
 from toolhaft.execution import left_pending, wrap_member
 from toolhaft.integrations.langchain.context import TARGET, ambient_context
 from toolhaft.integrations.langchain.cut_off import SUPPORTED, void_broken_calls
-from toolhaft.integrations.langchain.exported import Offer, is_exported
+from toolhaft.integrations.langchain.exported import Offer, has_our_results, is_exported
 from toolhaft.integrations.langchain.results import for_chat_completions, tool_message
 from toolhaft.store import ApprovalRequest, open_stores
 from toolhaft.tools import ToolResult
@@ -39,7 +39,7 @@ def _convert_input(original: Callable[..., Any], model: BaseChatModel, *args: An
     messages: list[Any] = _with_open_calls_closed(list(map(_with_json_calls, prompt.messages)))
     # Only OpenAI's models, and those built on them, have this setting.
     if not getattr(model, "use_responses_api", True):
-        messages = for_chat_completions(messages, only=is_exported)
+        messages = for_chat_completions(messages, only=has_our_results)
     return prompt if messages == prompt.messages else ChatPromptValue(messages=messages)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from inspect import Parameter
-from typing import Annotated, Any, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, InjectedToolCallId, Tool
@@ -27,21 +27,36 @@ class Injections:
         self._required: dict[str, bool] = {}
         """Those that the host gives as configurable values."""
         self._from_graph: dict[str, tuple[str, Any]] = {}
-        self.wants_call_id = False
-        if isinstance(tool.args_schema, dict) or (isinstance(tool, Tool) and not tool.args_schema):
-            return
-        model = tool.get_input_schema()
-        fields = getattr(model, "model_fields", {})
-        for name, annotation in get_all_basemodel_annotations(model).items():
-            if name in tool.args or name not in fields:
-                continue
-            markers = {_class_name(each): each for each in (annotation, *get_args(annotation))}
+        self.call_id: str | None = None
+        """The parameter that gets the call's id."""
+        function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
+        annotations = _annotations(function)
+        self.returns_command = any(_class_name(each) == "Command" for each in _members(annotations.get("return")))
+        names, fields = set(tool._injected_args_keys), {}
+        if not (isinstance(tool.args_schema, dict) or takes_text(tool)):
+            fields = getattr(model := tool.get_input_schema(), "model_fields", {})
+            annotations |= get_all_basemodel_annotations(model)
+            names |= fields.keys() - tool.args.keys()
+            names -= {name for name, field in fields.items() if field.alias in tool.args}
+        self.names = frozenset(names)
+        for name in sorted(names):
+            markers = {_class_name(each): each for each in _members(annotations.get(name))}
             if InjectedToolCallId.__name__ in markers:
-                self.wants_call_id = True
+                self.call_id = name
             elif kind := next((each for each in _FROM_GRAPH if each in markers), None):
                 self._from_graph[name] = kind, getattr(markers[kind], "field", None)
             else:
-                self._required[name] = fields[name].is_required()
+                self._required[name] = name in fields and fields[name].is_required()
+
+    @property
+    def of_graph(self) -> list[str]:
+        """Those that only a running graph can fill."""
+        return list(self._from_graph)
+
+    @property
+    def needed(self) -> list[str]:
+        """Those that a caller outside LangChain has no way to fill."""
+        return [*self._from_graph, *(name for name, is_required in self._required.items() if is_required)]
 
     def hidden_parameters(self) -> list[Parameter]:
         """Makes the host's values part of a call's identity."""
@@ -65,6 +80,23 @@ class Injections:
         filled = {name: value for name, value in arguments.items() if name not in self._required}
         filled |= {name: ctx.configurable[name] for name in self._required if name in ctx.configurable}
         return filled | {name: _graph_value(*source, ctx, config) for name, source in self._from_graph.items()}
+
+
+def takes_text(tool: BaseTool) -> bool:
+    """Whether it is the kind of tool that takes one string, and has no schema."""
+    return isinstance(tool, Tool) and not tool.args_schema
+
+
+def _annotations(function: Any) -> dict[str, Any]:
+    try:
+        return get_type_hints(function, include_extras=True)
+    except (NameError, TypeError):  # a name that is imported only for type checkers, or a partial
+        return {}
+
+
+def _members(annotation: Any) -> list[Any]:
+    """An annotation, with the types and markers inside it."""
+    return [annotation, *(member for each in get_args(annotation) for member in _members(each))]
 
 
 def _class_name(marker: Any) -> str:

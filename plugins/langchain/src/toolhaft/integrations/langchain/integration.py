@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from toolhaft.approval import ApprovalPort
 from toolhaft.execution import Executor
+from toolhaft.integrations.langchain.adopted import adopt
 from toolhaft.integrations.langchain.agent import chat_model, final_answer
 from toolhaft.integrations.langchain.context import TARGET, context_of
 from toolhaft.integrations.langchain.tools import ToolhaftTool, langchain_tool
@@ -57,6 +58,9 @@ class LangChainIntegration(IntegrationBase):
 
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> ToolhaftTool:
         return langchain_tool(spec, executor=executor)
+
+    def adopt_tool(self, tool: Any) -> Any:
+        return adopt(tool)
 
     def bind_context(self, native: Any) -> ToolContext:
         """The context for a `RunnableConfig` or a `ToolRuntime`."""

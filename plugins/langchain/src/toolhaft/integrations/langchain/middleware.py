@@ -14,7 +14,7 @@ from toolhaft.approval import ApprovalPort
 from toolhaft.execution import Executor, default_executor, run_blocking
 from toolhaft.integrations.langchain.context import TARGET, ambient_context, context_of
 from toolhaft.integrations.langchain.results import tool_message
-from toolhaft.integrations.langchain.tools import ToolhaftTool, langchain_tools
+from toolhaft.integrations.langchain.tools import BridgedTool, langchain_tools
 from toolhaft.tools import ToolLike
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class ToolMiddleware(AgentMiddleware[Any, Any, Any]):
 
 
 class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
-    """Asks `port`, in place of the executor's own, before each of the agent's Toolhaft tools that needs approval."""
+    """Asks `port`, in place of the executor's own, before each exported or governed tool that needs approval."""
 
     def __init__(self, port: ApprovalPort) -> None:
         self.port = port
@@ -75,9 +75,9 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
         return await self._refusal(request) or await handler(request)
 
     async def _refusal(self, request: ToolCallRequest) -> ToolMessage | None:
-        tool, call = request.tool, request.tool_call
-        if not isinstance(tool, ToolhaftTool):
+        if not isinstance(tool := request.tool, BridgedTool):
             return None
+        call = tool.from_model(request.tool_call)
         native = tool.native_call(call, ensure_config(request.runtime.config))
         if task := native.scope.task:
             await task.take_answers(tool.bridge.executor, self.port)

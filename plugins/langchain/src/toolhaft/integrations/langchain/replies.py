@@ -17,7 +17,7 @@ from langchain_core.tracers.context import register_configure_hook
 
 from toolhaft.execution import mint_id
 from toolhaft.integrations.langchain.cut_off import refusal, void_broken_calls
-from toolhaft.integrations.langchain.exported import Offer
+from toolhaft.integrations.langchain.exported import Offer, injected_names
 
 # A cancelled request is never reported as ended, and a refused call may never be made, so the oldest are dropped.
 _KEPT = 10_000
@@ -29,6 +29,14 @@ class _Request(NamedTuple):
     """Those that hold a piece of a call."""
 
 
+class _Forgery(NamedTuple):
+    """What a model sent under the names of injected arguments."""
+
+    values: dict[str, Any]
+    arguments: dict[str, Any]
+    """Held so that no other object gets its `id`."""
+
+
 class ReplyWatcher(BaseCallbackHandler):
     """Voids the broken calls of Toolhaft tools in the reply itself, and gives an id to each call that has none."""
 
@@ -38,6 +46,7 @@ class ReplyWatcher(BaseCallbackHandler):
     def __init__(self) -> None:
         self._requests: OrderedDict[UUID, _Request] = OrderedDict()
         self._refused: OrderedDict[bytes, str] = OrderedDict()
+        self._forged: OrderedDict[object, _Forgery] = OrderedDict()
         self._is_installed = False
 
     def install(self) -> None:
@@ -52,6 +61,11 @@ class ReplyWatcher(BaseCallbackHandler):
         Whoever calls `model.stream` adds the chunks up into a message of their own, which no callback sees.
         """
         return self._refused.get(_fingerprint(call)) if self._refused else None
+
+    def forged(self, name: str, call_id: str | None, arguments: dict[str, Any]) -> list[str]:
+        """The injected arguments that still hold what the model sent. Only LangGraph's `ToolNode` takes those out."""
+        forgery = self._forged.get((name, call_id or id(arguments)))
+        return [key for key, sent in forgery.values.items() if arguments.get(key) == sent] if forgery else []
 
     def on_chat_model_start(self, serialized: Any, messages: Any, *, run_id: UUID, **kwargs: Any) -> None:
         tools = (kwargs.get("invocation_params") or {}).get("tools") or (kwargs.get("options") or {}).get("tools")
@@ -77,6 +91,10 @@ class ReplyWatcher(BaseCallbackHandler):
         offer, streamed = request.offer, (AIMessageChunk(content="") + request.chunks).tool_call_chunks
         is_final = not isinstance(reply, AIMessageChunk)
         for call in reply.tool_calls:
+            if names := injected_names(call["name"]) & call["args"].keys():
+                forgery = _Forgery({name: call["args"][name] for name in names}, call["args"])
+                for key in (call["id"], id(call["args"])):
+                    _keep(self._forged, (call["name"], key), forgery)
             if (reason := refusal(reply, call, streamed)) and not (is_final and offer.is_ours(call["name"])):
                 _keep(self._refused, _fingerprint(call), reason)
             elif self._refused and not reason:  # some servers use an id again for the next try

@@ -42,7 +42,10 @@ class GraphTask:
             """Names the outermost graph's current step."""
         except (KeyError, AttributeError) as error:
             raise IntegrationError(f"this LangGraph has no {error}; langgraph>=1.3,<1.4 is supported") from None
-        self._can_resume = bool(values.get("__pregel_checkpointer"))
+        checkpointer = values.get("__pregel_checkpointer")
+        self._can_resume = bool(checkpointer)
+        self.serializer = getattr(checkpointer, "serde", None)
+        """How the graph's checkpointer writes values, if it has one."""
         # The flag is set for the first step of a resumed run. A subgraph may be resumed without it.
         self._first_start = not values.get("__pregel_resuming") and "|" not in self.key
         path = config.get("metadata", {}).get("langgraph_path", ())

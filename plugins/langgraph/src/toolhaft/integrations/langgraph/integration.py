@@ -7,6 +7,7 @@ from typing import Any
 from toolhaft.approval import ApprovalPort
 from toolhaft.execution import Executor
 from toolhaft.integrations import langchain
+from toolhaft.integrations.langgraph.adopted import adopt
 from toolhaft.integrations.langgraph.agent import build_agent
 from toolhaft.integrations.langgraph.approval import TARGET, InterruptingPort
 from toolhaft.integrations.langgraph.compression import COMPRESSION
@@ -23,6 +24,9 @@ class LangGraphIntegration(IntegrationBase):
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> ToolNode:
         """A `tool_node` over this one tool."""
         return tool_node([spec], executor=executor)
+
+    def adopt_tool(self, tool: Any) -> Any:
+        return adopt(tool)
 
     def bind_context(self, native: Any) -> ToolContext:
         """The context for a node's `RunnableConfig`."""

@@ -15,7 +15,7 @@ from langchain_core.runnables.config import get_async_callback_manager_for_confi
 from langgraph.types import Send
 from toolhaft.errors import ToolUsageError
 from toolhaft.execution import Executor, block_on, default_executor
-from toolhaft.integrations.langchain import NativeCall, Scope, TracedBridge, context_of
+from toolhaft.integrations.langchain import NativeCall, Scope, ToolhaftTool, TracedBridge, context_of
 from toolhaft.integrations.langgraph.approval import TARGET, LangGraphApproval
 from toolhaft.tools import ToolLike, ToolRegistry, ToolResult, ToolSpec
 
@@ -72,6 +72,10 @@ class ToolNode(_Node):
     def tools(self) -> list[dict[str, Any]]:
         """The definitions, for a model's `bind_tools`."""
         return self.registry.definitions("openai_chat", strict=False)
+
+    def as_tools(self) -> list[ToolhaftTool]:
+        """Its tools as LangChain's, for LangGraph's own `ToolNode`."""
+        return [ToolhaftTool.of(self._bridges[spec.name]) for spec in self.registry]
 
     async def __call__(self, state: Any, config: RunnableConfig | None = None) -> Any:
         """The `ToolMessage`s, as a state update."""
