@@ -25,7 +25,11 @@ _SETTINGS = {
     "site_dir": "html",
     "use_directory_urls": False,
     "theme": {"font": False, "features": ["content.code.copy", "navigation.footer", "search.highlight"]},
-    "markdown_extensions": ["tables", {"toc": {"permalink": True}}, {"pymdownx.superfences": {"custom_fences": [_MERMAID]}}],
+    "markdown_extensions": [
+        "tables",
+        {"toc": {"permalink": True}},
+        {"pymdownx.superfences": {"custom_fences": [_MERMAID]}},
+    ],
 }
 
 

@@ -274,11 +274,12 @@ def govern(tools: Any, target: str, *, executor: Executor | None = None, exempt:
             return tools
         if adopted._executor is not None:
             raise ToolUsageError(f"tool {adopted.spec.name!r} already has another executor; give govern the original")
-        adopted = adopted.spec
+        adopted, target = adopted.spec, adopted.target
     origin = getattr(adopted.func, "__self__", None)
     if isinstance(origin, _Governed) and origin.target == target:
         return origin.tool.governed(NativeBridge(origin, executor, adopted))
-    return next(iter(export_tools([adopted], target, executor=executor)), [])
+    # A plugin may export something that cannot stand among tools, such as a graph's node, and unpack it in its hook.
+    return again(next(iter(export_tools([adopted], target, executor=executor)), []))
 
 
 def import_tools(tools: Any, target: str) -> ToolRegistry:

@@ -32,7 +32,9 @@ def adopt(tool: Any) -> NativeTool | NativeToolset | HostedTool | Bridge:
         return NativeToolset(lambda govern: govern(tool.get_tools()), tool.get_tools)
     if isinstance(tool, Mapping):  # LangChain sends it to the provider, and runs nothing for it
         named = tool.get("function") or tool
-        return HostedTool(str(named.get("name") or named.get("server_label") or tool.get("type") or min(tool, default="")))
+        return HostedTool(
+            str(named.get("name") or named.get("server_label") or tool.get("type") or min(tool, default=""))
+        )
     if not (isinstance(tool, BaseTool) or callable(tool)):
         raise ToolUsageError(f"a {type(tool).__name__} is not a LangChain tool, a function or a toolkit")
     tool = tool if isinstance(tool, BaseTool) else create_tool(tool)

@@ -70,6 +70,15 @@ class Scope:
                 self.run_id = sha256(repr((self.thread_id, prompt_id, replies[-1].id)).encode()).hexdigest()[:24]
                 self.turn = f"{len(replies)}:{self.message.id}"
 
+    def join_run_of(self, call: Mapping[str, Any]) -> None:
+        """In a node that is given no state, such as LangGraph's `ToolNode`, find the run whose last reply has `call`.
+
+        Each step of the graph would otherwise count as a run of its own, with fresh limits.
+        """
+        reply = self.last_reply() if self.message is None else None
+        if self.task and reply and any(each["id"] == call["id"] for each in reply.tool_calls):
+            self._read_history(self.task.read("messages"))
+
     def last_reply(self) -> AIMessage | None:
         """`message`, or in a hand-written node, which has no `state`, the last reply under the graph's "messages"."""
         if self.message or not self.task:

@@ -31,7 +31,7 @@ class Injections:
         """The parameter that gets the call's id."""
         function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
         annotations = _annotations(function)
-        self.returns_command = any(_class_name(each) == "Command" for each in _members(annotations.get("return")))
+        self.returns_command = _class_name(annotations.get("return")) == "Command"
         names, fields = set(tool._injected_args_keys), {}
         if not (isinstance(tool.args_schema, dict) or takes_text(tool)):
             fields = getattr(model := tool.get_input_schema(), "model_fields", {})

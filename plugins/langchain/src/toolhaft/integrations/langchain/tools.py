@@ -11,7 +11,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import Field
 
-from toolhaft.execution import Bridge, Executor, is_blocking, run_blocking
+from toolhaft.execution import Bridge, Executor, NativeBridge, is_blocking, run_blocking
 from toolhaft.integrations.langchain.calls import TracedBridge
 from toolhaft.integrations.langchain.context import TARGET, NativeCall, Scope
 from toolhaft.integrations.langchain.exported import note_export
@@ -51,6 +51,9 @@ class BridgedTool(BaseTool):
     def native_call(self, call: Any, config: RunnableConfig) -> NativeCall:
         """What the context is read from. `call` is None for bare arguments."""
         scope = Scope(self.bridge.target, config)
+        # The approvals of plain exported tools are stored under the step's id, and must still be found.
+        if call and (isinstance(self.bridge, NativeBridge) or self.bridge.target != TARGET):
+            scope.join_run_of(call)
         task = scope.task
         # A call that was sent to a task of its own is not started again when another one pauses.
         journal = task.journal if task and (call is None or task.send_index is None) else None
