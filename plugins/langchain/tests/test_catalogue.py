@@ -2,14 +2,17 @@
 
 import json
 
+import pydantic_ai
 from langchain.agents import create_agent
 from langchain_community.agent_toolkits import FileManagementToolkit
 from langchain_mcp_adapters.tools import load_mcp_tools
 from langchain_openai import ChatOpenAI
 from mcp.server.fastmcp import FastMCP
 from mcp.shared.memory import create_connected_server_and_client_session as connected
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.openai import OpenAIProvider
 
-from toolhaft import ApprovalDecision, Ask, Executor, Policy, govern, import_tools
+from toolhaft import ApprovalDecision, Ask, Executor, Policy, export_tools, govern, import_tools
 from toolhaft.testing import RecordingApprover, ScriptedModel, ToolUse, assert_govern_changes_nothing
 
 FILE_TURNS = [
@@ -61,6 +64,14 @@ async def test_a_reviewer_keeps_a_toolkit_from_deleting_a_file(tmp_path):
         )
     assert (tmp_path / "a.txt").read_text() == "hello"
     assert "keep it" in server.requests[-1].results[-1].text
+
+
+async def test_the_file_tools_run_in_another_framework(tmp_path):
+    registry = import_tools(FileManagementToolkit(root_dir=str(tmp_path)).get_tools(), "langchain")
+    with ScriptedModel([*FILE_TURNS[:2], "{results}"]) as server:
+        model = OpenAIChatModel("any", provider=OpenAIProvider(base_url=server.url, api_key="unused"))
+        answer = await pydantic_ai.Agent(model, tools=export_tools(registry, "pydantic_ai")).run("Go.")
+    assert answer.output == (tmp_path / "a.txt").read_text() == "hello"
 
 
 def test_the_mcp_adapters_tools_look_and_work_as_before():

@@ -138,4 +138,5 @@ def _never_called(function: Callable[..., Any] | None) -> Callable[..., Any]:
     def refuse(*args: Any, **kwargs: Any) -> NoReturn:
         raise ToolUsageError("calling a governed tool's func would skip its executor; use invoke or ainvoke")
 
+    refuse.__annotations__ = {}  # or they would stand for those of a function that has none
     return wraps(function)(refuse) if function else refuse

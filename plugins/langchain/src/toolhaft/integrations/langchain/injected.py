@@ -32,7 +32,8 @@ class Injections:
         function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
         annotations = _annotations(function)
         self.returns_command = _class_name(annotations.get("return")) == "Command"
-        names, fields = set(tool._injected_args_keys), {}
+        names = set(tool._injected_args_keys)
+        fields: dict[str, Any] = {}
         if not (isinstance(tool.args_schema, dict) or takes_text(tool)):
             fields = getattr(model := tool.get_input_schema(), "model_fields", {})
             annotations |= get_all_basemodel_annotations(model)

@@ -136,7 +136,9 @@ class GovernedConformance(UserBuiltHarness, PauseHarness):
         def redact(value: Any) -> Any:
             return json.loads(json.dumps(value).replace(_SECRET, "[key]").replace("shipped", "[state]"))
 
-        outcome = self.play([ToolUse("account", {"name": "ann"}), lookup()], executor=Executor(after=[redact]))
+        outcome = self.play(
+            [ToolUse("account", {"name": "ann", "verbose": False}), lookup()], executor=Executor(after=[redact])
+        )
         assert "[key]" in outcome.results[0]
         assert "order A1 has [state]" in outcome.results[1]
         assert _SECRET not in outcome.sent
