@@ -50,6 +50,11 @@ class FilePolicy(Policy):
         except PolicyError as error:
             raise PolicyError(f"{error}\nThe policy was not reloaded, and the old rules stay in force.") from None
 
+    @property
+    def redacts(self) -> bool:
+        """Whether it can change a result, which may then no longer fit the schema that its tool declares."""
+        return self.ruleset.redactor is not None
+
     def offers(self, spec: ToolSpec, ctx: ToolContext) -> bool:
         return self.ruleset.for_tool(spec).rules.offers(ctx)
 

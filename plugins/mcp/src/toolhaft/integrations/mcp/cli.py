@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from toolhaft.cli import command_executor, load_source, note, policy_options, source_options, store_option
+from toolhaft.integrations.mcp.gateway.pins_command import pins
+from toolhaft.integrations.mcp.gateway.wrap_command import wrap
 from toolhaft.integrations.mcp.listening import Listening, http_options, serve_app
 from toolhaft.integrations.mcp.login_command import login, logout
 from toolhaft.integrations.mcp.protect.command import protect
@@ -22,6 +24,8 @@ def mcp() -> None:
     """Serve tools to MCP clients, and guard the servers that they use."""
 
 
+mcp.add_command(wrap)
+mcp.add_command(pins)
 mcp.add_command(login)
 mcp.add_command(logout)
 mcp.add_command(protect)

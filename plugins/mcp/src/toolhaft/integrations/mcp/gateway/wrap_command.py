@@ -1,0 +1,165 @@
+"""`toolhaft mcp wrap`"""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+import click
+
+from toolhaft.cli import command_executor, note, policy_options, store_option
+from toolhaft.integrations.mcp.listening import Listening, http_options, serve_app
+
+if TYPE_CHECKING:
+    from toolhaft import ToolContext
+    from toolhaft.integrations.mcp.endpoint import Endpoint
+    from toolhaft.integrations.mcp.gateway.link import Upstream
+    from toolhaft.integrations.mcp.gateway.settings import Gateway
+    from toolhaft.store import Store
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("server", metavar="-- COMMAND... | URL", nargs=-1, required=True)
+@policy_options
+@click.option(
+    "--approve",
+    type=click.Choice(["store", "client"]),
+    default="store",
+    help="Leave requests in the store (the default), or ask the client's user by elicitation.",
+)
+@click.option(
+    "--wait",
+    metavar="SECONDS",
+    type=click.FloatRange(min=0),
+    default=30,  # well inside the minute after which many clients give up on a call
+    show_default=True,
+    help="How long a call waits for a decision in the store before it is pending.",
+)
+@click.option("--name", help="The name under which the server's tools are pinned. By default one is made from COMMAND.")
+@click.option(
+    "--timeout",
+    metavar="SECONDS",
+    type=click.FloatRange(min=0, max=10**7, min_open=True),
+    default=3600,
+    show_default=True,
+    help="How long the server has for an answer.",
+)
+@click.option(
+    "--header-env",
+    metavar="HEADER=VARIABLE",
+    multiple=True,
+    help="Send a URL this header, with the value of this environment variable. Repeatable.",
+)
+@click.option(
+    "--sse", is_flag=True, help="The URL speaks the older HTTP+SSE transport, though it does not end in /sse."
+)
+@store_option
+@http_options
+def wrap(
+    server: Sequence[str],
+    approve: str,
+    wait: float,
+    name: str | None,
+    timeout: float,
+    header_env: Sequence[str],
+    sse: bool,
+    store: str | None,
+    http: Listening | None,
+) -> None:
+    """Stand in front of an MCP server: apply a policy to its tools, ask for approvals, and pin its definitions."""
+    from toolhaft.integrations.mcp.gateway.approval import ClientApproval, LastingApproval
+    from toolhaft.integrations.mcp.gateway.settings import Gateway
+
+    endpoint, live_runs = _endpoint(server, header_env, sse=sse), set[str]()
+    port = ClientApproval() if approve == "client" else LastingApproval(store, wait, live_runs, note)
+    executor = command_executor(port, store)
+    endpoint = replace(endpoint, name=name or _name_of(endpoint, executor.store))
+    upstream = _upstream(endpoint, interactive=http is None)
+    gateway = Gateway(
+        name=endpoint.name, executor=executor, upstream=upstream, timeout=timeout, notify=note, live_runs=live_runs
+    )
+    if http is None:
+        _serve_stdio(gateway)
+    else:
+        from toolhaft.integrations.mcp.gateway.http_front import GatewayApp
+
+        serve_app(GatewayApp(gateway), http)
+
+
+def _serve_stdio(gateway: Gateway) -> None:
+    import asyncio
+
+    from toolhaft.integrations.mcp.gateway.messages import Unanswered
+    from toolhaft.integrations.mcp.gateway.stdio_front import serve_stdio
+
+    # Files of their own, since Python's exit would wait for the lock of a `sys.stdin` that a thread is reading.
+    source, sink = open(0, "rb", closefd=False), open(1, "wb", closefd=False)  # noqa: SIM115
+    sys.stdout = sys.stderr
+    try:
+        reason = asyncio.run(serve_stdio(gateway, source, sink))
+    except Unanswered as error:
+        reason = str(error)
+    if reason:
+        raise click.ClickException(reason)
+
+
+def _endpoint(words: Sequence[str], header_env: Sequence[str], *, sse: bool) -> Endpoint:
+    from toolhaft.integrations.mcp.config import endpoints_of
+    from toolhaft.integrations.mcp.endpoint import Endpoint
+
+    if not words[0].lower().startswith(("http://", "https://")):
+        if header_env or sse:
+            raise click.UsageError("--header-env and --sse are for a URL. A command inherits the environment.")
+        return Endpoint(name="", command=list(words))
+    if len(words) > 1:
+        raise click.UsageError("Nothing may follow a URL. Put the options before it.")
+    (endpoint,) = endpoints_of({"URL": {"url": words[0], "type": "sse" if sse else ""}}, "wrap")
+    try:
+        is_valid = (parts := urlsplit(endpoint.url)).hostname and parts.port != 0 and endpoint.url.isprintable()
+    except ValueError:
+        is_valid = False
+    if not is_valid:
+        raise click.UsageError("The URL is not valid.")
+    return replace(endpoint, headers=dict(map(_header, header_env)))
+
+
+def _header(given: str) -> tuple[str, str]:
+    if not (found := re.fullmatch(r"([\w-]+)=(\w+)", given, re.ASCII)):
+        raise click.UsageError("--header-env takes a header's name and a variable's, as in Authorization=API_TOKEN.")
+    if not (value := os.environ.get(found[2], "").strip()):
+        raise click.UsageError(f"The environment variable for the header {found[1]} is not set.")
+    if not re.fullmatch(r"[ -~]+", value):
+        raise click.UsageError(f"The value for the header {found[1]} must be printable ASCII, on one line.")
+    return found[1], value
+
+
+def _name_of(endpoint: Endpoint, store: Store) -> str:
+    """The program or the host, and a keyed digest of all the rest, which can hold a credential."""
+    if endpoint.url:
+        label, identity = urlsplit(endpoint.url).hostname, [endpoint.url]
+    else:  # `python server.py` is another server in another folder
+        label = os.path.basename(endpoint.command[0].partition(" ")[0])
+        identity = [os.path.abspath(word) if os.path.isfile(word) else word for word in endpoint.command]
+    return f"{label}-{store.sign(ascii(identity).encode())[:8]}"
+
+
+def _upstream(endpoint: Endpoint, *, interactive: bool) -> Callable[[ToolContext], Upstream]:
+    from toolhaft.integrations.mcp import nesting
+
+    if not endpoint.url:
+        from toolhaft.integrations.mcp.gateway.process import Process
+
+        env = {**nesting.inherited_environment(), **nesting.marks_for(endpoint)}
+        return lambda caller: Process(endpoint.command, env, note)
+
+    from toolhaft.integrations.mcp.gateway.remote_sse import OldSse
+    from toolhaft.integrations.mcp.gateway.remote_streamable import Streamable
+    from toolhaft.integrations.mcp.login import upstream_auth
+
+    auth, transport = upstream_auth(endpoint, interactive=interactive), OldSse if endpoint.sse else Streamable
+    return lambda caller: transport(endpoint, auth(caller), note)
