@@ -4,7 +4,7 @@ import pytest
 from pydantic import SecretStr
 
 from toolhaft import ApprovalDecision, AuditTrail, Executor, StoreApproval, ToolContext, ToolSpec, tool
-from toolhaft.errors import ApprovalAlreadyDecided
+from toolhaft.errors import ApprovalAlreadyDecided, Blocked
 
 SCHEMA = {"type": "object", "properties": {"password": {"type": "string", "format": "password"}}}
 
@@ -50,3 +50,13 @@ def test_listeners_get_the_prompt_and_the_audit_trail_does_not(tmp_path):
     executor.run_sync(tool(name="ping")(lambda: "pong"), {}, ToolContext(prompt="my own words"))
     assert {event.prompt for event in events} == {"my own words"}
     assert "own words" not in (tmp_path / "audit.jsonl").read_text()
+
+
+@pytest.mark.parametrize(("stage", "ran"), [("guards", False), ("after", True)])
+def test_listeners_are_told_whether_a_blocked_tool_ran(stage, ran):
+    def refuse(value):
+        raise Blocked("No.")
+
+    events = []
+    Executor(listeners=[events.append], **{stage: [refuse]}).run_sync(tool(name="ping")(lambda: "pong"), {})
+    assert (events[-1].data["kind"], events[-1].data["ran"]) == ("blocked", ran)

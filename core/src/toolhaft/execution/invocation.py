@@ -42,6 +42,8 @@ class Invocation:
     """The call of a router that this one has taken the place of."""
     execution: Execution | None = None
     """Set while a tool that holds the context is running."""
+    has_run = False
+    """The tool was entered, so a failure is its own or came after it."""
     _ctx: ToolContext | None = None
     _id: str | None = None
     _keys: RequestKeys | None = None

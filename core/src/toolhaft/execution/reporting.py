@@ -59,6 +59,7 @@ def outcome_of(
         "ok": result.ok,
         "kind": result.error and result.error.kind,
         "rule": result.rule,
+        "ran": getattr(invocation, "has_run", False),
         "replayed": result.replayed,
         "request_id": result.request and result.request.id,
         "duration": duration,

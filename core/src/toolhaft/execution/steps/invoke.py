@@ -55,6 +55,7 @@ class Attempt:
         self.has_started = True
         if self.is_abandoned:
             raise NotStarted("The call was given up before it started.")
+        self.call.invocation.has_run = True
 
     def _enter(self, dependencies: Mapping[str, Any] | None = None) -> Any:
         self._start()
