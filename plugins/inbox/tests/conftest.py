@@ -10,7 +10,8 @@ import uvicorn
 from playwright.sync_api import expect, sync_playwright
 
 from toolhaft import open_store
-from toolhaft.inbox import Reviewers, create_app
+from toolhaft.inbox import OpenIdProvider, Reviewers, create_app
+from toolhaft.testing.ports import free_port
 from toolhaft.testing.postgres import PostgresServer
 
 pytest_plugins = ["toolhaft.testing.isolation"]
@@ -41,10 +42,11 @@ def store(request, tmp_path):
 
 
 @contextmanager
-def serving(app):
+def serving(app, port=0):
     server = uvicorn.Server(uvicorn.Config(app, log_config=None))
     app.state.is_stopping = lambda: server.should_exit
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with socket.create_server(("127.0.0.1", port)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:
@@ -89,3 +91,14 @@ def browser():
     options = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=options)
+
+
+@pytest.fixture
+def sso_inbox(store, toolhaft_identity_provider):
+    """The URL of an inbox at which carol, and nobody else among the provider's own users, may sign in."""
+    provider = toolhaft_identity_provider
+    oidc = OpenIdProvider(provider.issuer, provider.client_id, provider.client_secret, name_claim="sub")
+    port = free_port()
+    with serving(create_app(store, url=f"http://127.0.0.1:{port}", oidc=oidc), port) as url:
+        provider.allow_redirect(f"{url}/")
+        yield url

@@ -3,21 +3,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+from replies import both_databases, failure, listed
 from shop import ask, resume, send_email
 
 from toolhaft import ApprovalDecision
 from toolhaft.inbox import create_app
-from toolhaft.inbox.api import MAX_BODY_BYTES
-
-both_databases = pytest.mark.parametrize("store", ["sqlite", "postgres"], indirect=True)
-
-
-def listed(client, **query):
-    return [each["id"] for each in client.get("/api/requests", params=query).json()["requests"]]
-
-
-def failure(response):
-    return response.status_code, response.json()["error"]["kind"]
+from toolhaft.inbox.api.inputs import MAX_BODY_BYTES
 
 
 @both_databases
@@ -126,7 +117,16 @@ def test_events_wait_for_news(store, client):
 @both_databases
 def test_bad_input_is_refused_with_its_cause_and_decides_nothing(store, client):
     path = f"/api/requests/{ask(store).id}"
-    for query in ("limit=0", "status=lost", "before=nan", "search=%00", "tennant=acme"):
+    for query in (
+        "limit=0",
+        "status=lost",
+        "before=nan",
+        "search=%00",
+        "tennant=acme",
+        "cursor=x",
+        "order=up",
+        "outcome=ok",
+    ):
         answer = client.get(f"/api/requests?{query}")
         assert failure(answer) == (400, "bad_request") and query.split("=")[0] in answer.text
     assert failure(client.get(f"/api/events?after={2**70}")) == (400, "bad_request")

@@ -10,8 +10,11 @@ from toolhaft.inbox import Reviewers, create_app, reviewers
 
 def test_every_route_of_the_api_needs_a_token(store, inbox):
     request, token = ask(store), Reviewers(store).add("lead")
-    routes = [route for route in create_app(store).routes if route.path.startswith("/api")]
-    assert len(routes) == 9
+    ways_in = ("/api/sign-in", "/api/oidc/start", "/api/oidc/finish")
+    routes = [
+        route for route in create_app(store).routes if route.path.startswith("/api") and route.path not in ways_in
+    ]
+    assert len(routes) == 17
     with httpx.Client(base_url=inbox, timeout=60) as client:
         for route in routes:
             for headers in ({}, {"Authorization": f"Bearer {token}x"}, {"Cookie": f"token={token}"}):

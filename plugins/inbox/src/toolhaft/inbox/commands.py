@@ -6,6 +6,7 @@ import os
 import socket
 import time
 from dataclasses import asdict
+from typing import Any
 
 import click
 import uvicorn
@@ -13,6 +14,8 @@ import uvicorn
 from toolhaft import hookimpl, open_store
 from toolhaft.cli import echo, echo_json, echo_table, json_option, note, store_option
 from toolhaft.inbox.app import create_app
+from toolhaft.inbox.oidc import OpenIdProvider
+from toolhaft.inbox.outcomes import UNKNOWN_AFTER
 from toolhaft.inbox.protection import is_loopback
 from toolhaft.inbox.reviewers import Reviewers
 from toolhaft.inbox.webhooks import Webhook
@@ -42,17 +45,36 @@ def register_commands(cli: click.Group) -> None:
     envvar="TOOLHAFT_WEBHOOK",
     help="Post each new request, decision and expiry here. By default TOOLHAFT_WEBHOOK.",
 )
+@click.option(
+    "--unknown-after",
+    metavar="SECONDS",
+    type=click.FloatRange(0, _DAY),
+    default=UNKNOWN_AFTER,
+    show_default=True,
+    help="A call that has started, and has no result this long after its approval, needs a person.",
+)
+@click.option("--oidc-issuer", metavar="URL", help="Let reviewers sign in at this OpenID Connect provider.")
+@click.option("--oidc-client-id", metavar="ID", help="The client's secret is TOOLHAFT_OIDC_CLIENT_SECRET.")
+@click.option("--oidc-scope", "oidc_scopes", metavar="SCOPE", multiple=True, help="By default profile and email.")
+@click.option("--oidc-name-claim", metavar="CLAIM", help="The reviewer's name. By default email.")
+@click.option("--oidc-roles-claim", metavar="CLAIM", help="The reviewer's roles. By default roles.")
+@click.option("--oidc-tenants-claim", metavar="CLAIM", help="The reviewer's tenants. By default tenant.")
+@click.option("--oidc-reviewer-role", metavar="ROLE", help="The role that may sign in. By default reviewer.")
+@click.option("--oidc-all-tenants-role", metavar="ROLE", help="A role that sees every tenant.")
 @store_option
 @click.pass_context
 def inbox(
     ctx: click.Context,
+    /,
     host: str,
     port: int,
     url: str | None,
     certfile: str | None,
     keyfile: str | None,
     webhooks: tuple[str, ...],
+    unknown_after: float,
     store: str | None,
+    **oidc: Any,
 ) -> None:
     """Serve the page where reviewers approve, edit and deny calls."""
     ctx.obj = store
@@ -61,7 +83,8 @@ def inbox(
     if not is_loopback(host) and url is None:
         raise click.UsageError("to listen beyond loopback, give --url, the https:// address that reviewers use.")
     requests, family = _store(store), socket.AF_INET6 if ":" in host else socket.AF_INET
-    has_reviewers = bool(Reviewers(requests).all())
+    provider = _provider(oidc)
+    has_reviewers = bool(Reviewers(requests).all() or provider)
     try:
         listener = ctx.with_resource(socket.create_server((host, port), family=family))
     except OSError as error:
@@ -70,7 +93,8 @@ def inbox(
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     name = f"[{host}]" if ":" in host else host
     url = url or f"{'https' if certfile else 'http'}://{name}:{listener.getsockname()[1]}"
-    app = create_app(requests, url=url, webhooks=[_webhook(each, store) for each in dict.fromkeys(webhooks)])
+    receivers = [_webhook(each, store) for each in dict.fromkeys(webhooks)]
+    app = create_app(requests, url=url, webhooks=receivers, oidc=provider, unknown_after=unknown_after)
     config = uvicorn.Config(app, log_config=None, server_header=False, ssl_certfile=certfile, ssl_keyfile=keyfile)
     try:
         config.load()
@@ -123,10 +147,17 @@ def list_tokens(store: str | None, as_json: bool) -> None:
         echo_json([asdict(reviewer) for reviewer in reviewers])
         return
     rows = [
-        (each.token_id, each.name, _when(each.expires_at), _listed(each.tenants), _listed(each.tools))
+        (
+            each.token_id,
+            each.name,
+            _when(each.expires_at),
+            _listed(each.tenants),
+            _listed(each.tools),
+            ", ".join(each.roles),
+        )
         for each in reviewers
     ]
-    echo_table(("ID", "NAME", "EXPIRES", "TENANTS", "TOOLS"), rows)
+    echo_table(("ID", "NAME", "EXPIRES", "TENANTS", "TOOLS", "ROLES"), rows)
 
 
 @token.command()
@@ -177,6 +208,14 @@ def retry(url: str, store: str | None) -> None:
 def _store(url: str | None) -> Store:
     """`--store` counts before a subcommand's name, as well as after it."""
     return open_store(url or click.get_current_context().obj)
+
+
+def _provider(options: dict[str, Any]) -> OpenIdProvider | None:
+    if not (given := {name.removeprefix("oidc_"): value for name, value in options.items() if value}):
+        return None
+    if not given.keys() >= {"issuer", "client_id"}:
+        raise click.UsageError("an identity provider needs both --oidc-issuer and --oidc-client-id.")
+    return OpenIdProvider(**given, client_secret=os.environ.get("TOOLHAFT_OIDC_CLIENT_SECRET") or None)
 
 
 def _webhook(url: str, store: str | None) -> Webhook:

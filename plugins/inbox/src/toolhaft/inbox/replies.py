@@ -24,7 +24,19 @@ _REFUSALS: dict[type[Exception], tuple[int, str]] = {
 }
 # Python's own names for some statuses change from version to version.
 _KINDS = {413: "too_large"}
-HANDLED = (HTTPException, ValidationError, errors.InvalidArguments, errors.StoreError, *_REFUSALS)
+
+
+class Refusal(Exception):
+    """A failure of a kind that only the inbox has. `more` joins its kind and message in the reply."""
+
+    def __init__(self, status: int, kind: str, message: str, **more: Any) -> None:
+        super().__init__(message)
+        self.response = refusal(status, kind, message, **more)
+        if status == HTTPStatus.UNAUTHORIZED:
+            self.response.headers["WWW-Authenticate"] = "Bearer"
+
+
+HANDLED = (Refusal, HTTPException, ValidationError, errors.InvalidArguments, errors.StoreError, *_REFUSALS)
 
 
 def reply(value: object, status: int = 200) -> Response:
@@ -37,6 +49,8 @@ def refusal(status: int, kind: str, message: str, **more: Any) -> Response:
 
 
 def reply_to_failure(request: Request, error: Exception) -> Response:
+    if isinstance(error, Refusal):
+        return error.response
     if isinstance(error, HTTPException):
         kind = _KINDS.get(error.status_code) or HTTPStatus(error.status_code).name.lower()
         response = refusal(error.status_code, kind, error.detail)
@@ -44,7 +58,8 @@ def reply_to_failure(request: Request, error: Exception) -> Response:
         return response
     if isinstance(error, ValidationError):
         problems = (f"{'.'.join(map(str, each['loc'])) or 'body'}: {each['msg']}" for each in error.errors())
-        return refusal(400, "bad_request", "; ".join(problems))
+        listed = [{"path": each["loc"], "message": each["msg"]} for each in error.errors()]
+        return refusal(400, "bad_request", "; ".join(problems), problems=listed)
     if isinstance(error, errors.InvalidArguments):
         listed = [{"path": path, "message": message} for path, message in error.problems]
         return refusal(422, "invalid_arguments", str(error), problems=listed)
