@@ -4,8 +4,10 @@ import os
 import re
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 HERE = Path(__file__).parent
 TOOLHAFT = [sys.executable, "-m", "toolhaft.cli"]
@@ -16,18 +18,20 @@ PLAIN = [sys.executable, "-S", str(HERE / "plain.py")]
 
 @contextmanager
 def listening(command, **env):
-    """Gives the first URL that the program prints on standard error."""
-    with subprocess.Popen(command, env={**os.environ, **env}, stderr=subprocess.PIPE, text=True) as program:
+    """Gives the first URL that the program prints."""
+    with (
+        NamedTemporaryFile("a") as log,
+        subprocess.Popen(command, env={**os.environ, **env}, stdout=log, stderr=log) as program,
+    ):
         try:
-            printed = ""
-            while not (found := re.search(r"http://127\.0\.0\.1:\d+\S*", printed)):
-                printed += (line := program.stderr.readline())
-                assert line, printed
+            while not (found := re.search(r"http://127\.0\.0\.1:\d+\S*(?=\s)", printed := Path(log.name).read_text())):
+                assert program.poll() is None, printed
+                time.sleep(0.05)
             yield found[0]
         finally:
             program.terminate()
             try:
-                program.communicate(timeout=30)
+                program.wait(30)
             finally:
                 program.kill()
 
