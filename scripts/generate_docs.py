@@ -41,15 +41,21 @@ def frameworks_page() -> Iterator[str]:
         if agent.with_name("test_conformance.py").exists():
             file = agent.with_name("support.toml")
             plugins[agent.parents[1].name] = tomllib.loads(file.read_text("utf-8") if file.exists() else "")
+            checks = agent.with_name("test_conformance.py").read_text("utf-8")
+            plugins[agent.parents[1].name]["governs"] = "GovernedConformance" in checks
     yield f"# Frameworks\n\n{NOTICE}\n"
     yield (
         "Each plugin passes the [conformance suite](../extending/conformance.md) through its framework's real "
         "agent loop, but for the gaps that it declares here. The model is scripted. Where a framework cannot pause, "
         "the model reads `pending`, or the port waits. `claude_agent` and `mcp` are driven by a small test host, as "
-        "their real hosts are other programs. [Promises](../concepts/security.md) 1, 2, 4, 5 and 6 have no exceptions.\n"
+        "their real hosts are other programs. [Promises](../concepts/security.md) 1, 2, 4, 5 and 6 have no "
+        "exceptions.\n"
     )
     yield "## With exported tools alone\n"
-    yield "This is an agent built as the framework's own docs build it, with no middleware, hook or wrapper of ours.\n"
+    yield (
+        "This is an agent built as the framework's own docs build it, with no middleware, hook or wrapper of ours. "
+        "The last column says whether [`govern`](../guides/govern.md) takes the framework's own tools.\n"
+    )
     yield from support_table(plugins, "unsupported_without_helpers", groups, COLUMNS)
     yield "\n## With the plugin's helpers\n"
     yield "This is the agent that `toolhaft run` builds, with the helpers that the plugin's README recommends.\n"
@@ -72,13 +78,14 @@ def frameworks_page() -> Iterator[str]:
 
 def support_table(plugins: dict[str, Toml], own_gaps: str, groups: Toml, columns: dict[str, str]) -> Iterator[str]:
     promises = {f"Promise {number}": groups[f"promise_{number}"].keys() for number in (3, 7, 8)}
-    yield f"| Plugin | {' | '.join([*promises, *columns.values()])} |"
-    yield "|---" * (1 + len(promises) + len(columns)) + "|"
+    yield f"| Plugin | {' | '.join([*promises, *columns.values(), 'Governs'])} |"
+    yield "|---" * (2 + len(promises) + len(columns)) + "|"
     for name, declared in plugins.items():
         gaps = declared.get("unsupported", {}) | declared.get(own_gaps, {})
         touched, partly = {gap.partition(" on ")[0] for gap in gaps}, f"[in part](#{name})"
         cells = [partly if touched & capabilities else "whole" for capabilities in promises.values()]
         cells += ["no" if column in gaps else partly if column in touched else "yes" for column in columns]
+        cells.append("yes" if declared["governs"] else "no")
         yield f"| [{name}](../../plugins/{name}/README.md) | {' | '.join(cells)} |"
 
 

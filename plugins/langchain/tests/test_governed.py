@@ -332,6 +332,19 @@ def test_a_custom_tool_is_answered_in_its_own_block(allowed):
     assert ("[email] ran 1" if allowed else "blocked") in block["output"]
 
 
+def test_a_tool_that_the_provider_defines_and_the_host_runs_is_governed():
+    @native(extras={"provider_tool_definition": {"type": "bash_20250124", "name": "bash"}})
+    def bash(command: str) -> str:
+        """Pretend to run a command."""
+        return f"ran {command}"
+
+    def run(url, apply):
+        agent_on(url, apply([bash]), "anthropic").invoke({"messages": ["Go."]})
+
+    turns = [ToolUse("bash", {"command": "ls", "restart": False}), "Done."]
+    assert assert_govern_changes_nothing("langchain", turns, run, called=["bash"])[-1].results[0].text == "ran ls"
+
+
 def test_every_entry_point_passes_the_executor():
     shout = Tool("shout", str.upper, "Shout.")
     assert govern(shout, "langchain").invoke("ab") == govern(shout, "langchain").run({"query": "ab"}) == "AB"

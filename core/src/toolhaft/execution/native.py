@@ -243,8 +243,7 @@ class NativeBridge(Bridge):
         yield task.result()
 
     async def _through(self, arguments: Any, invocation: Invocation, passage: _Passage) -> Outcome:
-        extras = {**invocation.given.extras, self._governed.key: passage}
-        invocation.given = ToolContext(extras=extras).over(invocation.given)
+        invocation.ctx.extras = {**invocation.ctx.extras, self._governed.key: passage}
         return passage.outcome(await gate.handle(invocation, arguments, self.strict))
 
 

@@ -107,5 +107,7 @@ def _schema(tool: BaseTool) -> dict[str, Any]:
     else:
         schema = model_json_schema(call_schema)
         takes_more = getattr(tool.args_schema, "model_config", {}).get("extra") == "allow"
+        # The model follows the provider's own schema for such a tool, of which the function may take only a part.
+        takes_more |= "provider_tool_definition" in (tool.extras or {})
     kept = {key: value for key, value in schema.items() if key not in ("title", "description")}
     return {"additionalProperties": takes_more, **kept}

@@ -75,17 +75,16 @@ class Scope:
 
         Each step of the graph would otherwise count as a run of its own, with fresh limits.
         """
-        reply = self.last_reply() if self.message is None else None
-        if self.task and reply and any(each["id"] == call["id"] for each in reply.tool_calls):
-            self._read_history(self.task.read("messages"))
+        if self.task and self.message is None:
+            messages = self.task.read("messages")
+            if (reply := _last_reply_in(messages)) and any(each["id"] == call["id"] for each in reply.tool_calls):
+                self._read_history(messages)
 
     def last_reply(self) -> AIMessage | None:
         """`message`, or in a hand-written node, which has no `state`, the last reply under the graph's "messages"."""
         if self.message or not self.task:
             return self.message
-        messages = self.task.read("messages")
-        replies = reversed(messages) if isinstance(messages, list) else ()
-        return next((each for each in replies if isinstance(each, AIMessage)), None)
+        return _last_reply_in(self.task.read("messages"))
 
     def arguments_of(self, call: Mapping[str, Any]) -> Any:
         """What the model sent, or arguments that the executor refuses if the call was cut off or mended."""
@@ -136,6 +135,11 @@ class NativeCall(NamedTuple):
             self.scope.task.runtime.stream_writer(event)
         if self.traced:
             dispatch_custom_event(PROGRESS_EVENT, event, config=self.traced)
+
+
+def _last_reply_in(messages: Any) -> AIMessage | None:
+    replies = reversed(messages) if isinstance(messages, list) else ()
+    return next((each for each in replies if isinstance(each, AIMessage)), None)
 
 
 def messages_in(state: Any, key: str) -> Sequence[Any]:
