@@ -28,6 +28,7 @@ _WITHDRAWN = frozenset([
     "malformed_response", "missing_thought_signature", "malformed_function_call", "unexpected_tool_call",
     "too_many_tool_calls", "guardrail_intervened", "content_filtered", "malformed_tool_use", "malformed_model_output",
 ])  # fmt: skip
+_decode = json.JSONDecoder(parse_constant=int).decode  # int refuses NaN
 
 
 def checked_arguments(arguments: Any, stop_reason: object = None, *, last: bool = True) -> Any:
@@ -46,7 +47,7 @@ def checked_arguments(arguments: Any, stop_reason: object = None, *, last: bool 
         return void_arguments(reason) if reason else arguments
     if reason is None:
         with suppress(ValueError, RecursionError):
-            json.loads(text := arguments if arguments.strip() else "{}", parse_constant=int)  # int refuses NaN
+            _decode(text := arguments if arguments.strip() else "{}")
             return text
     return json.dumps(void_arguments(reason or _NOT_JSON))
 
