@@ -15,6 +15,9 @@ class Agent(UserAgent):
     def forget_to_export(self, function):
         return [create_tool_from_function(function)]
 
+    def native(self, functions):
+        return list(map(create_tool_from_function, functions))
+
     def build(self, tools):
         generator = OpenAIResponsesChatGenerator if self.wire == "openai_responses" else OpenAIChatGenerator
         key = Secret.from_token(self.run.api_key)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import inspect
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +28,8 @@ class PendingCall:
     is_last: bool
     dispatched: bool = False
     result: ToolResult | None = None
+    output: Any = None
+    """Of a governed tool: what the Agent is to put in its state and in the message."""
 
     @property
     def arguments(self) -> Any:
@@ -87,6 +90,7 @@ class AgentCall:
     pending: PendingCall | None = None
     callback: Any = None
     loop: asyncio.AbstractEventLoop | None = None
+    injected: Mapping[str, Any] = field(default_factory=dict)
 
     def context(self) -> ToolContext:
         return ToolContext(

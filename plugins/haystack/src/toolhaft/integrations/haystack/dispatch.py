@@ -22,7 +22,7 @@ _NEEDED = {"tool", "tool_call_arguments", "state", "streaming_callback"}
 
 
 @cache
-def hand_calls_to(tool_class: type) -> None:
+def hand_calls_to(tool_class: type[Any]) -> None:
     """Have every Agent give tools of this class one `AgentCall` in place of their arguments. Others see no change."""
     require_members(tool_calling, "_prepare_tool_args", supported=SUPPORTED)
     if not inspect.signature(tool_calling._prepare_tool_args).parameters.keys() >= _NEEDED:
@@ -35,7 +35,9 @@ def hand_calls_to(tool_class: type) -> None:
             for pending in pending_calls(state):
                 if pending.call.arguments is tool_call_arguments and not pending.dispatched:
                     pending.dispatched = True
-                    return {AGENT_CALL: AgentCall(state, pending, options.get("streaming_callback"))}
+                    call = AgentCall(state, pending, options.get("streaming_callback"))
+                    call.injected = tool.injected(prepare, state=state, **options)
+                    return {AGENT_CALL: call}
         return prepare(tool=tool, tool_call_arguments=tool_call_arguments, state=state, **options)
 
     wrap_member(tool_calling, "_prepare_tool_args", prepare_with_call, supported=SUPPORTED)

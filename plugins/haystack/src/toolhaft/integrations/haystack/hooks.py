@@ -8,13 +8,14 @@ from typing import Any, Self
 
 from haystack.components.agents.state import State, replace_values
 from haystack.core.errors import DeserializationError, SerializationError
-from haystack.dataclasses import ChatMessage, FileContent, ImageContent
+from haystack.dataclasses import ChatMessage
 from toolhaft.approval import ApprovalPort
 from toolhaft.errors import ConfigError, ToolUsageError
-from toolhaft.execution import Bridge, Executor, Verdict, default_executor
+from toolhaft.execution import Executor, Verdict, default_executor
 from toolhaft.integrations.haystack.calls import AgentCall, PendingCall, pending_calls, run_of
+from toolhaft.integrations.haystack.native import content_of
 from toolhaft.integrations.haystack.tools import ToolhaftTool
-from toolhaft.tools import File, ToolLike, ToolRegistry, ToolResult, media_label
+from toolhaft.tools import ToolLike, ToolRegistry, ToolResult, media_label
 
 
 class _LiveHook:
@@ -38,23 +39,25 @@ class ApprovalHook(_LiveHook):
         self._specs = None if registry is None else {spec.portable_name: spec for spec in registry}
 
     def run(self, state: State) -> None:
-        for bridge, pending in self._questions(state):
-            _hold(pending, bridge.review_sync(pending.arguments, AgentCall(state, pending), self._port))
+        for tool, pending in self._questions(state):
+            _hold(pending, tool.bridge.review_sync(tool.arguments_of(pending), AgentCall(state, pending), self._port))
 
     async def run_async(self, state: State) -> None:
-        for bridge, pending in self._questions(state):
-            _hold(pending, await bridge.review(pending.arguments, AgentCall(state, pending), self._port))
+        for tool, pending in self._questions(state):
+            _hold(pending, await tool.bridge.review(tool.arguments_of(pending), AgentCall(state, pending), self._port))
 
-    def _questions(self, state: State) -> Iterator[tuple[Bridge, PendingCall]]:
+    def _questions(self, state: State) -> Iterator[tuple[ToolhaftTool, PendingCall]]:
         tools = {tool.name: tool for tool in state.data.get("tools") or ()}
         for pending in pending_calls(state):
             name = pending.call.tool_name
             tool = tools.get(name)
             if isinstance(tool, ToolhaftTool):
                 if tool.bridge.may_ask and (self._specs is None or tool.spec.portable_name in self._specs):
-                    yield tool.bridge, pending
+                    yield tool, pending
             elif tool and self._specs and name in self._specs and default_executor().may_ask(self._specs[name]):
-                raise ToolUsageError(f"the Agent's {name!r} would run unapproved: make it with haystack_tool")
+                raise ToolUsageError(
+                    f"the Agent's {name!r} would run unapproved: make it with haystack_tool, or govern it"
+                )
 
 
 def _hold(pending: PendingCall, verdict: Verdict) -> None:
@@ -80,7 +83,7 @@ class ResultHook(_LiveHook):
             call = message.tool_call_result.origin
             if result := results.get(id(call)):
                 message = replace(message, _meta={**message.meta, **_facts(result)})
-                if parts := [_content(part) for part in result.parts if part.widely_accepted]:
+                if parts := [content_of(part) for part in result.parts if part.widely_accepted]:
                     media += [media_label(call.tool_name, call.id), *parts]
             elif call.tool_name not in names:
                 unknown = _executor_of(state).unknown_tool(call.tool_name, names, AgentCall(state).context())
@@ -107,12 +110,6 @@ def _facts(result: ToolResult) -> dict[str, Any]:
         "return_direct": (result.ok and result.return_direct) or None,
     }
     return {name: value for name, value in facts.items() if value is not None}
-
-
-def _content(part: File) -> Any:
-    if part.media_type.startswith("image/"):
-        return ImageContent(part.base64, part.media_type, validation=False)
-    return FileContent(part.base64, part.media_type, part.name or "file.pdf", validation=False)
 
 
 def confirmation_hook(port: ApprovalPort, registry: Iterable[ToolLike]) -> ApprovalHook:

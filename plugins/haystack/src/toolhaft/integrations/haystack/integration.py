@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from haystack.components.agents import Agent, State
 from haystack.components.generators.chat import OpenAIChatGenerator
@@ -11,15 +11,13 @@ from haystack.utils import Secret
 from toolhaft.approval import ApprovalPort
 from toolhaft.errors import ToolUsageError
 from toolhaft.execution import Executor, in_thread
+from toolhaft.integrations.haystack.adopt import adopt
 from toolhaft.integrations.haystack.calls import AgentCall, pending_calls
 from toolhaft.integrations.haystack.generator import COMPRESSION, haystack_compress_generator
 from toolhaft.integrations.haystack.hooks import ApprovalHook, result_hook
 from toolhaft.integrations.haystack.tools import ToolhaftTool, haystack_tool, haystack_tools
 from toolhaft.plugins import AgentRun, IntegrationBase
 from toolhaft.tools import ToolContext, ToolSpec
-
-if TYPE_CHECKING:
-    pass
 
 
 def build_agent(run: AgentRun) -> Agent:
@@ -44,6 +42,9 @@ class HaystackIntegration(IntegrationBase):
 
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> ToolhaftTool:
         return haystack_tool(spec, executor=executor)
+
+    def adopt_tool(self, tool: Any) -> Any:
+        return adopt(tool)
 
     def bind_context(self, native: Any) -> ToolContext | None:
         """The context for an Agent's `State`, or for the pending call that matches `(state, spec, arguments)`."""

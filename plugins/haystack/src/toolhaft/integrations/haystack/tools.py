@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from inspect import Parameter, Signature
 from typing import Any
@@ -12,7 +12,7 @@ from haystack.core.errors import SerializationError
 from haystack.tools.errors import ToolInvocationError
 from haystack.tools.tool import Tool
 from toolhaft.execution import Bridge, Executor
-from toolhaft.integrations.haystack.calls import TARGET, AgentCall
+from toolhaft.integrations.haystack.calls import TARGET, AgentCall, PendingCall
 from toolhaft.integrations.haystack.dispatch import AGENT_CALL, hand_calls_to
 from toolhaft.integrations.haystack.parsers import check_calls_of
 from toolhaft.tools import ToolLike, ToolRegistry, ToolResult, ToolSpec
@@ -35,6 +35,14 @@ class ToolhaftTool(Tool):
     def spec(self) -> ToolSpec:
         return self.bridge.spec
 
+    def arguments_of(self, pending: PendingCall) -> Any:
+        """What the executor is given for the model's call."""
+        return pending.arguments
+
+    def injected(self, prepare: Callable[..., dict[str, Any]], **options: Any) -> Mapping[str, Any]:
+        """What the Agent's `prepare` would add to the model's arguments."""
+        return {}
+
     # Haystack's own `invoke` would show the model the text of a host's error, with all the arguments.
     def invoke(self, /, **kwargs: Any) -> str:
         native = kwargs.get(AGENT_CALL)
@@ -52,9 +60,9 @@ class ToolhaftTool(Tool):
         return self._answer(pending.result, native)
 
     def _answer(self, result: ToolResult, native: AgentCall) -> str:
-        if not result.ok:
+        if result.error:
             # The Agent makes this a tool message with the same text, marked as an error.
-            raise ToolInvocationError(result.text, tool_name=self.name)
+            raise ToolInvocationError(result.text, tool_name=self.name) from result.error.exception
         if result.return_direct and "stop_run" in native.state.schema:
             native.state.set("stop_run", self.name)
         return result.text
