@@ -2,7 +2,7 @@ from strands import Snapshot
 from user_agent import Agent, answer_or_state
 
 from toolhaft.integrations.strands.integration import build_agent
-from toolhaft.testing.conformance import Conformance, UserBuiltConformance
+from toolhaft.testing.conformance import Conformance, GovernedConformance, UserBuiltConformance
 
 
 class TestStrands(Conformance):
@@ -25,4 +25,8 @@ class TestStrands(Conformance):
 
 
 class TestUserBuilt(UserBuiltConformance):
+    agent = Agent
+
+
+class TestGoverned(GovernedConformance):
     agent = Agent

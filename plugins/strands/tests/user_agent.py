@@ -14,6 +14,9 @@ class Agent(UserAgent):
     def forget_to_export(self, function):
         return [strands.tool(function)]
 
+    def native(self, functions):
+        return list(map(strands.tool, functions))
+
     def build(self, tools):
         self.tools, run = tools, self.run
         client = {"base_url": run.model_url, "api_key": run.api_key}

@@ -20,11 +20,11 @@ def context_of(native: Any) -> ToolContext:
     agent, call_id = native.agent, native.tool_use["toolUseId"]
     if agent is None:
         return ToolContext(call_id=call_id, configurable=native.invocation_state, extras={TARGET: native})
-    place = _place(native)
+    place, paused = _place(native), agent.state.get(_PAUSED_RUN) or []
     return ToolContext(
-        run_id=_run_id(agent, place),
+        run_id=_run_id(agent, place, paused),
         call_id=call_id,
-        thread_id=_thread_id(agent),
+        thread_id=_thread_id(agent, paused),
         place=place,
         configurable=native.invocation_state,
         state=agent.state,
@@ -36,7 +36,8 @@ def pause(native: Any, request: ApprovalRequest) -> None:
     """Interrupt the agent. It returns only for a call that the host made directly, which cannot pause."""
     if native.agent is None or (place := _place(native)) is None:
         return
-    native.agent.state.set(_PAUSED_RUN, [place[0], _run_id(native.agent, place), _thread_id(native.agent)])
+    ctx = context_of(native)
+    native.agent.state.set(_PAUSED_RUN, [place[0], ctx.run_id, ctx.thread_id])
     # A response only wakes the run. With the request still open, the next interrupt takes over.
     interruptible = NativeContext(native.tool_use, native.agent, native.invocation_state)
     # A tool that calls an agent by hand shows its model the interrupts as text, so they say what became of the call.
@@ -55,17 +56,15 @@ def _place(native: Any) -> Place | None:
     return (message["tracking_id"], min(found)[2]) if found else None
 
 
-def _thread_id(agent: Any) -> str:
+def _thread_id(agent: Any, paused: list[Any]) -> str:
     """With no session manager, the agent that loads a snapshot has a new session id. A pause saves the old one."""
-    paused = agent.state.get(_PAUSED_RUN) or []
     return str(paused[2] if len(paused) > 2 and agent._session_manager is None else agent.session_id)
 
 
-def _run_id(agent: Any, place: Place | None) -> str | None:
+def _run_id(agent: Any, place: Place | None, paused: list[Any]) -> str | None:
     """Strands has none, so a run is named after its prompt. A pause saves the name, as it may trim the prompt."""
     if place is None:
         return None
-    paused = agent.state.get(_PAUSED_RUN)
     if paused and paused[0] == place[0]:
         return str(paused[1])
     for message in reversed(agent.messages):

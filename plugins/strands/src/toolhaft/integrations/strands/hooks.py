@@ -11,7 +11,7 @@ from toolhaft import ApprovalPort, ToolRegistry
 from toolhaft.approval import request_id_in
 from toolhaft.execution import HeldCall, default_executor, resolve_calls
 from toolhaft.integrations.strands.context import context_of, pause
-from toolhaft.integrations.strands.tools import ToolhaftTool
+from toolhaft.integrations.strands.tools import BridgedTool
 from toolhaft.tools import ToolLike
 
 
@@ -26,7 +26,7 @@ def strands_approval_hook(
 
     async def ask(event: BeforeToolCallEvent) -> None:
         tool = event.selected_tool
-        if event.cancel_tool or not isinstance(tool, ToolhaftTool) or not tool.bridge.may_ask:
+        if event.cancel_tool or not isinstance(tool, BridgedTool) or not tool.bridge.may_ask:
             return
         if chosen is not None and tool.spec.name not in chosen:
             return
@@ -42,7 +42,7 @@ def unknown_tool_hook(event: BeforeToolCallEvent) -> None:
     """A callback that answers an invented name with `unknown_tool`, as other frameworks do."""
     if event.selected_tool is None:
         tools = event.agent.tool_registry.registry.values()
-        executor = next((tool.bridge.executor for tool in tools if isinstance(tool, ToolhaftTool)), default_executor())
+        executor = next((tool.bridge.executor for tool in tools if isinstance(tool, BridgedTool)), default_executor())
         event.cancel_tool = executor.unknown_tool(
             event.tool_use["name"], event.agent.tool_names, context_of(event)
         ).text

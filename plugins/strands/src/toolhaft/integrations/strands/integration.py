@@ -18,6 +18,7 @@ from toolhaft import (
     current_context,
 )
 from toolhaft.execution import in_thread
+from toolhaft.integrations.strands.adopt import adopt
 from toolhaft.integrations.strands.context import context_of
 from toolhaft.integrations.strands.hooks import strands_approval_hook, unknown_tool_hook
 from toolhaft.integrations.strands.tools import strands_tool, strands_tools
@@ -36,6 +37,9 @@ class StrandsIntegration(IntegrationBase):
 
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> Any:
         return strands_tool(spec, executor=executor)
+
+    def adopt_tool(self, tool: Any) -> Any:
+        return adopt(tool)
 
     def bind_context(self, native: Any) -> ToolContext:
         return context_of(native)

@@ -1,4 +1,4 @@
-"""Every change to Strands, and every use of its private names.
+"""Every change to Strands, and every import of its private names.
 
 A tool cannot add a middleware to its agent, or see a prompt that Strands refuses, so the first export wraps three
 of its functions. They leave an agent that has no Toolhaft call as it is.
@@ -11,12 +11,17 @@ from functools import cache
 from typing import Any
 
 from strands import Agent, interrupt
+from strands.agent._agent_as_tool import _AgentAsTool
 from strands.event_loop import event_loop
 from strands.middleware import InvokeModelStage
+from strands.types._events import ToolInterruptEvent, ToolStreamEvent
 from toolhaft.approval import request_id_in
 from toolhaft.execution import left_pending, wrap_member
 from toolhaft.integrations.strands.cut_off import void_broken_calls
 
+__all__ = ["AgentAsTool", "ToolInterruptEvent", "ToolStreamEvent", "install"]
+
+AgentAsTool = _AgentAsTool
 SUPPORTED = "strands-agents>=1.72,<1.73"
 _MOVING_ON = "toolhaft_moving_on"
 

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property
-from hashlib import sha256
 from typing import Any
 
 from strands.interrupt import InterruptException
 from strands.middleware import ToolResultEvent
 from strands.types import tools as native
-from toolhaft import Executor, File, ToolRegistry, ToolResult
+from toolhaft import Executor, ToolRegistry, ToolResult
 from toolhaft.execution import Bridge, register_pause_signal
 from toolhaft.integrations.strands.context import TARGET, pause
 from toolhaft.integrations.strands.internals import install
+from toolhaft.integrations.strands.results import tool_result
 from toolhaft.tools import ToolLike
 
 register_pause_signal(InterruptException)
@@ -24,14 +24,25 @@ _ANY_VALUE = [
 ]
 
 
-class ToolhaftTool(native.AgentTool):
+class BridgedTool(native.AgentTool):
+    """A tool whose calls go through an executor."""
+
+    def __init__(self, bridge: Bridge) -> None:
+        super().__init__()
+        self.bridge, self.spec = bridge, bridge.spec
+        install()
+
+
+def call_of(tool_use: native.ToolUse, invocation_state: dict[str, Any], options: dict[str, Any]) -> Any:
+    """Strands' `ToolContext`, which is among the options of `stream` unless the host calls that by hand."""
+    return options.get("_tool_context") or native.ToolContext(tool_use, invocation_state.get("agent"), invocation_state)
+
+
+class ToolhaftTool(BridgedTool):
     """Streams each progress report, and any artifact, before its result."""
 
     def __init__(self, spec: ToolLike, executor: Executor | None) -> None:
-        super().__init__()
-        self.bridge = Bridge(TARGET, spec, executor)
-        self.spec = self.bridge.spec
-        install()
+        super().__init__(Bridge(TARGET, spec, executor))
 
     @property
     def tool_name(self) -> str:
@@ -49,9 +60,7 @@ class ToolhaftTool(native.AgentTool):
     async def stream(
         self, tool_use: native.ToolUse, invocation_state: dict[str, Any], **kwargs: Any
     ) -> native.ToolGenerator:
-        call = kwargs.get("_tool_context") or native.ToolContext(
-            tool_use, invocation_state.get("agent"), invocation_state
-        )
+        call = call_of(tool_use, invocation_state, kwargs)
         if self.bridge.can_report:
             # Strands stops reading at the result. A stream left open then costs the event loop a task to close it.
             async for step in self.bridge.stream(tool_use["input"], call):
@@ -67,11 +76,7 @@ class ToolhaftTool(native.AgentTool):
             yield {"artifact": result.artifact}
         if result.return_direct and call.agent:
             call.agent.cancel(message=result.text, after_current_tools=True)
-        content: list[Any] = [{"text": result.text}]
-        if result.parts:
-            content += filter(None, (_block(part, tool_use) for part in result.parts))
-        status: Any = "success" if result.ok else "error"
-        yield ToolResultEvent({"toolUseId": tool_use["toolUseId"], "status": status, "content": content})
+        yield ToolResultEvent(tool_result(result, tool_use))
 
 
 def strands_tool(spec: ToolLike, *, executor: Executor | None = None) -> ToolhaftTool:
@@ -82,18 +87,6 @@ def strands_tool(spec: ToolLike, *, executor: Executor | None = None) -> Toolhaf
 def strands_tools(registry: Iterable[ToolLike], *, executor: Executor | None = None) -> list[ToolhaftTool]:
     """`strands_tool` for each tool whose targets allow it."""
     return [ToolhaftTool(spec, executor) for spec in ToolRegistry(registry).for_target(TARGET)]
-
-
-def _block(part: File, tool_use: native.ToolUse) -> dict[str, Any] | None:
-    """The native block, or None for a media type that is left to its placeholder."""
-    if not part.widely_accepted:
-        return None
-    kind, _, form = part.media_type.partition("/")
-    if kind == "image":
-        return {"image": {"format": form, "source": {"bytes": part.data}}}
-    # Bedrock wants each document's name to be unique, and free of punctuation.
-    name = "file-" + sha256(tool_use["toolUseId"].encode() + part.data).hexdigest()[:12]
-    return {"document": {"format": form, "name": name, "source": {"bytes": part.data}}}
 
 
 def _typed(schema: Any) -> Any:
