@@ -28,7 +28,9 @@ def old(ctx):
 def test_threads_share_one_refresh_for_each_user(server, scheme):
     accepting(server, "ann-new-token", "bob-new-token")
     refreshed = []
-    tool = tool_with(server, TokenSource(old, lambda ctx: refreshed.append(ctx.user) or f"{ctx.user}-new-token"), scheme)
+    tool = tool_with(
+        server, TokenSource(old, lambda ctx: refreshed.append(ctx.user) or f"{ctx.user}-new-token"), scheme
+    )
     with ThreadPoolExecutor(8) as threads:
         results = list(threads.map(lambda user: call(tool, user=user), ["ann", "bob"] * 8))
     assert [result.value for result in results] == [{"sent": "[redacted]"}] * 16

@@ -211,7 +211,11 @@ def test_another_process_resumes_mcp_and_openapi_calls_from_their_ids_alone(serv
     ids = [executor.run_sync(tools[name], {}, ToolContext(tenant="acme", user=user)).request.id for name, user in calls]
     for request_id in ids:
         open_store().decide(request_id, ApprovalDecision.approve(reviewer="boss"))
-    server.users = {"service-token-0": "service", "anns-token-1": "ann", "bobs-token-1": "bob"}  # they expired meanwhile
+    server.users = {
+        "service-token-0": "service",
+        "anns-token-1": "ann",
+        "bobs-token-1": "bob",
+    }  # they expired meanwhile
 
     printed = subprocess.check_output([sys.executable, HERE / "webhook.py", *settings, *ids], text=True, timeout=120)
 

@@ -58,7 +58,9 @@ class TokenServer:
         if name == "fail":
             return {"error": {"code": -32000, "message": f"{token} may not", "data": {"token": token}}}
         if name == "echo":
-            return {"result": {"content": [{"type": "text", "text": f"got {token}"}], "structuredContent": {"t": token}}}
+            return {
+                "result": {"content": [{"type": "text", "text": f"got {token}"}], "structuredContent": {"t": token}}
+            }
         return {"result": {"content": [{"type": "text", "text": user}]}}
 
 

@@ -1,6 +1,6 @@
 from user_agent import Agent
 
-from toolhaft.testing.conformance import Conformance, UserBuiltConformance
+from toolhaft.testing.conformance import Conformance, GovernedConformance, UserBuiltConformance
 
 
 class TestSemanticKernel(Conformance):
@@ -9,4 +9,8 @@ class TestSemanticKernel(Conformance):
 
 
 class TestUserBuilt(UserBuiltConformance):
+    agent = Agent
+
+
+class TestGoverned(GovernedConformance):
     agent = Agent

@@ -21,10 +21,14 @@ class Agent(UserAgent):
     def forget_to_export(self, function):
         return KernelPlugin(name="tools", functions=[kernel_function(function)])
 
+    def native(self, functions):
+        return [KernelPlugin(name="tools", functions=list(map(kernel_function, functions)))]
+
     def build(self, tools):
         run = self.run
         behavior = FunctionChoiceBehavior.Auto(maximum_auto_invoke_attempts=run.max_turns)
-        options = {"name": "desk", "instructions": run.system, "plugins": [tools], "function_choice_behavior": behavior}
+        plugins = tools if isinstance(tools, list) else [tools]
+        options = {"name": "desk", "instructions": run.system, "plugins": plugins, "function_choice_behavior": behavior}
         if self.wire == "anthropic":
             client = AsyncAnthropic(base_url=self.root_url, api_key=run.api_key)
             service = AnthropicChatCompletion(run.model, api_key=run.api_key, async_client=client)

@@ -68,7 +68,9 @@ def direct(conformance, everything):
 
 
 @pytest.mark.parametrize("back", ["url", "command"])
-def test_the_conformance_suite_gives_the_same_results_as_directly(project, conformance, everything, direct, allow, back):
+def test_the_conformance_suite_gives_the_same_results_as_directly(
+    project, conformance, everything, direct, allow, back
+):
     server = [everything] if back == "url" else ["node", script(project, "server-everything")]
     with wrapped_over_http(*allow, "--", *server) as url:
         relayed = conformance(url)

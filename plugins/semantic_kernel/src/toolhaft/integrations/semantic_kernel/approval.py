@@ -10,7 +10,8 @@ from toolhaft.approval import ApprovalPort
 from toolhaft.errors import ConfigError, ToolUsageError
 from toolhaft.execution import default_executor
 from toolhaft.integrations.semantic_kernel.calls import call_of
-from toolhaft.integrations.semantic_kernel.functions import DEFAULT_PLUGIN, ToolhaftFunction
+from toolhaft.integrations.semantic_kernel.functions import BridgedFunction
+from toolhaft.integrations.semantic_kernel.plugins import DEFAULT_PLUGIN
 from toolhaft.integrations.semantic_kernel.runtime import unknown_caller_refusal
 from toolhaft.tools import ToolLike, ToolRegistry
 
@@ -35,16 +36,16 @@ def approval_filter(
         function = context.function
         if plugin not in (None, function.plugin_name):
             return await next(context)
-        if not isinstance(function, ToolhaftFunction):
+        if not isinstance(function, BridgedFunction):
             if plugin and specs and function.name in specs and default_executor().may_ask(specs[function.name]):
                 name = function.fully_qualified_name
-                raise ToolUsageError(f"{name!r} would run unapproved: make it with kernel_function")
+                raise ToolUsageError(f"{name!r} would run unapproved: make it with kernel_function, or govern it")
             return await next(context)
         call = call_of(function)
         if not (call and function.bridge.may_ask and (specs is None or function.spec.portable_name in specs)):
             return await next(context)
 
-        arguments, native = call.arguments(context.arguments), (call, context)
+        arguments, native = function.arguments_of(call, context), (call, context)
         if refusal := unknown_caller_refusal(function.bridge.executor):
             context.function_result = function.function_result(refusal)
             return None

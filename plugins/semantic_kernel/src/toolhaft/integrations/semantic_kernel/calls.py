@@ -60,6 +60,11 @@ class ModelCall:
             return self.content.arguments or {}
         return {name: value for name, value in {**self._sent, **changed}.items() if value is not _ABSENT}
 
+    def arguments_and_fields(self, current: Mapping[str, Any]) -> tuple[Any, Mapping[str, Any] | None]:
+        """`arguments`, and the same as a mapping, or None if the model sent no object."""
+        arguments = self.arguments(current)
+        return arguments, arguments if isinstance(arguments, dict) and self._sent is not None else self._sent
+
     def _changes(self, current: Mapping[str, Any]) -> dict[str, Any]:
         for_kernel, host = self.for_kernel, self._host or {}
         values = ((name, current.get(name, _ABSENT)) for name in self.function.parameter_names.declared)

@@ -7,7 +7,7 @@ call nor its conversation.
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from semantic_kernel import Kernel
@@ -22,6 +22,7 @@ from semantic_kernel.filters import AutoFunctionInvocationContext
 from semantic_kernel.functions import KernelArguments, KernelFunction
 from toolhaft.execution import Executor, require_members, wrap_member
 from toolhaft.integrations.semantic_kernel.calls import SUPPORTED, ModelCall, current_call, locate
+from toolhaft.integrations.semantic_kernel.plugins import add_plugin
 from toolhaft.integrations.semantic_kernel.replies import check_call, watch_responses_agent
 
 
@@ -56,14 +57,15 @@ def hand_calls_to(function_class: type[KernelFunction]) -> None:
             )
         except (KernelFunctionNotFoundError, KernelPluginNotFoundError):
             ours: Any = next(
-                (each for plugin in kernel.plugins.values() for each in plugin if type(each) is function_class), None
+                (each for plugin in kernel.plugins.values() for each in plugin if isinstance(each, function_class)),
+                None,
             )
             if ours:
                 return _refuse(
                     ours.bridge.executor, kernel, function_call, chat_history, options.get("function_behavior")
                 )
             function = None
-        if type(function) is not function_class:
+        if not isinstance(function, function_class):
             return await invoke(kernel, function_call, chat_history, **options)
 
         check_call(function_call, chat_history)
@@ -90,6 +92,7 @@ def hand_calls_to(function_class: type[KernelFunction]) -> None:
         return ending
 
     wrap_member(Kernel, "invoke_function_call", invoke_function_call, supported=SUPPORTED)
+    wrap_member(Kernel, "add_plugin", partial(add_plugin, function_class), supported=SUPPORTED)
 
 
 def _refuse(executor: Executor, kernel: Kernel, call: FunctionCallContent, history: ChatHistory, behavior: Any) -> None:

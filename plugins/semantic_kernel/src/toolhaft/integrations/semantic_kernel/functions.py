@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from hashlib import sha256
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import Field
 
 from semantic_kernel.filters import FunctionInvocationContext
 from semantic_kernel.functions import (
     FunctionResult,
+    KernelFunction,
     KernelFunctionFromMethod,
     KernelParameterMetadata,
     KernelPlugin,
@@ -19,64 +20,56 @@ from semantic_kernel.functions import (
 from semantic_kernel.functions import kernel_function as mark_kernel_function
 from toolhaft.errors import ConfigError, ToolDefinitionError
 from toolhaft.execution import Bridge, Executor
-from toolhaft.integrations.semantic_kernel.calls import TARGET, ParameterNames, call_of, current_call
+from toolhaft.integrations.semantic_kernel.calls import TARGET, ModelCall, ParameterNames, call_of, current_call
 from toolhaft.integrations.semantic_kernel.dispatch import hand_calls_to
+from toolhaft.integrations.semantic_kernel.plugins import DEFAULT_PLUGIN
 from toolhaft.integrations.semantic_kernel.runtime import carry_senders_context, unknown_caller_refusal
 from toolhaft.schema import inline_refs
 from toolhaft.tools import ToolLike, ToolRegistry, ToolResult, ToolSpec
 
-DEFAULT_PLUGIN = "tools"
-"""The name of the kernel plugin that holds the tools, unless another is given."""
-_INJECTED = ("kernel", "service", "execution_settings", "arguments")
+T = TypeVar("T")
+
+INJECTED = ("kernel", "service", "execution_settings", "arguments")
 _LONGEST_NAME = 64
 _PLUGIN_NAME = re.compile(r"[0-9A-Za-z_]{1,48}")
 
 
-class ToolhaftFunction(KernelFunctionFromMethod):
+class BridgedFunction(KernelFunction):
     """A kernel function whose calls go through an executor."""
 
     bridge: Any = Field(default=None, exclude=True, repr=False)
     parameter_names: Any = Field(default=None, exclude=True, repr=False)
 
-    def __init__(self, bridge: Bridge, name: str) -> None:
-        hand_calls_to(ToolhaftFunction)
+    def model_post_init(self, context: Any) -> None:
+        hand_calls_to(BridgedFunction)
         carry_senders_context()
-
-        @mark_kernel_function(name=name, description=bridge.spec.description)
-        async def method(**arguments: Any) -> str:
-            return (await bridge.run(arguments)).text
-
-        super().__init__(method, parameters=_parameters(bridge.spec))
-        self.bridge, self.parameter_names = bridge, ParameterNames(self.parameters)
 
     @property
     def spec(self) -> ToolSpec:
         spec: ToolSpec = self.bridge.spec
         return spec
 
-    async def _invoke_internal(self, context: FunctionInvocationContext) -> None:
-        if call := call_of(self):
-            arguments = call.arguments(context.arguments)
-        else:
-            given = context.arguments
-            arguments = {name: given[name] for name in self.parameter_names.declared if name in given}
+    def arguments_of(self, call: ModelCall | None, context: Any) -> Any:
+        """What the executor is given for the model's call, or for the host's."""
+        given = context.arguments
+        if call:
+            return call.arguments(given)
+        return {name: given[name] for name in self.parameter_names.declared if name in given}
+
+    async def _through(self, call: ModelCall | None, run: Callable[[], Awaitable[T]]) -> T | ToolResult:
+        """What `run` gives, or the failure that stands in for it."""
         # Whatever the tool itself invokes is not the model's call.
         token = current_call.set(None)
         try:
-            result = unknown_caller_refusal(self.bridge.executor) or await self.bridge.run(arguments, (call, context))
+            return unknown_caller_refusal(self.bridge.executor) or await run()
         except Exception as error:
             if call is None:
                 raise
             # The kernel would show the model the text of the host's own mistake, and carry on.
-            call.host_error, result = error, ToolResult.failure("tool_error", "The tool could not be run.")
+            call.host_error = error
+            return ToolResult.failure("tool_error", "The tool could not be run.")
         finally:
             current_call.reset(token)
-        if call:
-            call.result = result
-        context.result = self.function_result(result)
-
-    async def _invoke_internal_stream(self, context: FunctionInvocationContext) -> None:
-        await self._invoke_internal(context)
 
     def function_result(self, result: ToolResult) -> FunctionResult:
         """The text for the model. The metadata, which the history keeps too, is for the host."""
@@ -94,11 +87,33 @@ class ToolhaftFunction(KernelFunctionFromMethod):
         return FunctionResult(function=self.metadata, value=result.text, metadata=facts)
 
 
+class ToolhaftFunction(BridgedFunction, KernelFunctionFromMethod):
+    """A Toolhaft tool as a kernel function."""
+
+    def __init__(self, bridge: Bridge, name: str) -> None:
+        @mark_kernel_function(name=name, description=bridge.spec.description)
+        async def method(**arguments: Any) -> str:
+            return (await bridge.run(arguments)).text
+
+        KernelFunctionFromMethod.__init__(self, method, parameters=_parameters(bridge.spec))
+        self.bridge, self.parameter_names = bridge, ParameterNames(self.parameters)
+
+    async def _invoke_internal(self, context: FunctionInvocationContext) -> None:
+        call = call_of(self)
+        result = await self._through(call, lambda: self.bridge.run(self.arguments_of(call, context), (call, context)))
+        if call:
+            call.result = result
+        context.result = self.function_result(result)
+
+    async def _invoke_internal_stream(self, context: FunctionInvocationContext) -> None:
+        await self._invoke_internal(context)
+
+
 def _parameters(spec: ToolSpec) -> list[KernelParameterMetadata]:
     # The kernel sends each parameter's schema alone, so a `$ref` would lead nowhere.
     schema = inline_refs(spec.portable_schema)
     properties, required = schema.get("properties", {}), schema.get("required", ())
-    if taken := [name for name in _INJECTED if name in properties]:
+    if taken := [name for name in INJECTED if name in properties]:
         raise ToolDefinitionError(
             f"tool {spec.name!r}: Semantic Kernel keeps the parameter name {taken[0]!r} for itself; rename it"
         )

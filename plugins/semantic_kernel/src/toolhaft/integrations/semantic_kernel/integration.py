@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from semantic_kernel import Kernel
 from semantic_kernel.connectors.ai import FunctionChoiceBehavior, PromptExecutionSettings
@@ -10,6 +10,7 @@ from semantic_kernel.contents import ChatHistory, FunctionCallContent
 from toolhaft.approval import ApprovalPort
 from toolhaft.errors import ToolUsageError
 from toolhaft.execution import Executor
+from toolhaft.integrations.semantic_kernel.adopt import adopt
 from toolhaft.integrations.semantic_kernel.approval import Filter, approval_filter
 from toolhaft.integrations.semantic_kernel.calls import TARGET, current_call
 from toolhaft.integrations.semantic_kernel.functions import ToolhaftFunction, kernel_function, kernel_plugin
@@ -20,9 +21,6 @@ from toolhaft.integrations.semantic_kernel.services import (
 )
 from toolhaft.plugins import AgentRun, IntegrationBase, require
 from toolhaft.tools import ToolContext, ToolSpec
-
-if TYPE_CHECKING:
-    pass
 
 _RUN = "toolhaft-semantic-kernel[run]"
 
@@ -57,6 +55,9 @@ class SemanticKernelIntegration(IntegrationBase):
 
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> ToolhaftFunction:
         return kernel_function(spec, executor=executor)
+
+    def adopt_tool(self, tool: Any) -> Any:
+        return adopt(tool)
 
     def bind_context(self, native: Any) -> ToolContext | None:
         """The context for `(spec, arguments)`: that of the model's call of that tool, if one is being invoked."""

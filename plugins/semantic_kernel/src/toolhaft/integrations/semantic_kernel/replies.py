@@ -25,7 +25,7 @@ def check_call(content: FunctionCallContent, history: ChatHistory) -> None:
     if content.call_id and (stream := _latest_stream.get()) and content.call_id in stream.call_ids:
         reasons = [stream.stop_reason]
     arguments = "" if content.arguments is None else content.arguments
-    for reason in reasons:
+    for reason in dict.fromkeys(reasons):
         arguments = checked_arguments(arguments, reason, last=last)
     if arguments != content.arguments:
         for copy in copies:
@@ -77,7 +77,9 @@ def watch_responses_agent(function_class: type[KernelFunction]) -> None:
         _latest_stream.set(None)
         if stop_reason_of(response) == "max_output_tokens" and response.output:
             plugins = options["agent"].kernel.plugins.values()
-            ours = {each.fully_qualified_name for plugin in plugins for each in plugin if type(each) is function_class}
+            ours = {
+                each.fully_qualified_name for plugin in plugins for each in plugin if isinstance(each, function_class)
+            }
             if getattr(response.output[-1], "name", None) in ours:
                 # The agent would end the run. `incomplete_details` stays, so the call that was cut off is refused.
                 response.status = "completed"
