@@ -52,6 +52,8 @@ class GovernedTool(_Lifecycle, ToolhaftTool):
     def __init__(self, native: Tool, bridge: NativeBridge) -> None:
         _wrap_agent()
         self.native, self._injected = native, injected_parameters(native)
+        self.state_io = tool_calling._state_io_for_call(native, {})
+        """The keys of the state that it reads, and those that it writes. Both are all if it takes the `State`."""
 
         # These are for whoever calls a tool's function by hand, who must not get around the executor.
         def function(**arguments: Any) -> Any:
@@ -114,7 +116,7 @@ class GovernedTool(_Lifecycle, ToolhaftTool):
 
     def _value(self, outcome: Outcome, pending: PendingCall | None) -> Any:
         result, output, is_unchanged = outcome
-        if result.replayed and result.ok and (self.outputs_to_state or _takes_state(self.native)):
+        if result.replayed and result.ok and self.state_io[1]:
             result = result.noted("Its update of the agent's state cannot be repeated, and has had no effect now.")
         if pending:
             # Media stay in the tool's own message, so `result_hook` must not send them again.
@@ -129,10 +131,6 @@ class GovernedTool(_Lifecycle, ToolhaftTool):
         return output.value if is_unchanged else result.text
 
 
-def _takes_state(tool: Tool) -> bool:
-    return not isinstance(tool_calling._state_io_for_call(tool, {})[1], set)
-
-
 @cache
 def _wrap_agent() -> None:
     needed = ("_get_func_params", "_build_tool_result_message", "_merge_tool_outputs_into_state")
@@ -143,7 +141,7 @@ def _wrap_agent() -> None:
 
 def _state_io_of_native(state_io: Callable[..., Any], tool: Tool, arguments: Any) -> Any:
     """The Agent orders a step's calls by the state that their tools read and write."""
-    return state_io(tool.native, {}) if isinstance(tool, GovernedTool) else state_io(tool, arguments)
+    return tool.state_io if isinstance(tool, GovernedTool) else state_io(tool, arguments)
 
 
 def _finalize(
