@@ -16,32 +16,18 @@ export function fill(element, ...children) {
   return element;
 }
 
+/** Writes only what is new, so that a screen reader does not say it again. */
+export function say(element, words) {
+  if (element.textContent !== words) element.textContent = words;
+}
+
 export const button = (selector, label, onclick, more) => h(selector, { type: "button", onclick, ...more }, label);
+export const section = (title, ...children) => h("section", {}, h("h3", { tabIndex: -1 }, title), children);
+export const badge = (words, tone) => h(`span.badge.${tone}`, {}, words);
+export const joined = (parts, between) => parts.filter(Boolean).map((part, index) => [index > 0 && between, part]);
 
-// Controls, format and unassigned characters, fillers, odd spaces and the blank Braille cell; and space at either end.
-const UNSEEN = /((?:(?![ \n\t])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800])+|^[ \n\t]+|(?<![ \n\t])[ \n\t]+$)/u;
-// An element for each of very many marks would stall the page, so past this they are plain text.
-const MOST_MARKS = 1000;
-const SIGNS = { " ": "space", "\n": "line end", "\t": "tab" };
-
-export const hasUnseen = (text) => UNSEEN.test(text);
-
-/** Text from outside, with each invisible or direction-changing character replaced by a mark that names it. */
-export function visible(text) {
-  const parts = text.split(UNSEEN);
-  if (parts.length > 2 * MOST_MARKS) {
-    return h("bdi", {}, parts.map((part, index) => (index % 2 ? `⟦${namesOf(part)}⟧` : part)).join(""));
-  }
-  const mark = (run) => h("mark", { title: "Characters that would not be seen", dir: "ltr" }, namesOf(run));
-  return h("bdi", {}, parts.map((part, index) => (index % 2 ? mark(part) : part)));
+/** Named values in a row. Those with no value are left out. */
+export function facts(values) {
+  const given = Object.entries(values).filter(([, value]) => value);
+  return h("dl.facts", {}, given.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
 }
-
-function namesOf(run) {
-  const names = [...run.matchAll(/(.)\1*/gsu)].map(([repeats, character]) => {
-    const name = SIGNS[character] ?? `U+${character.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}`;
-    return repeats === character ? name : `${name}×${repeats.length / character.length}`;
-  });
-  return names.join(" ");
-}
-
-export const sentence = (text) => visible(text[0].toUpperCase() + text.slice(1).replace(/\.?$/, "."));

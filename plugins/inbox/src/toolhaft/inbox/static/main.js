@@ -1,149 +1,98 @@
-// Signs in, ties the list to the request on show, and keeps both up to date.
-import { call, hasSession, signIn, signOut } from "./api.js";
-import { Detail } from "./detail.js";
-import { $, fill, h, sentence, visible } from "./dom.js";
-import { List } from "./list.js";
+// Signs in, and ties the list and the pane to the address.
+import { $, fill, h, joined, say } from "./dom.js";
+import { listenToKeys } from "./keys.js";
+import { listenToFilters, showFilters } from "./list/filters.js";
+import { List } from "./list/list.js";
+import { tabOf } from "./list/tabs.js";
+import { stayLive } from "./live.js";
+import { announce } from "./notices.js";
+import { dropSetAside, hasUnsaved, showView, showWords } from "./pane.js";
+import { followRoute, go, route } from "./route.js";
+import { session } from "./session.js";
+import { startle } from "./settling.js";
+import { explainEnd, signIn, signOut } from "./sign-in.js";
+import { visible } from "./text.js";
 
-const PAUSE_MS = 3000;
 const list = new List();
-const detail = new Detail({ onDecided, onNext });
-const selected = () => location.hash.slice(1);
-const pause = () => new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
+// The list shows its own failures, and the next heartbeat tries again.
+const reloadList = () => list.refresh().catch(() => {});
+let moves = 0;
 
-function setConnection(error) {
-  $("connection").className = error ? "badge bad" : "badge good";
-  $("connection").title = error?.message ?? "";
-  const words = error ? "Reconnecting…" : "Live";
-  if ($("connection").textContent !== words) fill($("connection"), words);
+function showRoute() {
+  const { filters, id } = route();
+  const { noun, View } = tabOf(filters);
+  moves++;
+  $("inbox").classList.toggle("has-request", id !== "");
+  $("detail").tabIndex = id ? 0 : -1; // so that the keyboard can scroll it
+  say($("back"), `‹ All ${noun}s`);
+  showFilters(filters);
+  list.show(filters, id);
+  if (id) showView(`${noun} ${id}`, () => new View(id, { onChanged: reloadList, onNext }));
+  else showWords(`Choose a ${noun} to see it here.`);
 }
 
-const showList = (isHistory) => list.show(isHistory).catch(setConnection);
-
-function onDecided({ decision, tool }) {
-  const news = !decision ? "More approvals are needed for " : decision.approved ? "Approved " : "Denied ";
-  fill($("announcer"), news, visible(tool));
-  list.refresh().catch(setConnection);
+/** Empties the pane while the list loads, then opens what `choose` picks, unless the reviewer has gone elsewhere. */
+async function moveAfter(loading, choose) {
+  const move = ++moves;
+  showWords("Loading…");
+  const id = await loading.then(choose, () => undefined);
+  if (move !== moves) return;
+  if (id === undefined) stay();
+  else go({ id });
 }
 
-async function onNext() {
-  location.hash = (await showList(false))?.[0]?.id ?? "";
-}
-
-function openSelected() {
-  $("inbox").classList.toggle("has-request", selected() !== "");
-  list.select(selected());
-  $(`row-${selected()}`)?.scrollIntoView({ block: "nearest" });
-  detail.open(selected());
+/** The keys that follow were meant for another request. */
+function stay() {
+  showRoute();
+  startle();
+  $("title")?.focus();
+  announce("There are no more.");
 }
 
 function move(step) {
-  const id = list.ids[Math.max(list.ids.indexOf(selected()) + step, 0)];
-  if (id) location.hash = id;
+  const id = list.neighbour(step);
+  if (list.isStale) moveAfter(list.refresh(), () => list.neighbour(step));
+  else if (id) go({ id });
+  else if (step > 0 && list.hasMore) moveAfter(list.showMore(), () => list.neighbour(step));
+  else stay();
 }
 
-// No single key decides anything: "a" only moves to the button.
-const KEYS = {
-  j: () => move(1),
-  k: () => move(-1),
-  a: () => $("approve")?.focus(),
-  e: () => $("edit")?.click(),
-  d: () => $("deny")?.click(),
-  w: () => showList(false),
-  h: () => showList(true),
-  "/": () => $("search").focus(),
-  "?": () => $("keys").showModal(),
-};
-
-function onKey(event) {
-  const { key, target, ctrlKey, metaKey, altKey } = event;
-  if ($("keys").open || event.isComposing) return;
-  if (key === "Enter" && event.repeat && !target.matches("textarea")) return event.preventDefault();
-  if (key === "Enter" && (ctrlKey || metaKey)) return target.closest("form")?.requestSubmit();
-  if (key === "Escape") return target === $("search") ? target.blur() : $("cancel")?.click();
-  if (ctrlKey || metaKey || altKey || target.closest("input, select, form") || !Object.hasOwn(KEYS, key)) return;
-  event.preventDefault();
-  KEYS[key]();
+function onNext() {
+  if (route().filters.view) go({ view: "", outcome: "" });
+  moveAfter(list.nextToDecide(), (id) => id ?? "");
 }
 
-function showReviewer({ name, tenants, tools }) {
-  const limits = [tenants, tools].filter(Boolean).map((names) => names.join(", ")).join(" · ");
-  fill($("reviewer"), visible(name), limits && h("small", {}, " ", visible(limits)));
+function showReviewer({ name, roles, tenants, tools }) {
+  const limits = [roles, tenants, tools].map((names) => visible(names?.join(", "))).filter(Boolean);
+  fill($("reviewer"), visible(name), limits.length > 0 && h("small", {}, " ", joined(limits, " · ")));
 }
 
-async function follow() {
-  let position = null;
-  for (;;) {
-    try {
-      if (position === null) {
-        showReviewer(await call("me"));
-        ({ position } = await call("events"));
-      }
-      await list.refresh();
-      await detail.refresh().catch((error) => {
-        if (error.kind !== "not_found") throw error;
-      });
-      setConnection();
-      // A browser has six connections for a host, so tabs in the background hold none.
-      if (document.hidden) await pause();
-      const news = await call(`events?after=${position}&wait=${document.hidden ? 0 : 20}`);
-      position = news.position;
-      const arrived = news.events.filter(({ type }) => type === "requested");
-      if (arrived.length) fill($("announcer"), "New request: ", visible(arrived.at(-1).request.tool));
-    } catch (error) {
-      setConnection(error);
-      position = null;
-      await pause();
-    }
-  }
-}
-
-// The feed tells of decisions, and not of results.
-async function followOutcome() {
-  for (;;) {
-    await pause();
-    const status = detail.request?.status;
-    if (document.hidden || !["approved", "running"].includes(status)) continue;
-    await detail.refresh().catch(setConnection);
-    if (detail.request?.status !== status) await list.refresh().catch(setConnection);
-  }
+async function enter() {
+  const before = session.reviewer;
+  await signIn();
+  showReviewer(session.reviewer);
+  $("inbox").hidden = false;
+  if (!before) start();
+  else if (before.name !== session.reviewer.name) dropSetAside();
+  stayLive(list);
 }
 
 function start() {
-  let typing;
-  $("sign-in").remove();
-  $("inbox").hidden = false;
-  $("waiting").onclick = KEYS.w;
-  $("history").onclick = KEYS.h;
-  $("show-keys").onclick = KEYS["?"];
-  $("close-keys").onclick = () => $("keys").close();
   $("sign-out").onclick = signOut;
-  $("status").onchange = () => showList();
-  $("older").onclick = () => list.showOlder().catch(setConnection);
-  $("search").oninput = () => {
-    clearTimeout(typing);
-    typing = setTimeout(() => showList(), 200);
-  };
-  addEventListener("keydown", onKey);
-  addEventListener("hashchange", openSelected);
-  openSelected();
-  follow();
-  followOutcome();
+  for (const closer of document.querySelectorAll("dialog button")) {
+    closer.onclick = () => closer.closest("dialog").close(closer.value);
+  }
+  addEventListener("beforeunload", (event) => hasUnsaved() && event.preventDefault());
+  listenToKeys(move);
+  listenToFilters();
+  followRoute(showRoute);
 }
 
-function askForToken() {
-  $("sign-in").hidden = false;
-  $("token").focus();
-  $("sign-in").onsubmit = async (event) => {
-    event.preventDefault();
-    try {
-      await signIn($("token").value.trim());
-    } catch (error) {
-      const problem = error.kind === "unauthorized" ? "that token is wrong, revoked or expired" : error.message;
-      return fill($("sign-in-problem"), sentence(problem));
-    }
-    if ($("sign-in")) start();
-  };
-}
-
-if (hasSession()) start();
-else askForToken();
+session.onEnded = (reason) => {
+  explainEnd(reason);
+  if ($("inbox").hidden) return;
+  $("inbox").hidden = true;
+  document.querySelector("dialog[open]")?.close();
+  enter();
+};
+enter();

@@ -1,6 +1,7 @@
 // Times as "in 3 hours", by the server's clock.
 import { h } from "./dom.js";
 import { toNumber } from "./json.js";
+import { counted } from "./text.js";
 
 const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
 const SOON_SECONDS = 900;
@@ -26,3 +27,14 @@ function tick(element) {
 }
 
 setInterval(() => document.querySelectorAll("time").forEach(tick), 10_000);
+
+/** A length of time, exactly: "1 hour 30 minutes". */
+export function duration(seconds) {
+  let left = toNumber(seconds);
+  const parts = [...UNITS, ["second", 1]].map(([unit, length]) => {
+    const whole = Math.floor(left / length);
+    left -= whole * length;
+    return whole && counted(whole, unit);
+  });
+  return parts.filter(Boolean).join(" ") || `${Math.round(left * 1000)}\u00a0ms`;
+}

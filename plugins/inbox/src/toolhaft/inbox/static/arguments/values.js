@@ -1,7 +1,8 @@
-// Arguments, and changes to them, laid out for reading. Nothing is folded away or cut short.
-import { h, visible } from "./dom.js";
-import { own, typeOf } from "./json.js";
-import { resolve } from "./schema.js";
+// Arguments, laid out for reading. Nothing is folded away or cut short.
+import { h } from "../dom.js";
+import { own, typeOf } from "../json.js";
+import { visible } from "../text.js";
+import { kindOf, resolve } from "./schema.js";
 
 const LOOKS_LIKE_ANOTHER_TYPE = /^(true|false|null|-?\d+(\.\d+)?)$/;
 // An element for each of very many values would stall the page, so past this they are shown as JSON.
@@ -11,12 +12,14 @@ const count = (value) => (isNested(value) ? Object.values(value).reduce((sum, it
 const asJson = (value) => h("span.text.json", {}, visible(JSON.stringify(value)));
 const aside = (words) => h("span.absent", {}, words);
 
-export function showValue(value, schema, root) {
+/** `notes` has something to show beside some of an object's values, by name. */
+export function showValue(value, schema, root, notes) {
   const type = typeOf(value);
   if (type === "undefined") return aside("not given");
   if (type === "string") {
     if (!value) return aside("empty text");
-    return h(LOOKS_LIKE_ANOTHER_TYPE.test(value) ? "span.text.quoted" : "span.text", {}, visible(value));
+    if (!LOOKS_LIKE_ANOTHER_TYPE.test(value)) return h("span.text", {}, visible(value));
+    return h(kindOf(resolve(schema, root)) === "decimal" ? "span.literal" : "span.text.quoted", {}, value);
   }
   if (type === "array" && count(value) > MOST_VALUES) return asJson(value);
   if (type === "array") {
@@ -30,19 +33,9 @@ export function showValue(value, schema, root) {
   const rows = Object.entries(value).map(([name, item]) => {
     const itsSchema = own(properties, name);
     const about = itsSchema?.description && h("small", {}, visible(itsSchema.description.trim()));
-    return h("div", {}, h("dt", {}, visible(name), about), h("dd", {}, showValue(item, itsSchema, root)));
+    return h("div", {}, h("dt", {}, visible(name), about), h("dd", {}, showValue(item, itsSchema, root), notes?.get(name)));
   });
   return rows.length ? h("dl.values", {}, rows) : aside("none");
 }
 
 export const showPath = (path) => visible(path.map((key) => (typeof key === "number" ? key + 1 : key)).join(" › "));
-
-export function showChanges(changes) {
-  const head = h("tr", {}, ["Argument", "Asked for", "Changed to"].map((title) => h("th", { scope: "col" }, title)));
-  const rows = changes.map(({ path, before, after }) =>
-    h("tr", {},
-      h("th", { scope: "row" }, showPath(path)),
-      h("td.before", {}, showValue(before)),
-      h("td.after", {}, showValue(after))));
-  return h("table.changes", {}, h("thead", {}, head), h("tbody", {}, rows));
-}

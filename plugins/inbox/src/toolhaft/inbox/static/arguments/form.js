@@ -1,13 +1,17 @@
 // A form made from a schema. A field is {node, read(path, reading)}; one that was not touched gives its value back
 // exactly, whatever the browser did to its line ends.
-import { button, fill, h, hasUnseen, visible } from "./dom.js";
-import { own, parse, typeOf } from "./json.js";
-import { guidance, resolve } from "./schema.js";
+import { button, fill, h } from "../dom.js";
+import { own, typeOf } from "../json.js";
+import { visible } from "../text.js";
+import { choice, json, scalar } from "./controls.js";
+import { guidance, kindOf, limitsOf, resolve } from "./schema.js";
 import { showPath } from "./values.js";
 
 // Past these, a value is edited as JSON.
 const DEEPEST = 6;
 const MOST_ITEMS = 50;
+// The server ends some messages with a type's limits as Python spells them.
+const PYTHON_LIMITS = / \(\w+=[^()]*\)$/;
 const BLANKS = { string: "", array: [], object: {}, boolean: false };
 let lastId = 0;
 
@@ -16,6 +20,7 @@ export function argumentsForm(schema, values, asJson) {
   let places;
   return {
     node: top.node,
+    holdsNewSecret: () => top.node.querySelector("[type=password][data-typed]") !== null,
 
     /** The arguments; or undefined, with the problems shown, if something typed cannot be read. */
     read() {
@@ -31,7 +36,7 @@ export function argumentsForm(schema, values, asJson) {
         let depth = path.length;
         while (!places.has(JSON.stringify(path.slice(0, depth)))) depth--;
         const inner = depth < path.length && [showPath(path.slice(depth)), ": "];
-        places.get(JSON.stringify(path.slice(0, depth)))(h("span", {}, inner, visible(message)));
+        places.get(JSON.stringify(path.slice(0, depth)))(message, inner);
       }
       top.node.querySelector("[aria-invalid=true]")?.focus();
     },
@@ -71,8 +76,9 @@ function field(name, given, value, { root, depth, required }) {
       const focusable = unset.checked ? unset : (control.input ?? control.node);
       fill(problem);
       focusable.ariaInvalid = null;
-      reading.places.set(JSON.stringify(path), (message) => {
-        problem.append(message);
+      reading.places.set(JSON.stringify(path), (message, inner) => {
+        const plain = message.replace(PYTHON_LIMITS, () => `. ${limitsOf(schema)}`).trim();
+        problem.append(h("span", {}, inner, visible(plain)));
         focusable.ariaInvalid = "true";
       });
       return unset.checked ? unsetValue : control.read(path, reading);
@@ -81,62 +87,15 @@ function field(name, given, value, { root, depth, required }) {
 }
 
 function controlFor(schema, value, place) {
-  const type = schema.type === "integer" ? "number" : schema.type;
-  const choices = schema.enum ?? ("const" in schema ? [schema.const] : type === "boolean" && [true, false]);
+  const kind = kindOf(schema);
+  const choices = schema.enum ?? ("const" in schema ? [schema.const] : kind === "boolean" && [true, false]);
   if (choices) return choice(choices, value);
-  if ((value !== undefined && typeOf(value) !== type) || place.depth > DEEPEST) return json(value);
-  if (type === "string") return typed(textarea(value), value, (text) => text);
-  if (type === "number") return number(value);
-  if (type === "object" && schema.properties) return group(schema, value, place);
-  if (type === "array" && schema.items && !schema.prefixItems && value.length <= MOST_ITEMS) {
-    return list(schema, value, place);
+  if (kind === "object" || kind === "array") {
+    if (typeOf(value) !== kind || place.depth > DEEPEST) return json(value);
+    if (kind === "object" && schema.properties) return group(schema, value, place);
+    if (kind === "array" && schema.items && !schema.prefixItems && value.length <= MOST_ITEMS) return list(schema, value, place);
   }
-  return json(value);
-}
-
-function choice(listed, value) {
-  const same = (other) => JSON.stringify(other) === JSON.stringify(value);
-  const choices = value === undefined || listed.some(same) ? listed : [value, ...listed];
-  const words = (each) => visible(typeof each === "string" ? each : JSON.stringify(each)).textContent;
-  const input = h("select", {}, choices.map((each) => h("option", { selected: same(each) }, words(each))));
-  return { node: input, input, read: () => choices[input.selectedIndex] };
-}
-
-function textarea(text) {
-  return h("textarea", { value: text, spellcheck: false, rows: Math.min(text.split("\n").length, 12) });
-}
-
-function number(value) {
-  const input = h("input", { value: JSON.stringify(value) ?? "", autocomplete: "off" });
-  return typed(input, value, (text) => {
-    if (!/^-?\d*\.?\d+(e[-+]?\d+)?$/i.test(text.trim())) throw new Error("expected a number, such as 1250 or 12.5");
-    return parse(text.trim().replace(/^(-?)0*(?=\d)/, "$1").replace(/^(-?)\./, "$10."));
-  });
-}
-
-function json(value) {
-  const input = textarea(JSON.stringify(value, null, 2) ?? "");
-  input.className = "json";
-  input.placeholder = "JSON";
-  return typed(input, value, parse);
-}
-
-/** A control that is typed into. Characters that it cannot show are marked in a copy below it. */
-function typed(input, value, convert) {
-  const [untouched, copy] = [input.value, h("p.text.hint")];
-  input.oninput = () => fill(copy, hasUnseen(input.value.trim()) && ["Holds: ", visible(input.value)]);
-  input.oninput();
-  return {
-    node: h("div", {}, input, copy),
-    input,
-    read(path, reading) {
-      try {
-        return input.value === untouched && value !== undefined ? value : convert(input.value);
-      } catch (error) {
-        reading.problems.push({ path, message: error.message });
-      }
-    },
-  };
+  return scalar(kind, value);
 }
 
 function group(schema, value, place) {
@@ -153,7 +112,11 @@ function group(schema, value, place) {
 
 function list(schema, values, place) {
   const [items, rows] = [new Set(), h("ol.items")];
-  const adder = button("button.small", "Add an item", () => add().querySelector("input, textarea, select")?.focus());
+  const noteChange = () => rows.dispatchEvent(new Event("input", { bubbles: true }));
+  const adder = button("button.small", "Add an item", () => {
+    add().querySelector("input, textarea, select")?.focus();
+    noteChange();
+  });
 
   function add(value) {
     const item = field("Item", schema.items, value, { ...place, required: true });
@@ -162,6 +125,7 @@ function list(schema, values, place) {
       items.delete(item);
       row.remove();
       adder.focus();
+      noteChange();
     }));
     items.add(item);
     return rows.appendChild(row);
