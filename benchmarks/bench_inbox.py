@@ -20,9 +20,10 @@ from toolhaft.testing.postgres import PostgresServer, find_postgres
 
 CALLS_IN_A_RUN = 10
 RUNS_COPIED_AT_ONCE = 2000
-HISTORY = "order=last_decided&" + "&".join(
+CLOSED = "&".join(
     f"outcome={each}" for each in ("approved", "running", "unknown", "succeeded", "failed", "denied", "expired")
 )
+HISTORY = f"/api/requests?brief=1&order=last_decided&{CLOSED}"
 QUEUE = ["/api/requests?brief=1&outcome=waiting", "/api/counts?outcome=waiting"]
 RARE = {"tenants": ["rare"]}
 
@@ -40,6 +41,7 @@ CASES = {
     "queue, filtered and searched": Case([f"{path}&tenant=acme&tool=refund&search=250" for path in QUEUE]),
     "queue, token for a rare tenant": Case([*QUEUE, "/api/filters"], RARE),
     "queue, token for one tool": Case([*QUEUE, "/api/filters"], {"tools": ["refund"]}),
+    "runs and queue, token for a rare tool": Case(["/api/runs", *QUEUE, "/api/filters"], {"tools": ["wipe"]}),
     "a request with its run": Case(["/api/requests/{request}/run", "/api/requests/{request}"]),
     "runs": Case(["/api/runs"]),
     "runs, of one tenant, tool and verdict": Case(["/api/runs?tenant=acme&tool=look_up&verdict=run"]),
@@ -49,13 +51,13 @@ CASES = {
         ["/api/runs"], {"tenants": ["acme", "rare"], "tools": ["wipe", "look_up"]}
     ),
     "one run": Case(["/api/runs/{run}"]),
-    "history": Case([f"/api/requests?brief=1&{HISTORY}"]),
+    "history": Case([HISTORY]),
     "history, of a rare outcome": Case(["/api/requests?brief=1&order=last_decided&outcome=denied&tenant=acme"]),
-    "history, token for a rare tenant": Case([f"/api/requests?brief=1&{HISTORY}", f"/api/counts?{HISTORY}"], RARE),
+    "history, token for a rare tenant": Case([HISTORY, f"/api/counts?{CLOSED}"], RARE),
     "history, by arrival, token for two tenants": Case(["/api/requests?brief=1"], {"tenants": ["acme", "rare"]}),
     # These read all that their filters pass.
-    "count of the whole history": Case([f"/api/counts?{HISTORY}"], has_target=False),
-    "history, searched for a rare word": Case([f"/api/requests?brief=1&{HISTORY}&search=unusual"], has_target=False),
+    "count of the whole history": Case([f"/api/counts?{CLOSED}"], has_target=False),
+    "history, searched for a rare word": Case([f"{HISTORY}&search=unusual"], has_target=False),
     "runs, searched for a rare word": Case(["/api/runs?search=unusual"], has_target=False),
 }
 

@@ -112,6 +112,7 @@ def test_a_request_says_which_rule_asks_what_is_left_and_where_a_value_came_from
     large = client.get(f"/api/requests/{call(amount=250).request.id}").json()
     assert [(each["limit"], each["amount"], each["left"]) for each in large["budgets"]] == [("daily", "250", "4960")]
     assert (large["rule"], large["provenance"]) == ("large", [])
+    assert client.get("/api/requests?brief=1").json()["requests"][0]["preview"].startswith("order_id: A1, amount: 250")
     mail = client.get(f"/api/requests/{call(send_email, to='eve@example.org', body='Hi').request.id}").json()
     (doubt,) = mail["provenance"]
     assert [doubt[name] for name in ("kind", "argument", "value", "origin")] == [

@@ -103,8 +103,13 @@ def test_filters_combine_with_each_other_and_with_a_reviewers_limits(store, clie
                 it["id"] for it in wanted if it["outcome"] == "denied"
             )
             assert counted(client, **query)["total"] == len(wanted)
-        tools = ["refund"] if limits else ["refund", "send_email"]
+        tools = ["other", "refund"] if limits else ["refund", "send_email"]
         assert client.get("/api/filters").json() == {"tenants": ["acme", "globex"], "tools": tools}
+    ask(store, send_email, tenant="initech")
+    store.decide(ask(store, send_email, tenant="hooli").id, YES)
+    assert client_for("ann", tools="refund").get("/api/filters").json()["tenants"] == ["acme", "globex"]
+    for tenant in ("initech", "hooli"):
+        assert client_for("bob", tenants=tenant).get("/api/filters").json()["tools"] == ["send_email"]
     nobody = client_for("nobody", tenants=[])
     assert counted(nobody)["total"] == 0 and nobody.get("/api/filters").json() == {"tenants": [], "tools": []}
 

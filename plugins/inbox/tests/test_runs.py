@@ -112,7 +112,7 @@ def test_a_reviewer_sees_only_the_runs_and_calls_of_their_tenants_and_tools(ques
     for limits in ({"tenants": "globex"}, {"tenants": ""}, {"tenants": []}, {"tools": "other"}, {"tools": ""}):
         other = client_for("bob", **limits)
         assert paged(other, "/api/runs", "runs") == paged(other, "/api/runs", "runs", tenant="acme", tool="mail") == []
-        assert other.get("/api/filters").json() == {"tenants": [], "tools": []}
+        assert other.get("/api/filters").json()["tools" if "tenants" in limits else "tenants"] == []
         for path in (f"/api/runs/{run['id']}", f"/api/requests/{question.id}/run", "/api/runs/a%00"):
             assert failure(other.get(path)) == (404, "not_found")
 

@@ -38,6 +38,8 @@ class Desk:
 
     def names(self, column: Literal["tenant", "tool"]) -> list[str]:
         """The tenants or the tools to offer as filters."""
+        if (own := self.reviewer.tenants if column == "tenant" else self.reviewer.tools) is not None:
+            return own
         of_requests = self.finder.names(column, self.covered(Filters()), _MOST_NAMES)
         return sorted(of_requests | self.runs.names(column, _MOST_NAMES))[:_MOST_NAMES]
 
@@ -135,10 +137,13 @@ class Desk:
     def in_brief(self, request: ApprovalRequest) -> dict[str, Any]:
         """A request without the parts that can be large."""
         shown = self.listed(request)
-        line = request.summary or ", ".join(
+        values = ", ".join(
             f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
             for name, value in shown["arguments"].items()
         )
+        # A tool's own summary is about this call. A policy's reason is the same for all that it asks about.
+        own = next((ask.summary for ask in request.asks if ask.rule == "confirm"), None)
+        line = (own if request.edit is None else None) or values or request.summary or ""
         for large in ("arguments", "description", "summary"):
             del shown[large]
         if decision := shown["decision"]:

@@ -20,21 +20,18 @@ _SEARCH_BATCH = 500
 
 _TABLE = "toolhaft_requests"
 # A query uses an index only if it spells these as the index does, so changing one takes a migration.
-_CLOSED = "status <> 'pending'"
+_WAITING, _CLOSED = "status = 'pending'", "status <> 'pending'"
 _CLOSED_AT = "COALESCE(decided_at, expires_at)"
 # The record of a failure has no value, and its text is a JSON object.
 _STATE = """(CASE WHEN SUBSTR(result, 1, 26) = '{"value": null, "text": "{' THEN 'failed' ELSE status END)"""
-_MIGRATIONS = (
-    ";".join(
-        f"CREATE INDEX toolhaft_inbox_{name} ON {_TABLE} ({columns}{_STATE}, {_CLOSED_AT}, id) WHERE {_CLOSED}"
-        for name, columns in (
-            ("history", ""),
-            ("history_of_tenant", "tenant, "),
-            ("history_of_tool", "tool, "),
-            ("history_of_both", "tenant, tool, "),
-        )
-    ),
-)
+_FIRST = f"""
+CREATE INDEX toolhaft_inbox_queue ON {_TABLE} (status, tenant, tool) WHERE {_WAITING};
+CREATE INDEX toolhaft_inbox_history ON {_TABLE} ({_STATE}, {_CLOSED_AT}, id) WHERE {_CLOSED};
+CREATE INDEX toolhaft_inbox_history_of_tenant ON {_TABLE} (tenant, {_STATE}, {_CLOSED_AT}, id) WHERE {_CLOSED};
+CREATE INDEX toolhaft_inbox_history_of_tool ON {_TABLE} (tool, {_STATE}, {_CLOSED_AT}, id) WHERE {_CLOSED};
+CREATE INDEX toolhaft_inbox_history_of_both ON {_TABLE} (tenant, tool, {_STATE}, {_CLOSED_AT}, id) WHERE {_CLOSED}
+"""
+_MIGRATIONS = (_FIRST,)
 _STATE_OF = {"waiting": "pending", "unknown": "running", "succeeded": "done"}
 _FEW = {"pending", "approved", "running"}
 _STORED_TEXT = " || ' ' || ".join(
@@ -126,14 +123,14 @@ class Finder:
         return total, True
 
     def names(self, column: Literal["tenant", "tool"], filters: Filters, limit: int) -> set[str]:
-        """The tenants or the tools that have requests."""
-        waiting = self._by_arrival(replace(filters, status=["pending"]), True)
-        where = all_of([*waiting.ranges, waiting.where, Condition(f"{column} IS NOT NULL")])
-        sql = f"SELECT DISTINCT {column} || '' FROM {_TABLE} WHERE {where.sql} LIMIT {limit}"
-        found = {name for (name,) in self._tables.query(sql, where.values)}
-        for each in ranges(filters.names):
-            found.update(distinct(self._tables, _TABLE, column, all_of([Condition(_CLOSED), each]), limit))
-        return found
+        """The tenants or the tools that have requests, waiting or closed."""
+        waiting = all_of([Condition(f"{_WAITING} AND {column} IS NOT NULL"), *_unindexed(filters.names)])
+        found = self._tables.query(f"SELECT DISTINCT {column} || '' FROM {_TABLE} WHERE {waiting.sql}", waiting.values)
+        closed, covered = Condition(_CLOSED), [among(name, values) for name, values in filters.names.items()]
+        having = all_of([closed, *covered]) if covered else None
+        index = f"tenant, tool, {_STATE}"
+        of_history = distinct(self._tables, _TABLE, column, where=closed, having=having, index=index, limit=limit)
+        return {name for (name,) in found} | of_history
 
     def _read(self, listing: Listing, after: Position | None, size: int) -> Iterator[tuple[Position, ApprovalRequest]]:
         while positions := listing.after(after, size):
@@ -145,14 +142,15 @@ class Finder:
 
     def _by_arrival(self, filters: Filters, is_descending: bool) -> Listing:
         states, rest = filters.states, dict(filters.names)
+        tests = []
         if _FEW.issuperset(states):
             # Written out, as PostgreSQL's plan for a parameter would read all the history to find the few that wait.
             leading = [Condition(f"status = '{state}'") for state in states]
         else:
             leading = ranges({"tenant": rest.pop("tenant")} if "tenant" in rest else {})
-        # The || keeps the database off the indexes of the other columns.
-        tests = [among(f"{column} || ''", values) for column, values in (rest | {_STATE: states}).items()]
-        return Listing(self._tables, _TABLE, "created_at", leading, self._where(filters, *tests), is_descending)
+            tests = [Condition(f"{_STATE} <> ?", [state]) for state in Filters().states if state not in states]
+        where = self._where(filters, *tests, *_unindexed(rest))
+        return Listing(self._tables, _TABLE, "created_at", leading, where, is_descending)
 
     def _by_decision(self, filters: Filters, is_descending: bool) -> Listing:
         leading = ranges(filters.names | {_STATE: [state for state in filters.states if state != "pending"]})
@@ -168,6 +166,11 @@ class Finder:
             by_age = Condition(f"decided_at {'<=' if is_unknown else '>'} ?", [time.time() - self._unknown_after])
             tests.append(any_of([Condition("status <> 'running'"), by_age]))
         return all_of(tests)
+
+
+def _unindexed(names: dict[str, Collection[str]]) -> list[Condition]:
+    """The || keeps the database off these columns' indexes, which hold all the history."""
+    return [among(f"{column} || ''", values) for column, values in names.items()]
 
 
 def _status_of(state: str) -> str:

@@ -86,6 +86,8 @@ class Listing:
     ranges: Sequence[Condition]
     where: Condition
     is_descending: bool
+    has_repeats: bool = False
+    """One id may be in several rows."""
 
     def after(self, position: Position | None, limit: int) -> list[Position]:
         if not self.ranges:
@@ -97,7 +99,7 @@ class Listing:
             where = all_of([where, Condition(rest, (position.time, *position))])
         first = f"ORDER BY place {direction}, id {direction} LIMIT {limit}"
         selects = (
-            f"SELECT * FROM (SELECT DISTINCT {self.time} AS place, id FROM {self.table} "
+            f"SELECT * FROM (SELECT {'DISTINCT' * self.has_repeats} {self.time} AS place, id FROM {self.table} "
             f"WHERE {each.sql} AND {where.sql} {first}) AS part"
             for each in self.ranges
         )
@@ -117,12 +119,20 @@ class Listing:
         return int(found[0][0]) if found else 0
 
 
-def distinct(tables: Tables, table: str, column: str, where: Condition, limit: int) -> list[str]:
-    """The values of a column, found by skipping along its index from each to the next."""
-    least = f"SELECT MIN({column}) FROM {table} WHERE {where.sql}"
+def distinct(
+    tables: Tables, table: str, column: str, *, where: Condition, having: Condition | None, index: str, limit: int
+) -> set[str]:
+    """The values of a column under `where`, found by skipping along an index from each to the next.
+
+    With `having`, only those that have such a row. `index` lists the columns of the index that would hold it.
+    """
+    following = f"SELECT MIN({column}) FROM {table} WHERE {where.sql} AND {column} >"
     sql = (
-        f"WITH RECURSIVE found(name) AS ({least} UNION ALL "
-        f"SELECT ({least} AND {column} > found.name) FROM found WHERE name IS NOT NULL) "
-        f"SELECT name FROM found WHERE name IS NOT NULL LIMIT {limit}"
+        f"WITH RECURSIVE found(name) AS ({following} '' UNION ALL "
+        f"SELECT ({following} found.name) FROM found WHERE name IS NOT NULL) "
+        "SELECT name FROM found WHERE name IS NOT NULL"
     )
-    return [name for (name,) in tables.query(sql, [*where.values] * 2)]
+    if having:
+        sql += f" AND (SELECT 1 FROM {table} WHERE {column} = found.name AND {having.sql} ORDER BY {index} LIMIT 1) = 1"
+    values = [*where.values, *where.values, *(having.values if having else ())]
+    return {name for (name,) in tables.query(f"{sql} LIMIT {limit}", values)}

@@ -52,7 +52,8 @@ class Runs:
         own = all_of(tests)
         # Not EXISTS, which PostgreSQL may turn into a join that reads every run.
         where = Condition(f"(SELECT 1 FROM {RUNS} WHERE {own.sql}) = 1", own.values)
-        listing = Listing(self._tables, LISTS, "started_at", self._lists(tenant, tool, verdict), where, is_descending)
+        lists = self._lists(tenant, tool, verdict)
+        listing = Listing(self._tables, LISTS, "started_at", lists, where, is_descending, has_repeats=True)
         positions, end = listing.page(after, limit)
         runs = {run.id: run for run in self._runs(among("id", [each.id for each in positions]))}
         return [self.shown(runs[each.id]) for each in positions if each.id in runs], end
@@ -89,15 +90,13 @@ class Runs:
         return {"run": None, "calls": [], "earlier": False}
 
     def names(self, column: Literal["tenant", "tool"], limit: int) -> set[str]:
-        """The tenants or the tools that have runs."""
-        limits = {"tenant": self.tenants, "tool": self.tools}
-        chosen = {
-            name: _chosen(None, allowed) for name, allowed in limits.items() if name != column or allowed is not None
-        }
-        named = Condition(f"{column} > ?", [ANY])
-        return {
-            it for each in ranges(chosen) for it in distinct(self._tables, LISTS, column, all_of([each, named]), limit)
-        }
+        """The tenants that have runs of the covered tools, or the tools that the covered tenants have called."""
+        other, allowed = ("tool", self.tools) if column == "tenant" else ("tenant", self.tenants)
+        where = all_of([] if column == "tenant" else [Condition("tenant = ?", [ANY])])
+        having = None if allowed is None else among(other, _chosen(None, allowed))
+        return distinct(
+            self._tables, LISTS, column, where=where, having=having, index="tenant, tool, verdict", limit=limit
+        )
 
     def shown(self, run: Run) -> Shown:
         tally = self._tally(run)
