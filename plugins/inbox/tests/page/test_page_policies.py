@@ -46,7 +46,10 @@ def test_runs_are_listed_and_filtered(store, visit):
 def test_votes_are_shown_and_next_waiting_passes_over_ones_own(store, visit, client_for):
     agent = Agent(store)
     older, newer = (agent.call(credit, order_id=order, amount=2000).request for order in ("A1", "A2"))
-    shows(visit(newer), "2 approvals with the role finance", "Yours does not count toward that.")
+    outsider = visit(newer)
+    shows(outsider, "2 approvals with the role finance. Yours does not count toward that.")
+    press(outsider, "Approve")
+    shows(outsider, "Approved so far by lead. It needs 2 more approvals.")
     page = visit(newer, roles="finance")
     for _ in range(2):
         press(page, "Approve")

@@ -125,7 +125,8 @@ def test_a_slow_approval_shows_progress_and_says_why_deny_does_nothing(store, vi
 
 def test_a_late_failure_names_its_own_request_and_holds_up_no_other(store, visit, link):
     other, request = ask(store, order_id="A2"), ask(store)
-    page = visit(request)
+    page = visit(f"?tenant=acme#{request.id}")
+    expect(rows(page)).to_have_count(2)
     link.hold(f"{request.id}/approve")
     press(page, "Approve")
     page.keyboard.press("j")
@@ -139,6 +140,7 @@ def test_a_late_failure_names_its_own_request_and_holds_up_no_other(store, visit
     expect(page.locator("main").get_by_role("alert")).to_have_count(0)
     notice.get_by_role("link").click()
     shows(page, "Denied by night-shift")
+    expect(page.get_by_label("Tenant")).to_have_value("acme")
     assert statuses(store, request, other) == ["denied", "approved"]
 
 

@@ -12,8 +12,12 @@ export async function call(path, { body, method = body ? "POST" : "GET", token }
   const { response, text } = await exchange(`api/${path}`, { method, headers, body: body && JSON.stringify(body) });
   if (response.ok) return parse(text);
   const isOurs = response.headers.get("Content-Type") === "application/json";
-  const error = Object.assign(new Error(`the inbox answered with error ${response.status}`), isOurs && parse(text).error);
-  if (["unauthorized", "reviewer_changed"].includes(error.kind) && credential === session.credential) session.end(error.message);
+  const error = Object.assign(
+    new Error(`the inbox answered with error ${response.status}`),
+    isOurs && parse(text).error,
+  );
+  const isRefused = ["unauthorized", "reviewer_changed"].includes(error.kind);
+  if (isRefused && credential === session.credential) session.end(error.message);
   throw error;
 }
 

@@ -29,5 +29,9 @@ export const joined = (parts, between) => parts.filter(Boolean).map((part, index
 /** Named values in a row. Those with no value are left out. */
 export function facts(values) {
   const given = Object.entries(values).filter(([, value]) => value);
-  return h("dl.facts", {}, given.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+  return h(
+    "dl.facts",
+    {},
+    given.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))),
+  );
 }

@@ -42,7 +42,8 @@ export async function stayLive(list) {
     try {
       const last = beat;
       beat = await (last ? nextBeat(last.position) : promptly(call("events")));
-      const hasNews = !last || beat.events.length > 0 || beat.unknown !== (last.unknown ?? 0) || Date.now() - readAt > STALE_MS;
+      const hasNews =
+        !last || beat.events.length > 0 || beat.unknown !== (last.unknown ?? 0) || Date.now() - readAt > STALE_MS;
       if (hasNews || list.isStale) {
         await promptly(list.refresh());
         readAt = Date.now();

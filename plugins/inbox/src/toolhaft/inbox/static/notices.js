@@ -12,7 +12,12 @@ export function reportElsewhere(link, words) {
     settle();
   };
   link.onclick = dismiss;
-  const notice = h("div.notice", {}, h("p", { role: "alert" }, link, ": ", words), button("button.small", "Dismiss", dismiss));
+  const notice = h(
+    "div.notice",
+    {},
+    h("p", { role: "alert" }, link, ": ", words),
+    button("button.small", "Dismiss", dismiss),
+  );
   $("notices").append(notice);
 }
 

@@ -6,17 +6,23 @@ let onChange;
 
 export function route() {
   const given = new URLSearchParams(location.search);
-  return { filters: Object.fromEntries(FILTERS.map((name) => [name, given.get(name) ?? ""])), id: location.hash.slice(1) };
+  return {
+    filters: Object.fromEntries(FILTERS.map((name) => [name, given.get(name) ?? ""])),
+    id: location.hash.slice(1),
+  };
 }
 
-export function address({ filters = {}, id }) {
+function address(filters, id) {
   const search = String(query(filters));
   return `${location.pathname}${search && `?${search}`}${id ? `#${id}` : ""}`;
 }
 
+/** The address of something on another tab. It keeps the filters, so that "Next waiting" stays within them. */
+export const addressOf = (view, id) => address({ ...route().filters, view, outcome: "" }, id);
+
 /** The screen changes before this returns, so the next key cannot act on what is being left. */
 export function go({ id = route().id, ...changes }, how = "pushState") {
-  history[how](null, "", address({ filters: { ...route().filters, ...changes }, id }));
+  history[how](null, "", address({ ...route().filters, ...changes }, id));
   onChange();
 }
 

@@ -10,7 +10,7 @@ export const session = {
   onEnded() {},
 
   begin(credential) {
-    Object.assign(this, { credential, reviewer: null });
+    this.credential = credential;
     for (const storage of [sessionStorage, localStorage]) storage.setItem(KEY, credential);
   },
 
@@ -23,6 +23,12 @@ export const session = {
 };
 
 if (session.credential) sessionStorage.setItem(KEY, session.credential);
+
+/** Whether this reviewer has approved a request already. With a role gained since, they may have more to give. */
+export function hasOwnVote({ votes }) {
+  const { name, roles } = session.reviewer;
+  return votes.some((vote) => vote.reviewer === name && roles.every((role) => vote.roles.includes(role)));
+}
 
 /** Calls `take` with each session that another tab begins, until `signal` aborts. */
 export function watchOtherTabs(take, signal) {

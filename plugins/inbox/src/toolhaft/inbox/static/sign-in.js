@@ -17,7 +17,7 @@ export async function signIn() {
   for (;;) {
     if (!session.credential) session.begin(await askForSession());
     try {
-      session.reviewer = await call("me");
+      session.reviewer = await call("me", { token: session.credential });
       break;
     } catch (error) {
       if (!session.credential) continue;

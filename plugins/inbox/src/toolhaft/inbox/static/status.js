@@ -19,5 +19,7 @@ export function callBadge({ verdict, outcome, request_outcome: asked }) {
   if (verdict === "blocked") return badge("Blocked", "bad");
   if (asked) return outcomeBadge(asked);
   if (outcome === "pending") return badge("Asked", "waiting");
-  return outcome === "interrupted" ? badge("Interrupted", "plain") : outcomeBadge(outcome === "denied" ? "denied" : "failed");
+  return outcome === "interrupted"
+    ? badge("Interrupted", "plain")
+    : outcomeBadge(outcome === "denied" ? "denied" : "failed");
 }

@@ -18,7 +18,8 @@ export const visiblePiece = (text) => marked(text, UNSEEN);
 
 function marked(text, pattern) {
   const parts = text.split(pattern);
-  if (parts.length > 2 * MOST_MARKS) return parts.map((part, index) => (index % 2 ? `⟦${namesOf(part)}⟧` : part)).join("");
+  if (parts.length > 2 * MOST_MARKS)
+    return parts.map((part, index) => (index % 2 ? `⟦${namesOf(part)}⟧` : part)).join("");
   const mark = (run) => h("mark", { title: "Characters that would not be seen", dir: "ltr" }, namesOf(run));
   return parts.map((part, index) => (index % 2 ? mark(part) : part));
 }

@@ -3,7 +3,11 @@ import { h } from "./dom.js";
 import { toNumber } from "./json.js";
 import { counted } from "./text.js";
 
-const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
+const UNITS = [
+  ["day", 86400],
+  ["hour", 3600],
+  ["minute", 60],
+];
 const SOON_SECONDS = 900;
 const relative = new Intl.RelativeTimeFormat("en");
 let skew = 0;

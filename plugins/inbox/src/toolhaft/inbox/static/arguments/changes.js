@@ -9,10 +9,20 @@ const GLANCE = 24;
 const CONTEXT = 80;
 
 export function showChanges(changes) {
-  const head = h("tr", {}, ["Argument", "Asked for", "Changed to"].map((title) => h("th", { scope: "col" }, title)));
+  const head = h(
+    "tr",
+    {},
+    ["Argument", "Asked for", "Changed to"].map((title) => h("th", { scope: "col" }, title)),
+  );
   const rows = changes.map(({ path, before, after, secret }) => {
     const [asked, changed] = sides(before, after, secret);
-    return h("tr", {}, h("th", { scope: "row" }, showPath(path)), h("td.before", {}, asked), h("td.after", {}, changed));
+    return h(
+      "tr",
+      {},
+      h("th", { scope: "row" }, showPath(path)),
+      h("td.before", {}, asked),
+      h("td.after", {}, changed),
+    );
   });
   return h("table.changes", {}, h("thead", {}, head), h("tbody", {}, rows));
 }
@@ -22,7 +32,16 @@ function sides(before, after, isSecret) {
   const areTexts = [before, after].every((side) => side && typeof side === "string");
   if (!areTexts || Math.max(before.length, after.length) <= GLANCE) return [showValue(before), showValue(after)];
   const pieces = diff(before, after);
-  const side = (kind, tag) => h("span.text", {}, h("bdi", {}, pieces.map((each) => showPiece(each, kind, tag))));
+  const side = (kind, tag) =>
+    h(
+      "span.text",
+      {},
+      h(
+        "bdi",
+        {},
+        pieces.map((each) => showPiece(each, kind, tag)),
+      ),
+    );
   return [side("removed", "del"), side("added", "ins")];
 }
 
@@ -31,6 +50,8 @@ function showPiece({ kind, text }, change, tag) {
   if (kind !== "kept") return null;
   const characters = [...text];
   if (characters.length <= 3 * CONTEXT) return visiblePiece(text);
-  const [start, end] = [characters.slice(0, CONTEXT), characters.slice(-CONTEXT)].map((part) => visiblePiece(part.join("")));
+  const [start, end] = [characters.slice(0, CONTEXT), characters.slice(-CONTEXT)].map((part) =>
+    visiblePiece(part.join("")),
+  );
   return [start, h("span.absent", {}, ` … ${counted(characters.length - 2 * CONTEXT, "character")} unchanged … `), end];
 }

@@ -31,22 +31,35 @@ export function choice(listed, value) {
   const same = (other) => JSON.stringify(other) === JSON.stringify(value);
   const choices = value === undefined || listed.some(same) ? listed : [value, ...listed];
   const words = (each) => visible(each && typeof each === "string" ? each : JSON.stringify(each)).textContent;
-  const input = h("select", {}, choices.map((each) => h("option", { selected: same(each) }, words(each))));
+  const input = h(
+    "select",
+    {},
+    choices.map((each) => h("option", { selected: same(each) }, words(each))),
+  );
   return { node: input, input, read: () => choices[input.selectedIndex] };
 }
 
 export function json(value) {
-  const input = Object.assign(textarea(JSON.stringify(value, null, 2) ?? ""), { className: "json", placeholder: "JSON" });
+  const input = Object.assign(textarea(JSON.stringify(value, null, 2) ?? ""), {
+    className: "json",
+    placeholder: "JSON",
+  });
   return withCopy(typed([input], value, parse));
 }
 
-const textarea = (text) => h("textarea", { value: text, spellcheck: false, rows: Math.min(text.split("\n").length, 12) });
+const textarea = (text) =>
+  h("textarea", { value: text, spellcheck: false, rows: Math.min(text.split("\n").length, 12) });
 const digits = (text) => h("input.short", { value: text ?? "", autocomplete: "off" });
 
 /** What was typed, spelled as a JSON number. No digit is lost, as it is never a float. */
 function numeral(text) {
   if (!NUMERAL.test(text.trim())) throw new Error("expected a number, such as 1250 or 12.5");
-  return text.trim().replace(/^\+/, "").replace(/^(-?)0*(?=\d)/, "$1").replace(/^(-?)\./, "$10.").replace(/\.(?!\d)/, "");
+  return text
+    .trim()
+    .replace(/^\+/, "")
+    .replace(/^(-?)0*(?=\d)/, "$1")
+    .replace(/^(-?)\./, "$10.")
+    .replace(/\.(?!\d)/, "");
 }
 
 const number = (value) => typed([digits(JSON.stringify(value))], value, (text) => parse(numeral(text)));
@@ -73,7 +86,8 @@ function clock({ type, name, pattern }, value) {
   const input = h("input", { type, step: 1, value: time });
   const offset = h("input", { value: zone, placeholder: "none", autocomplete: "off" });
   const control = typed([input, offset], value, (newTime, newZone) => {
-    if (!/^(Z|[-+]\d\d:\d\d)?$/i.test(newZone.trim())) throw new Error("expected an offset such as +02:00, or Z for UTC");
+    if (!/^(Z|[-+]\d\d:\d\d)?$/i.test(newZone.trim()))
+      throw new Error("expected an offset such as +02:00, or Z for UTC");
     const withSeconds = whole(newTime, name).replace(/(^|T)\d\d:\d\d$/, "$&:00");
     return withSeconds + (withSeconds.endsWith(time.slice(-8)) ? fraction : "") + newZone.trim().toUpperCase();
   });

@@ -18,7 +18,7 @@ export function diff(before, after) {
 
 const piece = (kind, words) => ({ kind, text: words.join("") });
 
-/** Myers's algorithm. For each difference between the words used of the two texts, it keeps the path that got furthest. */
+/** Myers's algorithm: after each edit, it keeps the path that got furthest on each diagonal. */
 function shortestEdit(old, fresh) {
   const follow = (previous, kind, x, y) => {
     const from = x;
@@ -31,7 +31,9 @@ function shortestEdit(old, fresh) {
     if (whole) return piecesOf(whole, old, fresh);
     paths = Array.from({ length: paths.length + 1 }, (_, index) => {
       const [left, right] = [paths[index - 1], paths[index]];
-      return !left || left.x < right?.x ? follow(right, "added", right.x, right.y + 1) : follow(left, "removed", left.x + 1, left.y);
+      return !left || left.x < right?.x
+        ? follow(right, "added", right.x, right.y + 1)
+        : follow(left, "removed", left.x + 1, left.y);
     });
   }
 }

@@ -93,7 +93,8 @@ function controlFor(schema, value, place) {
   if (kind === "object" || kind === "array") {
     if (typeOf(value) !== kind || place.depth > DEEPEST) return json(value);
     if (kind === "object" && schema.properties) return group(schema, value, place);
-    if (kind === "array" && schema.items && !schema.prefixItems && value.length <= MOST_ITEMS) return list(schema, value, place);
+    if (kind === "array" && schema.items && !schema.prefixItems && value.length <= MOST_ITEMS)
+      return list(schema, value, place);
   }
   return scalar(kind, value);
 }
@@ -105,8 +106,13 @@ function group(schema, value, place) {
     return [name, field(name, itsSchema, own(value, name), { ...place, required })];
   });
   return {
-    node: h("div.group", { role: "group", tabIndex: -1 }, fields.map(([, each]) => each.node)),
-    read: (path, reading) => Object.fromEntries(fields.map(([name, each]) => [name, each.read([...path, name], reading)])),
+    node: h(
+      "div.group",
+      { role: "group", tabIndex: -1 },
+      fields.map(([, each]) => each.node),
+    ),
+    read: (path, reading) =>
+      Object.fromEntries(fields.map(([name, each]) => [name, each.read([...path, name], reading)])),
   };
 }
 
@@ -121,12 +127,14 @@ function list(schema, values, place) {
   function add(value) {
     const item = field("Item", schema.items, value, { ...place, required: true });
     const row = h("li", {}, item.node);
-    item.node.firstChild.append(button("button.small.quiet", "Remove", () => {
-      items.delete(item);
-      row.remove();
-      adder.focus();
-      noteChange();
-    }));
+    item.node.firstChild.append(
+      button("button.small.quiet", "Remove", () => {
+        items.delete(item);
+        row.remove();
+        adder.focus();
+        noteChange();
+      }),
+    );
     items.add(item);
     return rows.appendChild(row);
   }

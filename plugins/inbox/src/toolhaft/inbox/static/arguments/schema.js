@@ -11,7 +11,10 @@ export function resolve(schema, root) {
     const branches = anyOf ?? oneOf ?? allOf;
     const others = branches?.filter((branch) => branch.type !== "null");
     if ($ref) {
-      const keys = $ref.split("/").slice(1).map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
+      const keys = $ref
+        .split("/")
+        .slice(1)
+        .map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
       schema = { ...keys.reduce(own, root), anyOf, oneOf, allOf, ...rest };
     } else if (others?.length === 1) {
       nullable ||= branches.length > 1;
@@ -37,17 +40,31 @@ export function kindOf(schema) {
 }
 
 const LIMITS = {
-  minimum: "At least #", exclusiveMinimum: "More than #", maximum: "At most #", exclusiveMaximum: "Less than #",
-  multipleOf: "A multiple of #", minLength: "At least # characters", maxLength: "At most # characters",
-  minItems: "At least # items", maxItems: "At most # items",
+  minimum: "At least #",
+  exclusiveMinimum: "More than #",
+  maximum: "At most #",
+  exclusiveMaximum: "Less than #",
+  multipleOf: "A multiple of #",
+  minLength: "At least # characters",
+  maxLength: "At most # characters",
+  minItems: "At least # items",
+  maxItems: "At most # items",
 };
 const AMOUNT_LIMITS = {
-  ge: "At least #", gt: "More than #", le: "At most #", lt: "Less than #", multiple_of: "A multiple of #",
-  max_digits: "At most # digits", decimal_places: "At most # decimal places",
+  ge: "At least #",
+  gt: "More than #",
+  le: "At most #",
+  lt: "Less than #",
+  multiple_of: "A multiple of #",
+  max_digits: "At most # digits",
+  decimal_places: "At most # decimal places",
 };
 const TIME_LIMITS = { ge: "Not before #", gt: "After #", le: "Not after #", lt: "Before #" };
 const TIME_DEMANDS = {
-  past: "In the past.", future: "In the future.", aware: "With an offset from UTC.", naive: "With no offset from UTC.",
+  past: "In the past.",
+  future: "In the future.",
+  aware: "With an offset from UTC.",
+  naive: "With no offset from UTC.",
 };
 
 /** The limits of a resolved schema, in words. */
@@ -60,7 +77,9 @@ export function limitsOf(schema) {
     own(TIME_DEMANDS, python.now_op),
     own(TIME_DEMANDS, python.tz_constraint),
     schema.format && !own(FORMATS, schema.format) && `Format: ${schema.format}.`,
-  ].filter(Boolean).join(" ");
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 function worded(table, limits) {

@@ -25,7 +25,11 @@ export function showValue(value, schema, root, notes) {
   if (type === "array") {
     const { items } = resolve(schema, root);
     if (!value.length) return aside("empty list");
-    return h("ol.items", {}, value.map((item) => h("li", {}, showValue(item, items, root))));
+    return h(
+      "ol.items",
+      {},
+      value.map((item) => h("li", {}, showValue(item, items, root))),
+    );
   }
   if (type !== "object") return h("span.literal", {}, JSON.stringify(value));
   if (Object.keys(value).length > MOST_VALUES) return asJson(value);
@@ -33,7 +37,12 @@ export function showValue(value, schema, root, notes) {
   const rows = Object.entries(value).map(([name, item]) => {
     const itsSchema = own(properties, name);
     const about = itsSchema?.description && h("small", {}, visible(itsSchema.description.trim()));
-    return h("div", {}, h("dt", {}, visible(name), about), h("dd", {}, showValue(item, itsSchema, root), notes?.get(name)));
+    return h(
+      "div",
+      {},
+      h("dt", {}, visible(name), about),
+      h("dd", {}, showValue(item, itsSchema, root), notes?.get(name)),
+    );
   });
   return rows.length ? h("dl.values", {}, rows) : aside("none");
 }

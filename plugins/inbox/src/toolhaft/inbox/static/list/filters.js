@@ -8,7 +8,8 @@ import { TABS, tabOf } from "./tabs.js";
 let names = { tools: [], tenants: [] };
 
 export function listenToFilters() {
-  for (const [name, tab] of Object.entries(TABS)) $(name).onclick = () => go(toTab(tab, name === "waiting" ? "" : name));
+  for (const [name, tab] of Object.entries(TABS))
+    $(name).onclick = () => go(toTab(tab, name === "waiting" ? "" : name));
   $("unknown").onclick = () => go({ view: "history", outcome: "unknown", search: "", tool: "", tenant: "", id: "" });
   for (const name of ["search", "tool", "tenant", "outcome", "order"]) {
     $(name).oninput = () => go({ [name]: $(name).value }, "replaceState");
@@ -28,7 +29,11 @@ export function showFilters(filters) {
   $("outcome").hidden = !tab.outcomes;
   if ($("search").value !== filters.search) $("search").value = filters.search;
   $("order").value = filters.order === "oldest" ? "oldest" : "";
-  offer($("outcome"), Object.entries(tab.outcomes ?? {}).map(([value, [label]]) => [value, label]), filters.outcome);
+  offer(
+    $("outcome"),
+    Object.entries(tab.outcomes ?? {}).map(([value, [label]]) => [value, label]),
+    filters.outcome,
+  );
   for (const name of ["tool", "tenant"]) {
     const values = new Set([...names[`${name}s`], filters[name]].filter(Boolean));
     const options = [...values].map((value) => [value, visible(value).textContent]);
@@ -38,9 +43,16 @@ export function showFilters(filters) {
 
 function offer(select, options, chosen) {
   const offered = JSON.stringify(options);
-  if (select.dataset.offered !== offered) fill(select, options.map(([value, label]) => h("option", { value }, label)));
+  if (select.dataset.offered !== offered)
+    fill(
+      select,
+      options.map(([value, label]) => h("option", { value }, label)),
+    );
   select.dataset.offered = offered;
-  select.selectedIndex = Math.max(options.findIndex(([value]) => value === chosen), 0);
+  select.selectedIndex = Math.max(
+    options.findIndex(([value]) => value === chosen),
+    0,
+  );
 }
 
 export async function loadFilterNames() {

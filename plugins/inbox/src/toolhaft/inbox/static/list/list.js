@@ -1,7 +1,7 @@
 // The items that match the filters, and the reviewer's place among them.
 import { call, query } from "../api.js";
 import { $, fill, h, say } from "../dom.js";
-import { session } from "../session.js";
+import { hasOwnVote } from "../session.js";
 import { counted, sentence } from "../text.js";
 import { setClock } from "../time.js";
 import { loadFilterNames, showCounts } from "./filters.js";
@@ -57,17 +57,14 @@ export class List {
     return (this.#reading = this.#read(++this.#reads));
   }
 
-  /** The row after the selected one, or before it. If that one has left the list, the count starts from where it was. */
+  /** The row after or before the selected one, or where that was if it has left the list. */
   neighbour(step) {
     return this.#onward(step)[0];
   }
 
   /** The next request that this reviewer has yet to answer, going round to the top after the last. */
   async nextToDecide() {
-    const isOpen = (id) => {
-      const { votes } = this.#items.find((item) => item.id === id);
-      return id !== this.#selected && !votes.some(({ reviewer }) => reviewer === session.reviewer.name);
-    };
+    const isOpen = (id) => id !== this.#selected && !hasOwnVote(this.#items.find((item) => item.id === id));
     await this.refresh();
     while (!this.#onward(1).some(isOpen) && this.hasMore) await this.showMore();
     return [...this.#onward(1), ...this.#rows.ids].find(isOpen);
@@ -80,8 +77,16 @@ export class List {
     const passed = new Set(this.#trail.slice(0, place + 1));
     const border = ids.findLastIndex((id) => passed.has(id)) + 1;
     // Rows that have arrived above the place since are not ahead of it.
-    const start = Math.max(border, ids.findIndex((id) => this.#trail.includes(id)));
-    return step > 0 ? ids.slice(start) : ids.slice(0, start).filter((id) => id !== this.#selected).reverse();
+    const start = Math.max(
+      border,
+      ids.findIndex((id) => this.#trail.includes(id)),
+    );
+    return step > 0
+      ? ids.slice(start)
+      : ids
+          .slice(0, start)
+          .filter((id) => id !== this.#selected)
+          .reverse();
   }
 
   #keepPlace() {

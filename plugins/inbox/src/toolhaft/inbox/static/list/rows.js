@@ -63,7 +63,10 @@ export class Rows {
     this.#links = links;
     $("arrived").hidden = true;
     if (isSame) return;
-    fill($("list"), [...links.values()].map((link) => link.parentElement));
+    fill(
+      $("list"),
+      [...links.values()].map((link) => link.parentElement),
+    );
     if ($("list").contains(focused)) focused.focus({ preventScroll: true });
   }
 
@@ -88,15 +91,18 @@ export class Rows {
 
   /** A row keeps its element, so that a press that has begun on it still ends on it. */
   #link(item) {
-    const link = this.#links.get(item.id) ?? h("li", {}, h("a", { id: `row-${item.id}`, href: `#${item.id}` })).firstChild;
+    const link =
+      this.#links.get(item.id) ?? h("li", {}, h("a", { id: `row-${item.id}`, href: `#${item.id}` })).firstChild;
     link.classList.remove("left");
     link.ariaCurrent = item.id === this.#selected ? "true" : null;
     const drawn = JSON.stringify(item);
     if (link.drawn === drawn) return link;
     const { title, corner, preview, who, when } = this.#describe(item);
-    return fill(Object.assign(link, { drawn }),
+    return fill(
+      Object.assign(link, { drawn }),
       h("span.line", {}, h("strong", {}, title), corner),
       h("span.preview", {}, preview),
-      h("small.line", {}, h("span", {}, who), h("span", {}, when)));
+      h("small.line", {}, h("span", {}, who), h("span", {}, when)),
+    );
   }
 }

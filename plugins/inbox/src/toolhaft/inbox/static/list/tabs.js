@@ -20,7 +20,12 @@ const OUTCOMES = {
   running: ["No result", ["running", "unknown"]],
   unknown: ["Needs a person", "unknown"],
 };
-const VERDICTS = { "": ["All outcomes", ""], run: ["Ran", "run"], ask: ["Asked", "ask"], blocked: ["Blocked", "blocked"] };
+const VERDICTS = {
+  "": ["All outcomes", ""],
+  run: ["Ran", "run"],
+  ask: ["Asked", "ask"],
+  blocked: ["Blocked", "blocked"],
+};
 
 const chosen = (choices, name) => (own(choices, name) ?? choices[""])[1];
 const owner = ({ user, tenant }) => joined([visible(user), visible(tenant)], " · ");
@@ -59,9 +64,15 @@ export const TABS = {
     ...requests(() => "waiting", ["newest", "oldest"]),
     empty: () => [
       h("strong", {}, "Nothing is waiting."),
-      h("p", {}, "New requests appear here as they come. To connect an agent, mark a tool, and run it with an executor that asks through the same store as this inbox:"),
+      h("p", {}, "New requests appear here as they come. To connect an agent, mark a tool and let it ask the store:"),
       code("@tool(confirm=True)", "def refund(order_id: str): ...", "", "Executor(approval=StoreApproval())"),
-      h("p", {}, "Give both the same ", h("code", {}, "TOOLHAFT_STORE"), ", or leave it unset for both."),
+      h(
+        "p",
+        {},
+        "Give the agent and the inbox the same ",
+        h("code", {}, "TOOLHAFT_STORE"),
+        ", or leave it unset for both.",
+      ),
     ],
   },
 

@@ -2,7 +2,7 @@
 import { call } from "../api.js";
 import { badge, button, facts, fill, h, section } from "../dom.js";
 import { announce } from "../notices.js";
-import { address } from "../route.js";
+import { addressOf } from "../route.js";
 import { visible } from "../text.js";
 import { time } from "../time.js";
 import { showBounds } from "./bounds.js";
@@ -28,7 +28,9 @@ export class GrantView extends View {
   async read() {
     const grant = (await call("grants")).grants.find(({ id }) => id === this.#id);
     if (grant || this.#grant) return grant;
-    throw Object.assign(new Error("there is no such grant in force, or your sign-in does not cover it"), { kind: "not_found" });
+    throw Object.assign(new Error("there is no such grant in force, or your sign-in does not cover it"), {
+      kind: "not_found",
+    });
   }
 
   /** With no grant, the one on screen has ended. */
@@ -36,7 +38,8 @@ export class GrantView extends View {
     if (this.#work.isSending || JSON.stringify(inForce) === this.#drawn) return;
     this.#drawn = JSON.stringify(inForce);
     const grant = (this.#grant = inForce ?? this.#grant);
-    fill(this.node,
+    fill(
+      this.node,
       heading(visible(grant.tool), inForce ? badge("In force", "good") : badge("Ended", "plain")),
       facts({
         "Given by": visible(grant.reviewer),
@@ -45,14 +48,23 @@ export class GrantView extends View {
         Uses: String(grant.uses),
         "Given with": this.#link("history", "This request"),
       }),
-      this.#work.node);
-    this.#work.show(inForce
-      ? { content: section("Bounds", showBounds(grant)), buttons: button("button.danger", "Revoke", () => this.#revoke()) }
-      : { content: h("p", {}, "This grant has ended, so such calls are asked about again.") });
+      this.#work.node,
+    );
+    this.#work.show(
+      inForce
+        ? {
+            content: section("Bounds", showBounds(grant)),
+            buttons: button("button.danger", "Revoke", () => this.#revoke()),
+          }
+        : { content: h("p", {}, "This grant has ended, so such calls are asked about again.") },
+    );
   }
 
   async #revoke() {
-    const { error } = await this.#work.send("Revoking…", call(`grants/${encodeURIComponent(this.#id)}`, { method: "DELETE" }));
+    const { error } = await this.#work.send(
+      "Revoking…",
+      call(`grants/${encodeURIComponent(this.#id)}`, { method: "DELETE" }),
+    );
     this.dropReads();
     if (error && error.kind !== "not_found") return this.#work.fail("The revocation", error);
     this.draw();
@@ -62,6 +74,6 @@ export class GrantView extends View {
   }
 
   #link(view, ...words) {
-    return h("a", { href: address({ filters: { view }, id: this.#id }) }, words);
+    return h("a", { href: addressOf(view, this.#id) }, words);
   }
 }

@@ -7,7 +7,8 @@ import { time } from "../time.js";
 const UNFINISHED = {
   approved: "It has not run yet. It will when its agent carries on.",
   running: "It has started, and has recorded no result yet.",
-  unknown: "It started and recorded no result, so nobody knows whether it took effect. It will not run again unasked. " +
+  unknown:
+    "It started and recorded no result, so nobody knows whether it took effect. It will not run again unasked. " +
     "Look in the system that it acts on, then settle it here.",
   expired: "The approval was not used in time, so the call did not run.",
 };
@@ -20,13 +21,23 @@ export function showOutcome({ decision, decided_at: decidedAt, changes, result, 
   if (!decision) return section("Decision", h("p", {}, "Nobody answered in time, so the call did not run."));
   const verb = !decision.approved ? "Denied" : changes.length ? "Approved with changes" : "Approved";
   return [
-    section("Decision",
+    section(
+      "Decision",
       h("p", {}, verb, decision.remember && " and remembered", by(decision.reviewer, decidedAt)),
       quote(decision.reason),
-      changes.length > 0 && showChanges(changes)),
-    decision.approved && section("Outcome",
-      settlements.map((each) => [h("p", {}, `Settled as ${SETTLED[each.outcome]}`, by(each.reviewer, each.at)), quote(each.note)]),
-      result ? showResult(result.text, result.ok) : h(outcome === "unknown" ? "p.notice" : "p", {}, UNFINISHED[outcome])),
+      changes.length > 0 && showChanges(changes),
+    ),
+    decision.approved &&
+      section(
+        "Outcome",
+        settlements.map((each) => [
+          h("p", {}, `Settled as ${SETTLED[each.outcome]}`, by(each.reviewer, each.at)),
+          quote(each.note),
+        ]),
+        result
+          ? showResult(result.text, result.ok)
+          : h(outcome === "unknown" ? "p.notice" : "p", {}, UNFINISHED[outcome]),
+      ),
   ];
 }
 

@@ -2,8 +2,8 @@
 import { call } from "../api.js";
 import { facts, fill, h } from "../dom.js";
 import { announce } from "../notices.js";
-import { address } from "../route.js";
-import { session } from "../session.js";
+import { addressOf } from "../route.js";
+import { hasOwnVote, session } from "../session.js";
 import { startle } from "../settling.js";
 import { outcomeBadge } from "../status.js";
 import { visible } from "../text.js";
@@ -96,14 +96,16 @@ export class RequestView extends View {
     this.#onChanged();
   }
 
-  /** Draws the parts that differ, so that a half-written edit or reason stays. Gives whether any button may have moved. */
+  /** Draws only the parts that differ, so that a draft stays. Gives whether a button may have moved. */
   #show(request) {
-    const { seen, outcome, has_voted: hasVoted, may_approve: mayApprove } = (this.request = request);
+    this.request = request;
     if (!this.#frame.parentElement) fill(this.node, this.#frame);
     const isNewAbout = this.#differs("about", [request, this.#run?.run?.prompt]);
     if (isNewAbout) fill(this.#about, about(request, this.#run));
-    if (this.#differs("version", [seen, outcome, hasVoted, mayApprove])) this.#steps.restart();
-    if (this.#differs("run", this.#run)) fill(this.#aside, leadUp(this.#run, this.#calls, request.id), references(request));
+    if (this.#differs("version", [request.seen, request.outcome, request.may_approve, hasOwnVote(request)]))
+      this.#steps.restart();
+    if (this.#differs("run", this.#run))
+      fill(this.#aside, leadUp(this.#run, this.#calls, request.id), references(request));
     return isNewAbout;
   }
 
@@ -136,7 +138,7 @@ export class RequestView extends View {
 
   #link() {
     const { id, tool, summary, user } = this.request;
-    return h("a", { href: address({ id }) }, visible(summary || tool), user && [" for ", visible(user)]);
+    return h("a", { href: addressOf("", id) }, visible(summary || tool), user && [" for ", visible(user)]);
   }
 }
 

@@ -25,7 +25,9 @@ export class RunView extends View {
   async read() {
     const found = { calls: [] };
     for (let page = 0; page < this.#pages && found.next !== null; page++) {
-      const { run, calls, next } = await call(`runs/${encodeURIComponent(this.#id)}?${query({ limit: PAGE, cursor: found.next })}`);
+      const { run, calls, next } = await call(
+        `runs/${encodeURIComponent(this.#id)}?${query({ limit: PAGE, cursor: found.next })}`,
+      );
       Object.assign(found, { run, next, calls: [...found.calls, ...calls] });
     }
     return found;
@@ -37,7 +39,8 @@ export class RunView extends View {
     if (JSON.stringify(found) === this.#drawn) return;
     this.#drawn = JSON.stringify(found);
     const { run, calls, next } = found;
-    fill(this.#body,
+    fill(
+      this.#body,
       facts({
         User: visible(run.user) || "Not recorded",
         Tenant: visible(run.tenant),
@@ -46,7 +49,12 @@ export class RunView extends View {
         Run: visible(run.run_id),
       }),
       showPrompt(run.prompt),
-      section(counted(run.calls, "call"), this.#calls.show(calls), next && button("button", "Show later calls", () => this.#more())));
+      section(
+        counted(run.calls, "call"),
+        this.#calls.show(calls),
+        next && button("button", "Show later calls", () => this.#more()),
+      ),
+    );
   }
 
   #more() {

@@ -1,19 +1,14 @@
 // The steps of answering a request: approve, edit, deny, remember and settle.
 import { showChanges } from "../arguments/changes.js";
-import { argumentsForm } from "../arguments/form.js";
 import { showValue } from "../arguments/values.js";
 import { button, h, section } from "../dom.js";
 import { mayDiscard } from "../notices.js";
+import { hasOwnVote } from "../session.js";
 import { sentence } from "../text.js";
 import { showBounds } from "./bounds.js";
+import { editDraft, reasonDraft, settlementDraft } from "./drafts.js";
 import { showOutcome } from "./outcome.js";
 import { doubtsOf } from "./why.js";
-
-const SETTLEMENTS = {
-  succeeded: "It ran, and succeeded",
-  failed: "It ran, and failed",
-  not_run: "It did not run, and may run once more",
-};
 
 export class Steps {
   #view;
@@ -48,13 +43,17 @@ export class Steps {
 
   #overview(focus) {
     const { request, work, onNext } = this.#view;
-    const { status, changes, may_approve: mayApprove, has_voted: hasVoted } = request;
+    const { status, changes, may_approve: mayApprove } = request;
     const next = button("button", "Next waiting", onNext, { id: "next" });
     if (status !== "pending") {
-      const settle = request.may_settle && button(request.needs_person ? "button.primary" : "button", "Settle", () => this.#settle(), { id: "settle" });
-      return work.show({ content: [showOutcome(request), this.#arguments()], buttons: [settle, next] }, focus);
+      const settle =
+        request.may_settle &&
+        button(request.needs_person ? "button.primary" : "button", "Settle", () => this.#settle(), { id: "settle" });
+      return work.show({ content: [showOutcome(request), this.#arguments()], buttons: [settle, next], focus });
     }
+    const hasVoted = hasOwnVote(request);
     const approve = () => this.#view.act("approve");
+    const remember = this.#rememberButton(request.remember, undefined, () => this.#overview("#remember"));
     work.show({
       content: [
         changes.length > 0 && section("Changed by a reviewer", showChanges(changes)),
@@ -64,11 +63,12 @@ export class Steps {
       ],
       buttons: [
         hasVoted ? next : button("button.primary", "Approve", approve, { id: "approve", disabled: !mayApprove }),
-        mayApprove && !hasVoted && this.#rememberButton(request.remember, undefined, () => this.#overview("#remember")),
+        mayApprove && !hasVoted && remember,
         button("button", "Edit", () => this.#edit(), { id: "edit", disabled: !mayApprove }),
         button("button.danger", "Deny", () => this.#deny(), { id: "deny" }),
       ],
-    }, focus);
+      focus,
+    });
   }
 
   #arguments() {
@@ -83,30 +83,28 @@ export class Steps {
   }
 
   /** Shows a step that is typed into, whose button has the id `name`. Cancelling it drops the draft. */
-  #showDraft(name, { content, submit, buttons: [first, ...others] }, focus) {
+  #showDraft(name, { content, submit, focus, buttons: [first, ...others] }) {
     const draft = this.#drafts[name];
     const cancel = () => {
       delete this.#drafts[name];
       this.#overview(`#${name}`);
     };
     const buttons = [first, button("button", "Cancel", cancel, { id: "cancel" }), others];
-    this.#view.work.show({ content, buttons, submit, cancel, draft }, focus);
+    this.#view.work.show({ content, buttons, submit, cancel, draft, focus });
   }
 
   #deny() {
-    const { input, node } = (this.#drafts.deny ??= noteDraft("reason", "Reason", "The agent reads this, and may pass it on to the person who asked."));
+    const { input, node } = (this.#drafts.deny ??= reasonDraft());
     this.#showDraft("deny", {
       content: [this.#arguments(), node],
       buttons: [h("button.danger", {}, "Deny this call")],
       submit: () => this.#view.act("deny", { reason: input.value }),
-    }, "#reason");
+      focus: "#reason",
+    });
   }
 
   #settle() {
-    const draft = (this.#drafts.settle ??= noteDraft("note", "How you know", "This is recorded with your name.", { required: true }));
-    draft.choices ??= h("fieldset", {}, h("legend", {}, "What became of the call?"),
-      Object.entries(SETTLEMENTS).map(([value, words]) =>
-        h("label.choice", {}, h("input", { type: "radio", name: "outcome", value }), words)));
+    const draft = (this.#drafts.settle ??= settlementDraft());
     const submit = () => {
       const [outcome, note] = [draft.choices.querySelector(":checked")?.value, draft.input.value.trim()];
       if (outcome && note) return this.#view.act("settle", { outcome, note });
@@ -114,7 +112,12 @@ export class Steps {
       (outcome ? draft.input : draft.choices.querySelector("input")).focus();
     };
     const content = [this.#arguments(), draft.choices, draft.node];
-    this.#showDraft("settle", { content, buttons: [h("button.primary", {}, "Record the outcome")], submit }, "fieldset input");
+    this.#showDraft("settle", {
+      content,
+      buttons: [h("button.primary", {}, "Record the outcome")],
+      submit,
+      focus: "fieldset input",
+    });
   }
 
   #edit(focus = "textarea, select, input, button") {
@@ -126,7 +129,9 @@ export class Steps {
     };
     const switchEditor = (edit) => {
       if (draft.holdsNewSecret()) return work.tell("JSON would show the secret that you typed. Go on in the form.");
-      this.#drafts.edit = Object.assign(editDraft(request.edit_schema, edit, !draft.asJson), { isTouched: draft.isTouched });
+      this.#drafts.edit = Object.assign(editDraft(request.edit_schema, edit, !draft.asJson), {
+        isTouched: draft.isTouched,
+      });
       this.#edit();
     };
     this.#showDraft("edit", {
@@ -136,7 +141,8 @@ export class Steps {
         button("button.quiet", draft.asJson ? "Use the form" : "Edit as JSON", withEdit(switchEditor)),
       ],
       submit: withEdit((edit) => this.#check(edit, draft)),
-    }, focus);
+      focus,
+    });
   }
 
   async #check(edit, draft) {
@@ -151,7 +157,10 @@ export class Steps {
   #review(edit, checked) {
     const cancel = () => this.#edit("#review");
     this.#view.work.show({
-      content: [section("Your changes", showChanges(checked.changes)), this.#sheet("It will run with", checked.arguments)],
+      content: [
+        section("Your changes", showChanges(checked.changes)),
+        this.#sheet("It will run with", checked.arguments),
+      ],
       buttons: [
         h("button.primary", {}, "Approve with changes"),
         this.#rememberButton(checked.remember, edit, () => this.#review(edit, checked)),
@@ -159,33 +168,22 @@ export class Steps {
       ],
       submit: () => this.#view.act("approve", { arguments: edit }),
       cancel,
-    }, "h3");
+      focus: "h3",
+    });
   }
 
   #rememberButton(bounds, edit, cancel) {
-    const show = () => this.#view.work.show({
-      content: section("Approve this call, and let calls like it run unasked", showBounds(bounds)),
-      buttons: [h("button.primary", {}, "Approve and remember"), button("button", "Cancel", cancel, { id: "cancel" })],
-      submit: () => this.#view.act("approve", { arguments: edit, remember: true }),
-      cancel,
-    }, "h3");
+    const show = () =>
+      this.#view.work.show({
+        content: section("Approve this call, and let calls like it run unasked", showBounds(bounds)),
+        buttons: [
+          h("button.primary", {}, "Approve and remember"),
+          button("button", "Cancel", cancel, { id: "cancel" }),
+        ],
+        submit: () => this.#view.act("approve", { arguments: edit, remember: true }),
+        cancel,
+        focus: "h3",
+      });
     return bounds && button("button", "Approve and remember…", show, { id: "remember" });
   }
-}
-
-function noteDraft(id, label, hint, more) {
-  const input = h("textarea.note", { id, rows: 3, maxLength: 2000, ...more });
-  return {
-    input,
-    node: h("div.field", {}, h("label", { htmlFor: id }, label), h("p.hint", {}, hint), input),
-    get isTouched() {
-      return input.value.trim() !== "";
-    },
-  };
-}
-
-function editDraft(schema, values, asJson) {
-  const draft = Object.assign(argumentsForm(schema, values, asJson), { asJson, isTouched: false });
-  draft.node.oninput = () => (draft.isTouched = true);
-  return draft;
 }

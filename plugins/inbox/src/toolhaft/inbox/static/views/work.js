@@ -11,7 +11,7 @@ export class Work {
   #progress = h("p.progress", { role: "status" });
   #bar = h("div.actions", {}, this.#alert, this.#buttons, this.#progress);
   node = h("form.work", { noValidate: true }, this.#content, this.#bar);
-  /** The step on show: {content, buttons, submit, cancel}. */
+  /** The step on show: {content, buttons, submit, cancel, focus}. */
   step = {};
   #sending = null;
   #link;
@@ -23,11 +23,15 @@ export class Work {
       event.preventDefault();
       if (this.mayAct()) this.step.submit?.();
     };
-    this.#buttons.addEventListener("click", (event) => {
-      if (!event.target.closest("button") || this.mayAct()) return;
-      event.preventDefault();
-      event.stopPropagation();
-    }, { capture: true });
+    this.#buttons.addEventListener(
+      "click",
+      (event) => {
+        if (!event.target.closest("button") || this.mayAct()) return;
+        event.preventDefault();
+        event.stopPropagation();
+      },
+      { capture: true },
+    );
   }
 
   get isSending() {
@@ -35,19 +39,20 @@ export class Work {
   }
 
   mayAct() {
-    if (this.#sending) fill(this.#progress, this.#sending.doing, " This cannot be stopped or changed until the inbox answers.");
+    if (this.#sending)
+      fill(this.#progress, this.#sending.doing, " This cannot be stopped or changed until the inbox answers.");
     return !this.#sending && !isStartled();
   }
 
-  /** Shows a step, and moves the focus to what `focus` selects in it. */
-  show(step, focus) {
+  /** Shows a step, and moves the focus to what its `focus` selects. */
+  show(step) {
     this.step = step;
     fill(this.#content, step.content);
     fill(this.#buttons, step.buttons);
     fill(this.#alert);
     if (!this.node.isConnected) return;
     settle();
-    if (focus) this.node.querySelector(focus)?.focus();
+    if (step.focus) this.node.querySelector(step.focus)?.focus();
   }
 
   tell(...words) {
@@ -59,7 +64,10 @@ export class Work {
   async send(doing, answer) {
     this.#setSending({ doing });
     fill(this.#alert);
-    const result = await answer.then((value) => ({ value }), (error) => ({ error }));
+    const result = await answer.then(
+      (value) => ({ value }),
+      (error) => ({ error }),
+    );
     this.#setSending(null);
     return result;
   }
