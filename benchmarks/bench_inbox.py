@@ -144,8 +144,8 @@ def inbox(url: str, calls: int, old_requests: int) -> Iterator[Callable[[str], N
 def measure(table: Table, database: str, large_url: str, small_url: str) -> None:
     with inbox(large_url, 1_000_000, 100_000) as large, inbox(small_url, 100, 100) as small:
         for name, case in CASES.items():
-            calls = 5 if case.has_target else 1
-            timings = medians(partial(large, name), partial(small, name), calls=calls, clock=time.perf_counter)
+            rounds = 41 if case.has_target else 5
+            timings = medians(partial(large, name), partial(small, name), rounds=rounds, clock=time.perf_counter)
             table.row(f"{database}: {name} (wall)", *timings, "with 100", at_most(2) if case.has_target else None)
 
 

@@ -1,5 +1,4 @@
 import os
-import shutil
 import socket
 import threading
 from contextlib import ExitStack, contextmanager
@@ -7,7 +6,6 @@ from contextlib import ExitStack, contextmanager
 import httpx
 import pytest
 import uvicorn
-from playwright.sync_api import expect, sync_playwright
 
 from toolhaft import open_store
 from toolhaft.inbox import OpenIdProvider, Reviewers, create_app
@@ -15,7 +13,6 @@ from toolhaft.testing.ports import free_port
 from toolhaft.testing.postgres import PostgresServer
 
 pytest_plugins = ["toolhaft.testing.isolation"]
-expect.set_options(timeout=30_000)
 
 
 def lacking(message):
@@ -81,16 +78,6 @@ def client_for(store, inbox):
 @pytest.fixture
 def client(client_for):
     return client_for("lead")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        lacking("chromium is not on PATH; get it with `apt-get install chromium`, or from your system's packages")
-    # Only loopback resolves, so the browser's own services reach nobody.
-    options = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=options)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Recorded runs, in the API and the commands, and exported as tests."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -13,7 +14,7 @@ from click.testing import CliRunner
 from replies import both_databases, failure, paged
 from support_agent import HOSTILE, POLICY, look_up, mail, pay, pay_through, wipe
 
-from toolhaft import ApprovalDecision, Ask, Executor, Remember, StoreApproval, ToolContext, tool
+from toolhaft import ApprovalDecision, Ask, CallbackApproval, Executor, Remember, StoreApproval, ToolContext, tool
 from toolhaft.cli import main
 from toolhaft.inbox import RunHistory, paging
 from toolhaft.policy import load_policy
@@ -164,6 +165,23 @@ def test_a_call_on_a_standing_grant_names_who_gave_it(store, history, client):
         request.id,
         ["lead"],
     ]
+
+
+def test_a_call_that_is_denied_ahead_of_time_or_cancelled_is_recorded(history, client):
+    @tool
+    async def hang() -> None:
+        asyncio.current_task().cancel()
+        await asyncio.sleep(60)
+
+    agent = Executor(CallbackApproval(lambda request: ApprovalDecision.deny("No.", "ann")), listeners=[history])
+    ctx = ToolContext(run_id="run-1", prompt="Wipe it.")
+    asyncio.run(agent.review(wipe.spec.replace(confirm=True), {}, ctx))
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(agent.run(hang, {}, ctx))
+    assert history.flush()
+    run, calls = only_run(client)
+    found = [(call["verdict"], call["outcome"], call["reviewers"]) for call in calls]
+    assert (run["prompt"], found) == ("Wipe it.", [("ask", "denied", ["ann"]), ("run", "interrupted", [])])
 
 
 def test_long_text_is_cut_and_marked(history, client):

@@ -13,6 +13,7 @@ from toolhaft.inbox.changes import changes, echoed, masked, with_secrets
 from toolhaft.inbox.decimals import edit_schema, with_exact_decimals
 from toolhaft.inbox.finding import Filters, Finder
 from toolhaft.inbox.outcomes import closed_at, outcome_of
+from toolhaft.inbox.paging import Named
 from toolhaft.inbox.replies import Refusal
 from toolhaft.inbox.reviewers import Reviewer, within
 from toolhaft.inbox.runs.reading import Runs
@@ -36,7 +37,7 @@ class Desk:
     def runs(self) -> Runs:
         return Runs(self.store, self.reviewer.tenants, self.reviewer.tools, self.unknown_after)
 
-    def names(self, column: Literal["tenant", "tool"]) -> list[str]:
+    def names(self, column: Named) -> list[str]:
         """The tenants or the tools to offer as filters."""
         if (own := self.reviewer.tenants if column == "tenant" else self.reviewer.tools) is not None:
             return own

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from toolhaft.inbox.outcomes import Outcome
-from toolhaft.inbox.paging import Condition, Listing, Position, all_of, among, any_of, distinct, ranges
+from toolhaft.inbox.paging import Condition, Listing, Named, Position, all_of, among, any_of, names_in, ranges
 from toolhaft.inbox.search import Search
 from toolhaft.store import ApprovalRequest, Status, Store
 
@@ -122,15 +122,13 @@ class Finder:
                 total += search.matches(request)
         return total, True
 
-    def names(self, column: Literal["tenant", "tool"], filters: Filters, limit: int) -> set[str]:
+    def names(self, column: Named, filters: Filters, limit: int) -> set[str]:
         """The tenants or the tools that have requests, waiting or closed."""
         waiting = all_of([Condition(f"{_WAITING} AND {column} IS NOT NULL"), *_unindexed(filters.names)])
         found = self._tables.query(f"SELECT DISTINCT {column} || '' FROM {_TABLE} WHERE {waiting.sql}", waiting.values)
-        closed, covered = Condition(_CLOSED), [among(name, values) for name, values in filters.names.items()]
-        having = all_of([closed, *covered]) if covered else None
-        index = f"tenant, tool, {_STATE}"
-        of_history = distinct(self._tables, _TABLE, column, where=closed, having=having, index=index, limit=limit)
-        return {name for (name,) in found} | of_history
+        partners = filters.tool if column == "tenant" else filters.tenant
+        closed = names_in(self._tables, _TABLE, column, partners, rows=_CLOSED, skipped=_CLOSED, limit=limit)
+        return {name for (name,) in found} | closed
 
     def _read(self, listing: Listing, after: Position | None, size: int) -> Iterator[tuple[Position, ApprovalRequest]]:
         while positions := listing.after(after, size):

@@ -12,11 +12,13 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from pydantic import FiniteFloat, TypeAdapter
 
 from toolhaft.store import Tables
+
+Named: TypeAlias = Literal["tenant", "tool"]
 
 MOST_RANGES = 150
 _POSITION = TypeAdapter(tuple[FiniteFloat, str])
@@ -119,20 +121,21 @@ class Listing:
         return int(found[0][0]) if found else 0
 
 
-def distinct(
-    tables: Tables, table: str, column: str, *, where: Condition, having: Condition | None, index: str, limit: int
+def names_in(
+    tables: Tables, table: str, column: Named, partners: Collection[str] | None, *, rows: str, skipped: str, limit: int
 ) -> set[str]:
-    """The values of a column under `where`, found by skipping along an index from each to the next.
+    """The tenants in the `rows` of a table that have one of the tools `partners`, or the other way round.
 
-    With `having`, only those that have such a row. `index` lists the columns of the index that would hold it.
+    It skips from each name to the next along an index of the rows `skipped`, and looks in one on tenant and tool.
     """
-    following = f"SELECT MIN({column}) FROM {table} WHERE {where.sql} AND {column} >"
+    following = f"SELECT MIN({column}) FROM {table} WHERE {skipped} AND {column} >"
+    pair = "(found.name, ?)" if column == "tenant" else "(?, found.name)"
+    # With = in its WHERE, PostgreSQL may expect an early match in another index, and read all of it for a rare pair.
+    first = f"FROM {table} WHERE {rows} AND (tenant, tool) >= {pair} ORDER BY tenant, tool LIMIT 1"
+    has_pair = any_of(Condition(f"(SELECT (tenant, tool) = {pair} {first})", [it, it]) for it in partners or ())
     sql = (
         f"WITH RECURSIVE found(name) AS ({following} '' UNION ALL "
         f"SELECT ({following} found.name) FROM found WHERE name IS NOT NULL) "
-        "SELECT name FROM found WHERE name IS NOT NULL"
+        f"SELECT name FROM found WHERE name IS NOT NULL AND {'1 = 1' if partners is None else has_pair.sql}"
     )
-    if having:
-        sql += f" AND (SELECT 1 FROM {table} WHERE {column} = found.name AND {having.sql} ORDER BY {index} LIMIT 1) = 1"
-    values = [*where.values, *where.values, *(having.values if having else ())]
-    return {name for (name,) in tables.query(f"{sql} LIMIT {limit}", values)}
+    return {name for (name,) in tables.query(f"{sql} LIMIT {limit}", has_pair.values)}

@@ -125,8 +125,9 @@ class CallReader:
             case "approval.requested":
                 return {"arguments": data["arguments"], "rule": data["rule"]}
             case "approval.decided":
-                reviewers = data["reviewers"] if data["approved"] else [data["reviewer"]]
-                return {"reviewers": reviewers, **{name: data[name] for name in ("rule", "reason", "edited_args")}}
+                facts = {name: data[name] for name in ("rule", "reviewers", "reason", "edited_args")}
+                # A framework that asks ahead of a call does not make one that is denied.
+                return facts if data["approved"] else facts | {"reviewers": [data["reviewer"]], "outcome": "denied"}
             case "call.interrupted" if not data["paused"]:
                 return {"outcome": "interrupted", "duration": data["duration"]}
             case "call.finished" if not data["replayed"]:

@@ -7,11 +7,11 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from toolhaft.errors import UnknownRequest
 from toolhaft.inbox.outcomes import UNKNOWN_AFTER, outcome_of
-from toolhaft.inbox.paging import Condition, Listing, Position, all_of, among, distinct, ranges
+from toolhaft.inbox.paging import Condition, Listing, Named, Position, all_of, among, names_in, ranges
 from toolhaft.inbox.reviewers import within
 from toolhaft.inbox.runs.calls import Call, Verdict
 from toolhaft.inbox.runs.tables import ANY, CALLS, LISTS, RUNS, Run, tables_of
@@ -89,14 +89,11 @@ class Runs:
                 return {"run": self.shown(run), "calls": self._shown_calls([*before[::-1], own]), "earlier": bool(more)}
         return {"run": None, "calls": [], "earlier": False}
 
-    def names(self, column: Literal["tenant", "tool"], limit: int) -> set[str]:
+    def names(self, column: Named, limit: int) -> set[str]:
         """The tenants that have runs of the covered tools, or the tools that the covered tenants have called."""
-        other, allowed = ("tool", self.tools) if column == "tenant" else ("tenant", self.tenants)
-        where = all_of([] if column == "tenant" else [Condition("tenant = ?", [ANY])])
-        having = None if allowed is None else among(other, _chosen(None, allowed))
-        return distinct(
-            self._tables, LISTS, column, where=where, having=having, index="tenant, tool, verdict", limit=limit
-        )
+        allowed, skipped = (self.tools, "1 = 1") if column == "tenant" else (self.tenants, f"tenant = '{ANY}'")
+        partners = None if allowed is None else _chosen(None, allowed)
+        return names_in(self._tables, LISTS, column, partners, rows="1 = 1", skipped=skipped, limit=limit)
 
     def shown(self, run: Run) -> Shown:
         tally = self._tally(run)
