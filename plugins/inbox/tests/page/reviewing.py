@@ -71,7 +71,7 @@ def middle(locator):
 
 def stop_time(page):
     """From here on, the page's timers move only with `page.clock.run_for`, however loaded the machine is."""
-    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 2)
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 15)
 
 
 def statuses(store, *requests):

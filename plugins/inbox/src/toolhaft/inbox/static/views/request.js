@@ -137,8 +137,10 @@ export class RequestView extends View {
   }
 
   #link() {
-    const { id, tool, summary, user } = this.request;
-    return h("a", { href: addressOf("", id) }, visible(summary || tool), user && [" for ", visible(user)]);
+    const { id, tool, rule, summary, user } = this.request;
+    // A policy's summary is the same for every call that it asks about.
+    const name = (rule === "confirm" && summary) || tool;
+    return h("a", { href: addressOf("", id) }, visible(name), user && [" for ", visible(user)]);
   }
 }
 
