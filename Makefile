@@ -12,7 +12,7 @@ export UV_PYTHON_DOWNLOADS := never
 # Without bytecode, each process would compile its framework again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test test-model list lint docs run guardian-demo injection-demo bench soak litellm-environment release clean
+.PHONY: test test-model list lint docs run guardian-demo injection-demo bench soak litellm-environment mcp-proxy-environment release clean
 
 test: $(READY)
 	"$(TOOLS)/tox" run-parallel --parallel $(JOBS) --parallel-no-spinner $(TOX_OPTIONS)
@@ -64,6 +64,11 @@ bench-guardian: litellm-environment
 # If LiteLLM cannot be installed, the benchmark lists it as skipped.
 litellm-environment: $(READY)
 	-@$(ENVIRONMENT) .venvs/litellm -r benchmarks/requirements/litellm.txt
+
+bench-mcp: mcp-proxy-environment
+# It needs the SDK's 1.x, and FastMCP its 2.x.
+mcp-proxy-environment: $(READY)
+	-@$(ENVIRONMENT) .venvs/mcp-proxy -r benchmarks/requirements/mcp-proxy.txt
 
 soak: $(READY)
 	@$(ENVIRONMENT) .venvs/soak toolhaft -r benchmarks/requirements/soak.txt

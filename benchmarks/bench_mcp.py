@@ -1,19 +1,20 @@
-"""`toolhaft mcp serve` beside FastMCP, both as child processes on stdio.
+"""`toolhaft mcp serve` beside FastMCP, both as child processes on stdio, and then the gateway beside other proxies.
 
 A bare JSON-RPC client drives both, so that the figures are the servers'. A call is timed by the clock, as its caller
 waits. A start is timed in CPU seconds, from launch until the server has given its first list and exited.
+`ARGS=gateway` measures only the gateway.
 """
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from gateway.clients import over_stdio
+from gateway.relaying import bench_gateway
 from harness import Table, at_most, faster, medians
 
 from toolhaft import Executor, load_tools
@@ -50,33 +51,10 @@ with open(sys.argv[1], "rb") as file:
 """
 SERVE = [sys.executable, "-m", "toolhaft.cli", "mcp", "serve"]
 NOWHERE = "http://127.0.0.1:9"
-HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
-
-
-@contextmanager
-def connected(command):
-    """Start a server, and give a function that sends it one request."""
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
-        ids = iter(range(sys.maxsize))
-
-        def send(**message):
-            server.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
-            server.stdin.flush()
-
-        def request(method, params):
-            send(id=next(ids), method=method, params=params)
-            result = json.loads(server.stdout.readline())["result"]
-            assert not result.get("isError"), result
-            return result
-
-        request("initialize", HELLO)
-        send(method="notifications/initialized")
-        yield request
-        server.kill()  # how long it takes to shut down is no part of the figure
 
 
 def first_list(command):
-    with connected(command) as request:
+    with over_stdio(command) as request:
         return len(request("tools/list", {})["tools"])
 
 
@@ -102,14 +80,13 @@ def client_times(command):
         return medians(ours, theirs, calls=100, clock=time.perf_counter)
 
 
-with Table("MCP over stdio") as table, tempfile.TemporaryDirectory() as folder:
-    os.environ.update(TOOLHAFT_HOME=folder, FASTMCP_CHECK_FOR_UPDATES="off", FASTMCP_HOME=folder)
+def bench_serve(table, folder):
     ours_file, peer_file = Path(folder, "ours.py"), Path(folder, "peer.py")
     ours_file.write_text(TOOLS.format(header="from toolhaft import tool", footer=""))
     peer_file.write_text(TOOLS.format(header=FASTMCP_HEADER, footer=FASTMCP_RUN))
     commands = [*SERVE, ours_file], [sys.executable, peer_file]
 
-    with connected(commands[0]) as ours, connected(commands[1]) as peer:
+    with over_stdio(commands[0]) as ours, over_stdio(commands[1]) as peer:
         for work, name, arguments, calls in (
             ("a call of an async tool", "add_async", {"a": 1, "b": 2}, 100),
             ("a call of a sync tool", "add", {"a": 1, "b": 2}, 100),
@@ -131,3 +108,12 @@ with Table("MCP over stdio") as table, tempfile.TemporaryDirectory() as folder:
         counts = [start() for start in starts]
         work = "start and first list, Box ({} and {} tools)".format(*counts)
         table.row(work, *medians(*starts, rounds=3), "FastMCP", faster(2))
+
+
+with tempfile.TemporaryDirectory() as folder:
+    os.environ.update(TOOLHAFT_HOME=folder, FASTMCP_CHECK_FOR_UPDATES="off", FASTMCP_HOME=folder)
+    if "gateway" not in sys.argv:
+        with Table("MCP over stdio") as table:
+            bench_serve(table, folder)
+    with Table("MCP gateway") as table:
+        bench_gateway(table)
