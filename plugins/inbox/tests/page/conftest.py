@@ -1,9 +1,9 @@
 import pytest
-from browsers import launch_chromium
-from link import Link
 from playwright.sync_api import expect, sync_playwright
-from reviewing import sign_in
 
+from page.browsers import launch_chromium
+from page.link import Link
+from page.reviewing import sign_in
 from toolhaft.inbox import Reviewers, create_app
 
 expect.set_options(timeout=30_000)

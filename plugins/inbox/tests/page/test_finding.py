@@ -1,9 +1,9 @@
 """Filters, order, counts, and the keyboard's place in a long list."""
 
 from playwright.sync_api import expect
-from reviewing import press, rows, shows, statuses
 from shop import ask, resume, send_email
 
+from page.reviewing import press, rows, shows, statuses
 from toolhaft import ApprovalDecision
 
 

@@ -1,9 +1,9 @@
 """Whatever the timing, an action reaches only the request on screen, and as the reviewer named there."""
 
 from playwright.sync_api import expect
-from reviewing import PHONE, at_both_paces, middle, press, rows, shows, sign_in, statuses, stop_time
 from shop import ask
 
+from page.reviewing import PHONE, at_both_paces, middle, press, rows, shows, sign_in, statuses, stop_time
 from toolhaft import ApprovalDecision, Ask, Executor, StoreApproval, tool
 from toolhaft.inbox import Reviewers
 

@@ -2,7 +2,9 @@
 
 import pytest
 from playwright.sync_api import expect
-from reviewing import (
+from shop import ask, resume, send_email
+
+from page.reviewing import (
     PHONE,
     Agent,
     ask_and_die,
@@ -14,8 +16,6 @@ from reviewing import (
     shows,
     sign_in,
 )
-from shop import ask, resume, send_email
-
 from toolhaft import ApprovalDecision
 from toolhaft.inbox import Reviewers
 from toolhaft.testing.npm import npm_install

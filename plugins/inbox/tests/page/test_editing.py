@@ -1,9 +1,9 @@
 """Editing a call's arguments."""
 
 from playwright.sync_api import expect
-from reviewing import ask_to_schedule, press, rows, schedule, shows, sign_in
 from shop import ask, send_email
 
+from page.reviewing import ask_to_schedule, press, rows, schedule, shows, sign_in
 from toolhaft import Executor, StoreApproval, ToolSpec
 from toolhaft.inbox import Reviewers
 

@@ -1,8 +1,9 @@
 """Why a call is asked, votes, grants, runs and unknown outcomes."""
 
 from playwright.sync_api import expect
-from reviewing import Agent, ask_and_die, credit, delete_order, press, read_ticket, rows, shows
 from shop import resume
+
+from page.reviewing import Agent, ask_and_die, credit, delete_order, press, read_ticket, rows, shows
 
 
 def test_a_request_shows_its_rules_provenance_budget_and_run(store, visit):

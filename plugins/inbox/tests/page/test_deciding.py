@@ -2,9 +2,9 @@
 
 import pytest
 from playwright.sync_api import expect
-from reviewing import PHONE, press, rows, shows
 from shop import ask, resume, send_email
 
+from page.reviewing import PHONE, press, rows, shows
 from toolhaft import ApprovalDecision, Ask, Executor, StoreApproval, tool
 
 

@@ -1,12 +1,12 @@
 """The main path, in Firefox."""
 
-from browsers import launch_firefox
-from reviewing import ask_to_schedule, schedule
 from selenium.common import StaleElementReferenceException, WebDriverException
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.wait import WebDriverWait
 from shop import ask, send_email
 
+from page.browsers import launch_firefox
+from page.reviewing import ask_to_schedule, schedule
 from toolhaft import ApprovalDecision, Executor, StoreApproval
 from toolhaft.inbox import Reviewers
 

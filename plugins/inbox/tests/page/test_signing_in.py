@@ -2,11 +2,11 @@
 
 import pytest
 from playwright.sync_api import expect
-from reviewing import press, rows, shows, sign_in
 from shop import ask
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
+from page.reviewing import press, rows, shows, sign_in
 from toolhaft import ApprovalDecision
 from toolhaft.inbox import Reviewers, create_app
 
