@@ -273,7 +273,7 @@ def govern(tools: Any, target: str, *, executor: Executor | None = None, exempt:
             return tools
         if adopted._executor is not None:
             raise ToolUsageError(f"tool {adopted.spec.name!r} already has another executor; give govern the original")
-        adopted, target = adopted.spec, adopted.target
+        target, adopted = adopted.target, adopted.spec
     origin = getattr(adopted.func, "__self__", None)
     if isinstance(origin, _Governed) and origin.target == target:
         return origin.tool.governed(NativeBridge(origin, executor, adopted))

@@ -35,7 +35,7 @@ from toolhaft.testing.conformance.desk import lookup, refund
 from toolhaft.testing.conformance.pause import PauseHarness
 from toolhaft.testing.conformance.user_built import UserBuiltHarness
 from toolhaft.testing.governing import assert_govern_changes_nothing
-from toolhaft.testing.script import Reply, ToolUse
+from toolhaft.testing.script import Reply, ToolUse, Turn
 from toolhaft.testing.user_agent import UserAgent
 
 _SECRET = "sk-live-4242"
@@ -104,7 +104,7 @@ class GovernedConformance(UserBuiltHarness, PauseHarness):
             async with agent.built(apply(agent.native(self.functions()))):
                 await agent.do("ask", run.prompt)
 
-        turns = [lookup(), refund(), ToolUse("account", {"name": "Zoë", "verbose": True}), ANSWER]
+        turns: list[Turn] = [lookup(), refund(), ToolUse("account", {"name": "Zoë", "verbose": True}), ANSWER]
         called = import_tools(self._native(), self.agent.target).names
         assert_govern_changes_nothing(self.agent.target, turns, converse, called=called)
         assert self.desk.refunds == [["A1", 250]] * 2
