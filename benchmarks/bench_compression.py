@@ -1,7 +1,8 @@
 """History compression: what it keeps, what it costs under prompt caching, and its CPU time beside LangChain's.
 
 The quality rows need `--data FOLDER` with FOLDER/transcripts/*.jsonl (one {"messages": [...]} a line, in OpenAI's chat
-format) and `--scorer FILE`, a module with `evaluate(compress, transcripts, fixed_budget)`.
+format) and `--scorer FILE`, a module with `evaluate(compress, transcripts, fixed_budget)`. Each file, such as support
+conversations or coding runs, gets rows of its own.
 """
 
 import argparse
