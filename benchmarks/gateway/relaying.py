@@ -13,9 +13,8 @@ from functools import partial
 from pathlib import Path
 
 import psutil
-from harness import faster, medians
-
 from gateway.clients import TOKEN, over_http, over_stdio
+from harness import faster, medians
 
 HERE = Path(__file__).parent
 MCP_PROXY = HERE.parents[1] / ".venvs/mcp-proxy/bin/mcp-proxy"

@@ -308,3 +308,14 @@ async def test_a_call_that_is_cancelled_while_it_waits_does_not_run():
         client.store.decide(client.store.pending()[0].id, APPROVE)
         await asyncio.sleep(0.1)
     assert (server.calls, client.heard) == ([], [])
+
+
+@in_loop
+async def test_only_the_decision_counts_once_a_call_has_been_asked_about():
+    policy = rules({"id": "admins", "tools": "*", "when": "'admin' in roles", "then": "allow"}, default="ask")
+    async with relayed(server := Server(), policy) as client:
+        assert failure(await client.call("write", {"path": "a"}))["kind"] == "pending"
+        client.caller = client.caller.replace(roles=["admin"])
+        assert failure(await client.call("write", {"path": "a"}))["kind"] == "pending"
+        await client.call("write", {"path": "b"})
+    assert [call["arguments"] for call in server.calls] == [{"path": "b"}]

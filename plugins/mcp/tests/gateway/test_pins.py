@@ -140,3 +140,20 @@ async def test_the_difference_cannot_drive_the_terminal_or_hide_anything():
         assert all(line.isascii() and line.isprintable() for line in output.split("\n"))
         assert "\nAccepted all" not in output
         assert "e0041" in output or "udb40" in output
+
+
+@pytest.mark.parametrize(
+    ("after", "names"),
+    [
+        ({"tools": [WRITE]}, ["read", "write"]),
+        ({"tools": [READ], "nextCursor": ""}, ["read"]),
+        ({"error": {"code": -32602, "message": "Bad cursor."}}, ["read"]),
+    ],
+)
+@in_loop
+async def test_an_empty_cursor_is_followed_once(after, names):
+    server = Server()
+    server.on["tools/list"] = lambda it: after if "cursor" in it["params"] else {"tools": [READ], "nextCursor": ""}
+    async with relayed(server) as client:
+        assert (await client.call("read"))["result"] == text("done")
+    assert [each["tool"] for each in json.loads(pins("list", "--json"))] == names

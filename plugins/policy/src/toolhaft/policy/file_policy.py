@@ -55,6 +55,11 @@ class FilePolicy(Policy):
         """Whether it can change a result, which may then no longer fit the schema that its tool declares."""
         return self.ruleset.redactor is not None
 
+    @property
+    def reads_results(self) -> bool:
+        """Whether it looks at what a tool returns. If not, a host need not prepare a result for it."""
+        return self.redacts or self.ruleset.provenance is not None
+
     def offers(self, spec: ToolSpec, ctx: ToolContext) -> bool:
         return self.ruleset.for_tool(spec).rules.offers(ctx)
 

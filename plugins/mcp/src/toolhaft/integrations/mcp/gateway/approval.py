@@ -19,6 +19,7 @@ class ClientApproval:
     allow_self_approval = True
 
     async def request(self, request: ApprovalRequest) -> ApprovalDecision:
+        current_call.get().note_question()
         try:
             answer = await current_call.get().elicit(
                 {"message": forms.question(request), "requestedSchema": forms.FORM}
@@ -40,6 +41,7 @@ class LastingApproval(StoreApproval):
         self._live_runs, self._notify = live_runs, notify
 
     async def request(self, request: ApprovalRequest) -> ApprovalDecision:
+        current_call.get().note_question()
         if request.status == "pending" and not await self.store.database.offload(self._inherit, request):
             self._notify(f"{request.tool} waits for a decision: toolhaft approvals show|approve|deny {request.id}")
         return await super().request(request)

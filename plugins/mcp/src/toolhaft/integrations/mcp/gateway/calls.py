@@ -67,9 +67,11 @@ class Calls:
     ) -> None:
         self.gateway, self.link, self.catalog, self.deliver, self.elicit = gateway, link, catalog, deliver, elicit
         self.run_id = f"{gateway.name}/{mint_id()}"
-        self.tasks = Tasks(has_policies=bool(gateway.executor.policies))
+        self.tasks = Tasks(is_checked=gateway.reads_results)
         self.awaiting_input: dict[str, Call] = {}
         """By the `requestState` that the client was given."""
+        self.asked_about: set[str] = set()
+        """The tools for which this run has opened a request for approval."""
         self.running: set[asyncio.Task[None]] = set()
 
     async def answer(self, exchange: Exchange) -> Answer:
@@ -143,7 +145,8 @@ class Call:
         ctx = ToolContext(
             tenant=caller.tenant, user=caller.user, roles=caller.roles, run_id=calls.run_id, on_progress=self._note
         )
-        result = await calls.gateway.executor.run(self._tool.spec, self._arguments, ctx)
+        unasked = self._tool.known_as not in calls.asked_about
+        result = await calls.gateway.executor.run(self._tool.spec, self._arguments, ctx, unasked=unasked)
         if self._reading is None:
             answer = _own_answer(result, self.exchange, self._tool)
         elif self._task and self._reading.is_unchanged_in(result):
@@ -167,6 +170,10 @@ class Call:
         self._give(failure)
         if self._task and not self._task.shown.done():
             self._task.shown.set_result(failure)
+
+    def note_question(self) -> None:
+        """Each port calls this before it asks."""
+        self._calls.asked_about.add(self._tool.known_as)
 
     def elicit(self, form: Message) -> Awaitable[Message | None]:
         return self._calls.elicit(form, self)
@@ -205,7 +212,8 @@ class Call:
             raise NotStarted(f"{error} The call was not sent.") from None
         except TimeoutError:
             raise ToolError("The client did not come back to finish the call.") from None
-        self._reading = Reading(answer)
+        is_recorded = self._tool.known_as in self._calls.asked_about
+        self._reading = Reading(answer, is_read=is_recorded or self._calls.gateway.reads_results)
         return self._reading.output()
 
     async def _require_same_tool(self) -> None:

@@ -85,7 +85,7 @@ class Catalog:
         result = object_at(answer, "result")
         definitions = _definitions(result)
         async with self._turn:
-            if exchange.params.get("cursor") is None and not result.get("nextCursor"):
+            if exchange.params.get("cursor") is None and result.get("nextCursor") is None:
                 await self._replace(definitions, changes)
             else:
                 if not await self._offload(self._pins.knows_tools_of, self._gateway.name):
@@ -122,13 +122,16 @@ class Catalog:
         params: Message = {"_meta": envelope} if exchange.is_stateless else {}
         while True:
             answer = await self._link.request("tools/list", params, None, min(_LIST_SECONDS, self._gateway.timeout))
+            if "error" in answer and params.get("cursor") == "":
+                break
             if "error" in answer:
                 refusal = RpcError(INTERNAL_ERROR, "The server would not list its tools.")
                 refusal.answer = answer
                 raise refusal
             for name, definition in _definitions(result := object_at(answer, "result")).items():
                 definitions.setdefault(name, definition)
-            if not (cursor := result.get("nextCursor")):
+            # An empty cursor is a cursor, though some servers mean by it that the list has ended.
+            if (cursor := result.get("nextCursor")) is None or (cursor == "" and repr(cursor) in cursors):
                 break
             if repr(cursor) in cursors or max(len(cursors), len(definitions)) > MAX_TOOLS:
                 raise RpcError(INTERNAL_ERROR, "The server's list of tools does not end.")

@@ -28,19 +28,23 @@ class Reading:
 
     The pieces are what the model reads: structured content, each text, and each file. Together they are the call's
     value, where a policy's paths find their fields. The extras are the rest, such as links and `_meta`. They are its
-    artifact, which is redacted too, but never trusted.
+    artifact, which is redacted too, but never trusted. Unless a policy or a reviewer will read it, `is_read`, there is
+    nothing to take apart.
     """
 
-    def __init__(self, answer: Answer) -> None:
+    def __init__(self, answer: Answer, *, is_read: bool) -> None:
         self._answer = answer
         self._pieces: list[Any] = []
         self._places: list[list[_Place]] = []
         self._extras: list[tuple[Message, Message]] = []
         self._failure: str | None = None
         result = answer.get("result")
-        if not isinstance(result, dict):
+        if is_read and isinstance(result, dict):
+            self._read_result(result)
+        elif is_read:
             self._read_error(answer)
-            return
+
+    def _read_result(self, result: Message) -> None:
         if result.get("structuredContent") is not None:
             self._add(result["structuredContent"], _Place(result, "structuredContent"))
         blocks = result.get("content")

@@ -25,5 +25,10 @@ class Gateway:
     live_runs: set[str] = field(default_factory=set)
 
     @property
+    def reads_results(self) -> bool:
+        policies = self.executor.policies
+        return bool(self.executor.listeners) or any(getattr(policy, "reads_results", True) for policy in policies)
+
+    @property
     def may_change_results(self) -> bool:
         return any(getattr(policy, "redacts", True) for policy in self.executor.policies)

@@ -68,10 +68,10 @@ class Task:
 
 
 class Tasks:
-    """The tasks of one session. With `has_policies`, one that it did not start gives no result."""
+    """The tasks of one session. If a policy reads results, `is_checked`, a task that began elsewhere gives none."""
 
-    def __init__(self, *, has_policies: bool) -> None:
-        self._has_policies = has_policies
+    def __init__(self, *, is_checked: bool) -> None:
+        self._is_checked = is_checked
         self._tasks: dict[str, Task] = {}
 
     def add(self, task_id: str, task: Task) -> None:
@@ -89,7 +89,7 @@ class Tasks:
         if method == "tasks/result":
             if task := self._find(params.get("taskId")):
                 return await task.checked(answer)
-            if self._has_policies and "result" in answer:
+            if self._is_checked and "result" in answer:
                 raise _unknown_task()
         elif method == "tasks/list" and isinstance(result.get("tasks"), list):
             return {"result": {**result, "tasks": [await self.checked(object_at(each)) for each in result["tasks"]]}}
@@ -101,9 +101,9 @@ class Tasks:
         """A task's state, with its status and any outcome as the policies leave them."""
         outcome = {key: state[key] for key in ("result", "error") if state.get(key) is not None}
         if (task := self._find(asked_about or state.get("taskId"))) is None:
-            if self._has_policies and outcome:
+            if self._is_checked and outcome:
                 raise _unknown_task()
-            return {key: each for key, each in state.items() if key != "statusMessage" or not self._has_policies}
+            return {key: each for key, each in state.items() if key != "statusMessage" or not self._is_checked}
         state = task.with_status_checked(state)
         if state.get("status") == "cancelled" and not outcome:
             task.settle(None)
