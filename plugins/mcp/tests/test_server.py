@@ -4,7 +4,7 @@ import json
 
 import pytest
 import shop
-from mcp import Client, types
+from mcp import Client, MCPError, types
 from mcp.server import Server
 from running import in_loop, kind
 
@@ -265,3 +265,22 @@ async def test_names_and_schemas_are_listed_as_every_provider_takes_them():
         assert (listed.name, "oneOf" in listed.input_schema, "items" in ids[1]) == ("_3d", False, True)
         assert top[0] != "$top"
         assert (await client.call_tool("_3d", {top[0]: 1})).structured_content == {"$top": 1}
+
+
+@both_protocols
+@in_loop
+async def test_an_unknown_tool_is_an_error_of_the_protocol(mode):
+    async with Client(mcp_server(TOOLS), mode=mode) as client:
+        with pytest.raises(MCPError, match="lookup") as raised:
+            await client.call_tool("lookpu")
+    assert raised.value.error.code == types.INVALID_PARAMS
+    assert raised.value.error.data["error"]["kind"] == "unknown_tool"
+
+
+@both_protocols
+@in_loop
+async def test_claude_code_is_told_how_long_a_result_can_be(mode):
+    sized = [shop.lookup.spec.replace(name=f"t{size}", max_result_chars=size) for size in (None, 200_000, 10**7)]
+    async with Client(mcp_server(sized), mode=mode) as client:
+        listed = (await client.list_tools()).tools
+    assert [tool.meta["anthropic/maxResultSizeChars"] for tool in listed] == [102_000, 202_000, 500_000]

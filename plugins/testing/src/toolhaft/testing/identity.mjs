@@ -27,7 +27,7 @@ function configured(issuer) {
     jwks: { keys: settings.keys.map(key) },
     cookies: { keys: [cookieKey] },
     claims: { openid: ["sub", ...new Set(claims)], profile: [], email: [] },
-    scopes: ["openid", "offline_access", "profile", "email"],
+    scopes: ["openid", "offline_access", "profile", "email", "tools"],
     conformIdTokenClaims: false,
     findAccount: (ctx, sub) => ({ accountId: sub, claims: () => ({ ...settings.users[sub], sub }) }),
     extraTokenClaims: (ctx, token) => settings.users[token.accountId],

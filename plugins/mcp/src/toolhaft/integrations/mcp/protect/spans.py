@@ -96,9 +96,11 @@ def replacing(node: Node, text: str) -> Edit:
 
 def gap_before(text: str, node: Node) -> str:
     """The white space that would set a sibling out as `node` is: a new line and its indent, or one space."""
-    start = _blank_from(text, (node.key or node).start)
-    found = re.search(r"(\r\n|\n|\r)[ \t]*\Z", text[start : (node.key or node).start])
-    return found[0] if found else " "
+    start = end = (node.key or node).start
+    while text[start - 1] in " \t":
+        start -= 1
+    newline = next((each for each in ("\r\n", "\n", "\r") if text.endswith(each, 0, start)), None)
+    return newline + text[start:end] if newline else " "
 
 
 def adding_after(text: str, sibling: Node, name: str, value: str) -> Edit:
@@ -106,21 +108,10 @@ def adding_after(text: str, sibling: Node, name: str, value: str) -> Edit:
 
 
 def removing(text: str, parent: Node, member: Node) -> list[Edit]:
-    """A member of an object, with its white space and one comma. Comments around it stay."""
-    start = (member.key or member).start
-    if "//" not in text[text.rfind("\n", 0, blank := _blank_from(text, start)) + 1 : blank] or _ends_line(text, member):
-        start = blank
-    before = [each.comma for each in parent.children[: parent.children.index(member)]]
-    comma = member.comma if member.comma is not None else before[-1] if before else None
-    return [Edit(start, member.end, ""), *([] if comma is None else [Edit(comma, comma + 1, "")])]
-
-
-def _ends_line(text: str, node: Node) -> bool:
-    """If not, taking the line break before it could pull what follows into a comment."""
-    return bool(re.compile(r",?[ \t]*[\r\n]").match(text, node.end))
-
-
-def _blank_from(text: str, end: int) -> int:
-    while end and text[end - 1].isspace():
-        end -= 1
-    return end
+    """A member of an object, with one comma. Comments around it stay."""
+    start, at = (member.key or member).start, parent.children.index(member)
+    if (comma := parent.children[at - 1].comma if at else member.comma) is None:
+        return [Edit(start, member.end, "")]
+    if at and not text[comma + 1 : start].strip():
+        return [Edit(comma, member.end, "")]
+    return [Edit(start, member.end, ""), Edit(comma, comma + 1, "")]
