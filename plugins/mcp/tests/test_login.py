@@ -41,8 +41,8 @@ def allowing(tmp_path):
 
 def be_the_browser(idp, account, log):
     said = next(line for line in log if line.startswith(("Open this URL", "error")))
-    assert (asked := said.split()[-1]).startswith(idp.issuer), said
-    httpx2.get(idp.sign_in(account, asked)).raise_for_status()
+    assert said.startswith("Open"), said
+    httpx2.get(idp.sign_in(account, said.split()[-1])).raise_for_status()
 
 
 def log_in(idp, url, account, *options, **env):

@@ -1,4 +1,5 @@
 import json
+import re
 import stat
 
 import jsonc
@@ -65,8 +66,12 @@ def run(path, *options, status=0):
     return done.output + str(done.exception or "")
 
 
+def without_digests(text):
+    return re.sub(r'-[0-9a-f]{6}(?=[" ])', "", text)
+
+
 def servers(path):
-    document = jsonc.loads(path.read_text())
+    document = jsonc.loads(without_digests(path.read_text()))
     return document.get("mcpServers") or document["servers"]
 
 
@@ -108,7 +113,13 @@ def test_what_a_command_and_a_url_become(path):
         "command": "toolhaft",
         "args": [*WRAP, "git", "--", "uvx", "git@1", "${workspaceFolder}"],
     }
-    assert "git:\n  - uvx ...\n  + toolhaft mcp wrap --name git -- uvx ...\n" in shown
+    assert "git:\n  - uvx ...\n  + toolhaft mcp wrap --name git -- uvx ...\n" in without_digests(shown)
+
+
+def test_servers_of_one_name_in_two_projects_are_pinned_apart(path):
+    path.write_text(CLIENTS["claude_code"])
+    run(path)
+    assert len(set(re.findall(r'"--name", "(a-\w+)"', path.read_text()))) == 2
 
 
 def test_undo_keeps_every_later_edit(path):
@@ -225,7 +236,7 @@ def spaced_files(draw):
 @given(spaced_files())
 def test_unwrapping_restores_any_layout(text):
     [before] = entries_in(text, parse(text))
-    wrapped = edited(text, wrapping(before, ["toolhaft"], []))
+    wrapped = edited(text, wrapping(before, ["toolhaft"], ["--name", "a"]))
     assert jsonc.loads(wrapped)["mcpServers"]["a"]["args"][:4] == [*WRAP, "a"]
     [after] = entries_in(wrapped, parse(wrapped))
     assert edited(wrapped, unwrapping(after, before)) == text

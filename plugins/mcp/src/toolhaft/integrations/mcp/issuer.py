@@ -62,14 +62,11 @@ class IssuerKeys:
         if is_unknown or (is_due and asked_at - self._tried_at > _RETRY_SECONDS) or self._is_too_old():
             async with self._lock:
                 if self._tried_at < asked_at:
-                    await asyncio.sleep(self._tried_at + _GAP_SECONDS - monotonic() if self._has_tried() else 0)
+                    await asyncio.sleep(self._tried_at + _GAP_SECONDS - monotonic())
                     await self._try_to_fetch()
             if self._problem and (is_unknown or self._is_too_old()):
                 raise IssuerUnavailable(self._problem)
         return self._matching(key_id)
-
-    def _has_tried(self) -> bool:
-        return self._tried_at > -math.inf
 
     def _is_too_old(self) -> bool:
         return monotonic() - self._fetched_at > _USABLE_SECONDS
@@ -84,7 +81,7 @@ class IssuerKeys:
             async with asyncio.timeout(_FETCH_SECONDS), httpx2.AsyncClient(timeout=None) as http:
                 listed = (await _document(http, await self._keys_url(http))).get("keys")
             keys = [key for key in listed if isinstance(key, dict)] if isinstance(listed, list) else []
-            if not (keys := [key for key in keys if key.get("use", "sig") == "sig"]):
+            if not (keys := [key for key in keys if key.get("use", "sig") == "sig" and key.get("kty") != "oct"]):
                 raise ConfigError("it publishes no signing key")
             self._keys, self._fetched_at, self._problem = keys, monotonic(), ""
         except (ConfigError, TimeoutError, httpx2.HTTPError, httpx2.InvalidURL) as error:

@@ -111,7 +111,7 @@ class OAuthResource:
                     issuer=self._issuer,
                     leeway=_CLOCK_SKEW_SECONDS,
                 )
-            except jwt.PyJWTError as error:
+            except (jwt.PyJWTError, ValueError) as error:  # the second is for a key that is malformed
                 if reason := reasons.get(type(error)):
                     raise TokenRefused(reason) from None
         raise TokenRefused("The token does not verify with any key of the issuer.")

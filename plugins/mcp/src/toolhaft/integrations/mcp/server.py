@@ -25,6 +25,7 @@ from toolhaft import (
 from toolhaft.execution import Bridge, mint_id
 from toolhaft.integrations.mcp.access import CALLER
 from toolhaft.integrations.mcp.elicitation import ServedCall, current_served_call
+from toolhaft.integrations.mcp.forms import pending_message
 from toolhaft.integrations.mcp.sdk import IS_V2, ProtocolError
 from toolhaft.integrations.mcp.wire import answer_of, definition_of
 from toolhaft.tools import ToolLike
@@ -77,12 +78,7 @@ class MCPTool:
         if result.request and result.error and result.error.kind == "pending":
             if question := served_call.questions.get(result.request.id):
                 return types.InputRequiredResult(input_requests={result.request.id: question})
-            # No host resumes a call here. A repeat joins the request, and runs it once it is approved.
-            result = ToolResult.failure(
-                "pending",
-                f"The call has not run. It is waiting for a person's approval as request {result.request.id}. "
-                "After they have decided, make the same call again.",
-            )
+            result = ToolResult.failure("pending", pending_message(result.request.id))
         return answer_of(result)
 
     async def _run(self, request: ServerRequestContext[Any], arguments: dict[str, Any]) -> ToolResult:

@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-import re
 import weakref
-from collections import Counter
 from collections.abc import Callable, Sequence
-from hashlib import sha256
 from typing import Any
 
 from toolhaft import ToolContext, ToolOutput, ToolSpec
@@ -15,13 +12,12 @@ from toolhaft.errors import Blocked, NotStarted, ToolDefinitionError, ToolError
 from toolhaft.integrations.mcp import listing
 from toolhaft.integrations.mcp.access import CALLER
 from toolhaft.integrations.mcp.connection import NoLongerReadOnly
+from toolhaft.integrations.mcp.names import tool_names
 from toolhaft.integrations.mcp.pool import Pool
 from toolhaft.integrations.mcp.redaction import redacted
 from toolhaft.integrations.mcp.session import submit
 from toolhaft.integrations.mcp.wire import value_of
 from toolhaft.tools import DefaultConfirm
-
-_MAX_NAME = 64
 
 
 class ServerTools:
@@ -88,7 +84,8 @@ class ServerTools:
     async def _call(self, name: str, arguments: dict[str, Any], ctx: ToolContext, only_if_read_only: bool) -> Any:
         loop, credential, secrets = asyncio.get_running_loop(), self.pool.credential, [*self.pool.endpoint.secrets]
         # A server may keep state for each connection, which callers who have logged in must not share.
-        owner = (ctx.tenant, ctx.user) if credential or CALLER in ctx.extras else None
+        caller = ctx.extras.get(CALLER, ctx)
+        owner = (caller.tenant, caller.user) if credential or CALLER in ctx.extras else None
 
         async def report(completed: float, total: float | None, message: str | None) -> None:
             loop.call_soon_threadsafe(ctx.progress, redacted(message or "", secrets), completed, total)
@@ -112,12 +109,5 @@ class ServerTools:
 def specs_of(servers: Sequence[ServerTools], prefixed: bool) -> list[ToolSpec]:
     """The tools of all the servers, under names that are valid and distinct."""
     owners = {(server.name, own_name): server for server in servers for own_name in server.enabled()}
-    plain = {key: re.sub(r"[^A-Za-z0-9_-]", "_", "_".join(key) if prefixed else key[1]) for key in owners}
-    uses = Counter(plain.values())
-    specs = []
-    for key, name in plain.items():
-        if len(name) > _MAX_NAME or (uses[name] > 1 and name != key[1]):
-            name = f"{name[: _MAX_NAME - 9]}_{sha256(repr(key).encode()).hexdigest()[:8]}"
-        if spec := owners[key].offered(key[1], name):
-            specs.append(spec)
-    return specs
+    specs = [owners[key].offered(key[1], name) for key, name in tool_names(owners, prefixed).items()]
+    return [spec for spec in specs if spec]

@@ -9,6 +9,7 @@ import shutil
 import sys
 import sysconfig
 from collections.abc import Callable
+from hashlib import sha256
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -46,7 +47,9 @@ def protect(
     def wrap(entry: Entry) -> list[Edit]:
         if entry.options is not None:
             return changing_options(entry, options) if options else []
-        return [] if _is_served_by_us(entry, options) else wrapping(entry, program, options)
+        return (
+            [] if _is_served_by_us(entry, options) else wrapping(entry, program, [*_naming(entry, settings), *options])
+        )
 
     try:
         if not (file := SettingsFile(settings)).entries:
@@ -79,6 +82,12 @@ def _launcher(given: str | None) -> list[str]:
     return words
 
 
+def _naming(entry: Entry, settings: Path) -> list[str]:
+    """Pins are kept by name, and another file or project may have another server under the entry's."""
+    place = sha256(ascii((os.path.realpath(settings), entry.table)).encode()).hexdigest()[:6]
+    return ["--name", f"{entry.name}-{place}"]
+
+
 def _is_served_by_us(entry: Entry, options: list[str]) -> bool:
     """Such a server asks for approval itself, and a wrapper would ask again."""
     from toolhaft.integrations.mcp.protect.entries import LeftAlone
@@ -102,8 +111,9 @@ def _unwrapper(file: SettingsFile) -> Callable[[Entry], list[Edit]]:
         if (options := entry.options) is None:
             return []
         # It may have been renamed since. One that no copy shows unwrapped was wrapped by someone else.
-        name = options[options.index("--name") + 1] if "--name" in options[:-1] else entry.name
-        return unwrapping(entry, before) if (before := plain.get((entry.table, name))) else []
+        name = options[options.index("--name") + 1].rpartition("-")[0] if "--name" in options[:-1] else None
+        before = plain.get((entry.table, name)) or plain.get((entry.table, entry.name))
+        return unwrapping(entry, before) if before else []
 
     return unwrap
 

@@ -77,7 +77,7 @@ def entries_in(text: str, root: Node) -> Iterator[Entry]:
 
 def wrapping(entry: Entry, launcher: Sequence[str], options: Sequence[str]) -> list[Edit]:
     command, url = entry.setting("command"), entry.setting(*URL_KEYS)
-    words = [*launcher[1:], "mcp", "wrap", "--name", entry.name, *options]
+    words = [*launcher[1:], "mcp", "wrap", *options]
     if command and not url and isinstance(command.value, str):
         return _wrapping_command(entry, command, launcher[0], words)
     if url and not command and isinstance(url.value, str):
