@@ -2,7 +2,7 @@ from pydantic_ai import DeferredToolResults, ModelMessagesTypeAdapter
 from user_agent import Agent, answer_or_state
 
 from toolhaft.integrations.pydantic_ai.integration import build_agent
-from toolhaft.testing.conformance import Conformance, UserBuiltConformance
+from toolhaft.testing.conformance import Conformance, GovernedConformance, UserBuiltConformance
 
 
 class TestPydanticAI(Conformance):
@@ -26,3 +26,7 @@ class TestPydanticAI(Conformance):
 class TestUserBuilt(UserBuiltConformance):
     agent = Agent
     pauses_without_a_port = True
+
+
+class TestGoverned(GovernedConformance):
+    agent = Agent

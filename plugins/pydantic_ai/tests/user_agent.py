@@ -15,6 +15,9 @@ MAY_PAUSE = [str, DeferredToolRequests]
 class Agent(UserAgent):
     target = "pydantic_ai"
 
+    def native(self, functions):
+        return list(map(pydantic_ai.Tool, functions))
+
     def build(self, tools):
         self.agent = pydantic_ai.Agent(self.model(), instructions=self.run.system, tools=tools)
 

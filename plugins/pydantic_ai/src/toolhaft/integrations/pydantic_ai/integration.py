@@ -10,10 +10,11 @@ from pydantic_ai.capabilities import HandleDeferredToolCalls
 from toolhaft import AgentRun, ApprovalPort, Executor, IntegrationBase, ToolContext, ToolSpec
 from toolhaft.approval import request_id_in
 from toolhaft.errors import IntegrationError
-from toolhaft.execution import in_thread
+from toolhaft.execution import Bridge, HostedTool, NativeTool, NativeToolset, in_thread
 from toolhaft.integrations.pydantic_ai.capabilities import ToolhaftResults
 from toolhaft.integrations.pydantic_ai.context import TARGET, context_of
 from toolhaft.integrations.pydantic_ai.deferred import pydantic_ai_approval
+from toolhaft.integrations.pydantic_ai.governing.adopting import adopt
 from toolhaft.integrations.pydantic_ai.history import COMPRESSION, pydantic_ai_compression
 from toolhaft.integrations.pydantic_ai.tools import pydantic_ai_tool, tool_of
 from toolhaft.plugins import require
@@ -28,6 +29,9 @@ class PydanticAIIntegration(IntegrationBase):
 
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> Tool[Any]:
         return pydantic_ai_tool(spec, executor=executor)
+
+    def adopt_tool(self, tool: Any) -> NativeTool | NativeToolset | HostedTool | Bridge:
+        return adopt(tool)
 
     def bind_context(self, native: Any) -> ToolContext:
         return ToolContext() if native is None else context_of(native)

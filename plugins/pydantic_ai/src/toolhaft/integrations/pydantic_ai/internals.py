@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic_ai import DeferredToolResults, ModelMessage, ModelResponse, RunContext, UserPromptNode
 from toolhaft.execution import left_pending, wrap_member
+from toolhaft.integrations.pydantic_ai.context import find_call
 
 SUPPORTED = "pydantic-ai-slim>=2.85,<2.86"
 # In a response's metadata, which a saved history keeps: the request on which each of its calls paused.
 _REQUESTS = "toolhaft_requests/1"
+# Beside it: the paused calls that the host had already approved for their tool's own sake.
+_APPROVED = "toolhaft_approved/1"
 
 
 @cache
@@ -38,6 +41,43 @@ def can_defer(native: RunContext[Any]) -> bool:
 def note_pause(response: ModelResponse, call_id: str, request_id: str) -> None:
     metadata = response.metadata or {}
     response.metadata = metadata | {_REQUESTS: metadata.get(_REQUESTS, {}) | {call_id: request_id}}
+
+
+class OwnApproval(NamedTuple):
+    """Whether the host has approved a call for the tool's own sake. One that only ends our pause must not count."""
+
+    response: ModelResponse | None
+    call_id: str
+    is_given: bool
+
+    @classmethod
+    def of(cls, native: RunContext[Any]) -> OwnApproval:
+        found, call_id = find_call(native.messages, native.tool_call_id), native.tool_call_id or ""
+        if found is None or not native.tool_call_approved:
+            return cls(None, call_id, native.tool_call_approved)
+        notes = found[0].metadata or {}
+        return cls(found[0], call_id, call_id not in notes.get(_REQUESTS, ()) or call_id in notes.get(_APPROVED, ()))
+
+    def keep(self) -> None:
+        if self.response and self.is_given:
+            notes = self.response.metadata or {}
+            self.response.metadata = notes | {_APPROVED: sorted({*notes.get(_APPROVED, ()), self.call_id})}
+
+    def forget_pause(self) -> None:
+        if self.response and (notes := self.response.metadata) and self.call_id in notes.get(_REQUESTS, ()):
+            others = {call_id: request for call_id, request in notes[_REQUESTS].items() if call_id != self.call_id}
+            self.response.metadata = notes | {_REQUESTS: others}
+
+
+def agent_tool_timeout(native: RunContext[Any]) -> float | None:
+    return native.agent._tool_timeout if native.agent else None
+
+
+def function_schema_of(tool: Any) -> Any:
+    """The `FunctionSchema` behind a listed tool, if it is a function's."""
+    while hasattr(tool, "source_tool"):
+        tool = tool.source_tool
+    return getattr(getattr(tool, "call_func", None), "__self__", None)
 
 
 def _close_open_calls(original: Callable[..., Any], node: UserPromptNode[Any, Any], ctx: Any) -> Any:

@@ -80,16 +80,16 @@ def tool_of(spec: ToolLike, executor: Executor | None, spare_port: ApprovalPort 
     install()
 
     async def call(native: RunContext[Any], /, **arguments: Any) -> Any:
-        raw = _unless_cut_off(arguments.get(_UNREAD, arguments) if len(arguments) == 1 else arguments, native)
+        raw = unless_cut_off(arguments.get(_UNREAD, arguments) if len(arguments) == 1 else arguments, native)
         if not bridge.can_report:  # a stream would only add its cost
-            return _native_result(await bridge.run(raw, native), native)
+            return native_result(await bridge.run(raw, native), native)
         async for step in bridge.stream(raw, native):
             if isinstance(step, ToolResult):
                 result = step
             else:
                 with suppress(UserError):  # outside an agent's run there is no stream
                     await native.emit(ToolProgressEvent(**step._asdict()))
-        return _native_result(result, native)
+        return native_result(result, native)
 
     # Pydantic AI adapts a schema to each provider, starting from a plain object such as Anthropic takes.
     schema = tool_definition(spec.portable_name, spec.description, spec.portable_schema, "anthropic")["input_schema"]
@@ -99,13 +99,19 @@ def tool_of(spec: ToolLike, executor: Executor | None, spare_port: ApprovalPort 
 
 
 def executor_of(native: RunContext[Any]) -> Executor:
-    """The executor of the run's Toolhaft tools. Of all that a `Tool` holds, a toolset passes on only its validator."""
+    """The executor of the run's Toolhaft tools."""
     tools = (native.tool_manager and native.tool_manager.tools) or {}
-    validators: list[object] = [tool.args_validator for tool in tools.values()]
-    return next((each.bridge.executor for each in validators if isinstance(each, _Lenient)), default_executor())
+    bridges = filter(None, (bridge_of(tool.args_validator) for tool in tools.values()))
+    return next((bridge.executor for bridge in bridges), default_executor())
 
 
-def _unless_cut_off(arguments: Any, native: RunContext[Any]) -> Any:
+def bridge_of(validator: object) -> Bridge | None:
+    """An exported or governed tool's bridge. Of all that a `Tool` holds, a toolset passes on only its validator."""
+    bridge = getattr(validator, "bridge", None)
+    return bridge if isinstance(bridge, Bridge) else None
+
+
+def unless_cut_off(arguments: Any, native: RunContext[Any]) -> Any:
     """Pydantic AI runs a call whose arguments parse, though Anthropic sends a cut-off one as valid JSON."""
     if (found := find_call(native.messages, native.tool_call_id)) is None:
         return arguments
@@ -119,7 +125,7 @@ def _unless_cut_off(arguments: Any, native: RunContext[Any]) -> Any:
     return checked
 
 
-def _native_result(result: ToolResult, native: RunContext[Any]) -> Any:
+def native_result(result: ToolResult, native: RunContext[Any]) -> Any:
     if result.pause and result.request and can_defer(native):
         if native.tool_call_id and (found := find_call(native.messages, native.tool_call_id)):
             note_pause(found[0], native.tool_call_id, result.request.id)

@@ -1,0 +1,1 @@
+"""Pydantic AI's own tools and toolsets, for `govern` and `import_tools`."""
