@@ -3,7 +3,7 @@ from user_agent import Agent
 
 from toolhaft.integrations.openai_agents import resolve_interruptions
 from toolhaft.integrations.openai_agents.integration import build_agent
-from toolhaft.testing.conformance import Conformance, UserBuiltConformance
+from toolhaft.testing.conformance import Conformance, GovernedConformance, UserBuiltConformance
 
 
 class TestOpenAIAgents(Conformance):
@@ -29,3 +29,7 @@ class TestOpenAIAgents(Conformance):
 class TestUserBuilt(UserBuiltConformance):
     agent = Agent
     pauses_without_a_port = True
+
+
+class TestGoverned(GovernedConformance):
+    agent = Agent

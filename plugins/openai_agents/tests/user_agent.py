@@ -15,6 +15,9 @@ class Agent(UserAgent):
     def forget_to_export(self, function):
         return [agents.function_tool(function)]
 
+    def native(self, functions):
+        return list(map(agents.function_tool, functions))
+
     def build(self, tools):
         kind = OpenAIChatCompletionsModel if self.wire == "openai_chat" else OpenAIResponsesModel
         model = kind(self.run.model, AsyncOpenAI(base_url=self.run.model_url, api_key=self.run.api_key))

@@ -44,9 +44,11 @@ def _watch_loaded_models() -> None:
 
 
 def _our_names(args: Sequence[Any], kwargs: dict[str, Any]) -> set[str]:
-    """Our tools in a request, whose arguments are the model, instructions, input, settings and tools."""
+    """Our tools in a request of: the model, instructions, input, settings, tools, output type and handoffs."""
     tools = kwargs["tools"] if "tools" in kwargs else args[4]
     invokers = {tool.name: tool.on_invoke_tool for tool in tools if hasattr(tool, "on_invoke_tool")}
+    handoffs = kwargs["handoffs"] if "handoffs" in kwargs else args[6]
+    invokers |= {handoff.tool_name: handoff.on_invoke_handoff for handoff in handoffs}
     return {name for name, invoker in invokers.items() if isinstance(getattr(invoker, "bridge", None), Bridge)}
 
 

@@ -20,8 +20,9 @@ from toolhaft import (
     current_context,
     default_executor,
 )
-from toolhaft.execution import in_thread
+from toolhaft.execution import Bridge, HostedTool, NativeTool, NativeToolset, in_thread
 from toolhaft.integrations.openai_agents.context import context_of
+from toolhaft.integrations.openai_agents.governing.adopting import adopt
 from toolhaft.integrations.openai_agents.interruptions import resolve_interruptions
 from toolhaft.integrations.openai_agents.tools import (
     function_tool,
@@ -44,6 +45,9 @@ class OpenAIAgentsIntegration(IntegrationBase):
 
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> FunctionTool:
         return function_tool(spec, executor=executor)
+
+    def adopt_tool(self, tool: Any) -> NativeTool | NativeToolset | HostedTool | Bridge:
+        return adopt(tool)
 
     def bind_context(self, native: Any) -> ToolContext:
         return ToolContext() if native is None else context_of(native)

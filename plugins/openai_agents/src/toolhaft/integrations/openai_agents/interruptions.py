@@ -56,27 +56,32 @@ def _to_judge(state: RunState[Any, Any], item: ToolApprovalItem, request: Approv
     return None
 
 
+def _invoker_of(item: ToolApprovalItem) -> Invoker | None:
+    named = (it for it in item.agent.tools if isinstance(it, FunctionTool) and it.qualified_name == item.qualified_name)
+    return next((tool.on_invoke_tool for tool in named if isinstance(tool.on_invoke_tool, Invoker)), None)
+
+
 def _with_its_tool(state: RunState[Any, Any], item: ToolApprovalItem) -> HeldCall | None:
-    call, name = UpcomingCall(paused_context(state, item), item.call_id or ""), item.qualified_name
-    for tool in item.agent.tools:
-        if isinstance(tool, FunctionTool) and tool.qualified_name == name and isinstance(tool.on_invoke_tool, Invoker):
-            bridge = tool.on_invoke_tool.bridge
-            return HeldCall(
-                name=tool.qualified_name,
-                arguments=item.arguments,
-                ctx=bridge.context(call),
-                spec=bridge.spec,
-                executor=bridge.executor,
-                strict=bridge.strict,
-            )
-    return None
+    if (invoker := _invoker_of(item)) is None:
+        return None
+    bridge = invoker.bridge
+    return HeldCall(
+        name=item.qualified_name or bridge.spec.name,
+        arguments=item.arguments,
+        ctx=bridge.context(UpcomingCall(paused_context(state, item), item.call_id or "")),
+        spec=bridge.spec,
+        executor=bridge.executor,
+        strict=bridge.strict,
+    )
 
 
 def _held(state: RunState[Any, Any], item: ToolApprovalItem, run_id: str) -> HeldCall:
     call, name = UpcomingCall(paused_context(state, item), item.call_id or ""), item.qualified_name or "unknown"
     if call.request_id:
         return HeldCall(name=name, request_id=call.request_id)
-    if ours := _with_its_tool(state, item):  # the SDK paused by itself, on arguments that are empty or not JSON
+    invoker = _invoker_of(item)
+    # The SDK paused by itself, on arguments that are empty or not JSON.
+    if invoker and not invoker.has_own_approval and (ours := _with_its_tool(state, item)):
         return ours
     place = (call.run.usage.requests, 0)
     ctx = ToolContext(run_id=run_id or notes_of(call.run).get("run"), call_id=call.call_id, place=place)

@@ -19,7 +19,16 @@ from agents import (
 from agents.tool_context import ToolContext as NativeContext
 from pydantic_core import from_json, to_json
 
-from toolhaft import CallbackApproval, ConsoleApproval, Executor, File, ToolContext, ToolRegistry, default_executor
+from toolhaft import (
+    CallbackApproval,
+    ConsoleApproval,
+    Executor,
+    File,
+    ToolContext,
+    ToolRegistry,
+    ToolResult,
+    default_executor,
+)
 from toolhaft.approval import DeferredApproval
 from toolhaft.execution import Bridge
 from toolhaft.integrations.openai_agents.context import TARGET, UpcomingCall, name_run
@@ -32,6 +41,9 @@ from toolhaft.tools import ToolLike, as_spec
 
 class Invoker:
     """The callbacks of one exported tool."""
+
+    has_own_approval = False
+    """The SDK may pause it for a reason that the executor does not know."""
 
     def __init__(self, bridge: Bridge) -> None:
         self.bridge = bridge
@@ -46,19 +58,32 @@ class Invoker:
             set_custom_data(context, {"artifact": artifact})
         if result.return_direct:
             set_custom_data(context, {"return_direct": result.text})
-        if result.parts and (media := [_native_part(part) for part in result.parts if part.widely_accepted]):
-            return [ToolOutputText(text=result.text), *media]
-        return result.text
+        return native_output(result)
 
     async def needs_approval(self, run: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str) -> bool:
-        """Pause only for an open request. Any other verdict is the executor's to give when the call runs."""
-        call = UpcomingCall(run, call_id)
-        port = self.bridge.executor.approval or DeferredApproval()
-        result = (await self.bridge.review(arguments, call, port)).result
-        if result and result.pause and result.request and not inside_a_tool.get():
-            call.pause_on(result.request.id)
-            return True
-        return False
+        return await must_pause(self.bridge, arguments, UpcomingCall(run, call_id))
+
+
+async def must_pause(bridge: Bridge, arguments: Any, call: UpcomingCall, *, anyway: bool = False) -> bool:
+    """Pause only for an open request. Any other verdict is the executor's to give when the call runs.
+
+    Args:
+        anyway: The tool itself wants approval. If the call has a request, the decision on that serves both.
+    """
+    verdict = await bridge.review(arguments, call, bridge.executor.approval or DeferredApproval())
+    result = verdict.result
+    if result and result.pause and result.request and not inside_a_tool.get():
+        call.pause_on(result.request.id)
+        return True
+    if anyway and verdict.request:
+        call.pause_on(verdict.request.id)
+    return anyway
+
+
+def native_output(result: ToolResult) -> Any:
+    if result.parts and (media := [_native_part(part) for part in result.parts if part.widely_accepted]):
+        return [ToolOutputText(text=result.text), *media]
+    return result.text
 
 
 _SIGNATURE = inspect.signature(lambda context, arguments: None)
@@ -81,7 +106,7 @@ def function_tool(spec: ToolLike, *, executor: Executor | None = None, strict: b
         spec.portable_name, spec.description, definition["parameters"], invoker, strict_json_schema=False
     )
     tool.strict_json_schema = definition["strict"]  # set afterwards, or the SDK would rewrite the schema again
-    if invoker.bridge.may_ask and not _answers_in_place(executor):
+    if invoker.bridge.may_ask and not answers_in_place(executor):
         tool.needs_approval = invoker.needs_approval
         # The SDK can pause without asking `needs_approval`, and the saved state must have a run id even then.
         tool.is_enabled = lambda run, agent: bool(name_run(run))
@@ -118,7 +143,7 @@ def unknown_tool_formatter(tools: Iterable[FunctionTool]) -> Callable[[ToolError
     return answer
 
 
-def _answers_in_place(executor: Executor | None) -> bool:
+def answers_in_place(executor: Executor | None) -> bool:
     """Such a host expects no interruption, and the SDK's gate would give one for arguments that are not JSON."""
     port = executor.approval if executor else None
     return isinstance(port, CallbackApproval | ConsoleApproval) or not getattr(port, "pause", True)
