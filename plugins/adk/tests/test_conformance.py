@@ -10,7 +10,7 @@ from toolhaft import ApprovalPending, Executor, StoreApproval, tool
 from toolhaft.integrations.adk.agent import final_answer, open_runner
 from toolhaft.integrations.adk.confirmations import waiting_request_ids
 from toolhaft.testing import ToolUse
-from toolhaft.testing.conformance import Conformance, UserBuiltConformance
+from toolhaft.testing.conformance import Conformance, GovernedConformance, UserBuiltConformance
 
 SESSION = {"user_id": "user", "session_id": "chat"}
 
@@ -74,10 +74,9 @@ class TestAdk(Conformance):
         return final_answer(run, await turn(run, history, [types.Part(text=run.prompt)]))
 
 
-class TestUserBuilt(UserBuiltConformance):
+class OnAdk:
     agent = Agent
     frameworks_own_user = "user"
-    pauses_without_a_port = True
 
     def read_results(self, request):
         """Without the object that ADK sends text in."""
@@ -85,3 +84,11 @@ class TestUserBuilt(UserBuiltConformance):
             json.loads(text)["result"] if text.startswith('{"result"') else text
             for text in super().read_results(request)
         ]
+
+
+class TestUserBuilt(OnAdk, UserBuiltConformance):
+    pauses_without_a_port = True
+
+
+class TestGoverned(OnAdk, GovernedConformance):
+    pass

@@ -12,6 +12,7 @@ from google.adk.integrations.openai import OpenAILlm, OpenAIResponsesLlm
 from google.adk.models import Gemini
 from google.adk.models.anthropic_llm import AnthropicLlm
 from google.adk.runners import InMemoryRunner
+from google.adk.tools import FunctionTool
 from google.genai import types
 
 from toolhaft.testing import UserAgent
@@ -19,6 +20,9 @@ from toolhaft.testing import UserAgent
 
 class Agent(UserAgent):
     target = "adk"
+
+    def native(self, functions):
+        return list(map(FunctionTool, functions))
 
     def build(self, tools):
         agent = LlmAgent(name="desk", model=self.model(), instruction=lambda _: self.run.system or "", tools=tools)

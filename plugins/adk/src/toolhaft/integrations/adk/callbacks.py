@@ -16,6 +16,7 @@ from toolhaft import ApprovalPort, ToolContext, current_context, default_executo
 from toolhaft.integrations.adk.confirmations import is_declined
 from toolhaft.integrations.adk.context import bind_context
 from toolhaft.integrations.adk.cut_off import unless_cut_off
+from toolhaft.integrations.adk.governing.tools import GovernedTool
 from toolhaft.integrations.adk.responses import respond
 from toolhaft.integrations.adk.tools import ToolhaftTool
 from toolhaft.plugins import OptionalCompression
@@ -23,6 +24,7 @@ from toolhaft.plugins import OptionalCompression
 if TYPE_CHECKING:
     from toolhaft.compression import CompressionPolicy
 
+_WITH_A_BRIDGE = (ToolhaftTool, GovernedTool)
 COMPRESSION = OptionalCompression("toolhaft.integrations.adk.format:AdkFormat", "toolhaft-adk[compression]")
 
 
@@ -32,7 +34,7 @@ def adk_approval_callback(
     """A `before_tool_callback` that asks `port` about Toolhaft tools, in place of the executor's own port."""
 
     async def ask(tool: BaseTool, args: dict[str, Any], tool_context: Context) -> dict[str, Any] | None:
-        if not isinstance(tool, ToolhaftTool) or not tool.bridge.may_ask or is_declined(tool_context):
+        if not isinstance(tool, _WITH_A_BRIDGE) or not tool.bridge.may_ask or is_declined(tool_context):
             return None
         refusal = (await tool.bridge.review(unless_cut_off(args, tool_context), tool_context, port)).result
         return respond(refusal, tool_context) if refusal else None
@@ -48,7 +50,7 @@ async def unknown_tool_callback(
         return None
     agent = tool_context.get_invocation_context().agent
     offered = await agent.canonical_tools(tool_context) if isinstance(agent, LlmAgent) else []
-    executor = next((each.bridge.executor for each in offered if isinstance(each, ToolhaftTool)), default_executor())
+    executor = next((each.bridge.executor for each in offered if isinstance(each, _WITH_A_BRIDGE)), default_executor())
     failure = executor.unknown_tool(tool.name, [each.name for each in offered], bind_context(tool_context))
     return respond(failure, tool_context)
 

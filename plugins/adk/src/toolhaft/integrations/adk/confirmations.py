@@ -55,11 +55,19 @@ def is_declined(native: Context) -> bool:
     return native.tool_confirmation is not None and not native.tool_confirmation.confirmed
 
 
+def answers_our_pause(native: Context) -> bool:
+    """Whether the call has a confirmation that was asked for a request, and not by the tool itself."""
+    return native.tool_confirmation is not None and _paused_on(native) is not None
+
+
+def _paused_on(native: Context) -> str | None:
+    calls = (call for event in reversed(native.session.events) for call in event.get_function_calls())
+    return next((_request_id(call) for call in calls if _is_about(call, native)), None)
+
+
 async def record_decline(native: Context, executor: Executor) -> ToolResult | None:
     """Make ADK's "no" the decision on the call's open request. Gives the refusal, unless the gate now will."""
-    calls = (call for event in reversed(native.session.events) for call in event.get_function_calls())
-    asked = next((call for call in calls if _is_about(call, native)), None)
-    if asked and (request_id := _request_id(asked)):
+    if request_id := _paused_on(native):
         port = CallbackApproval(lambda request: ApprovalDecision.deny(_DECLINED))
         [verdict] = await resolve_calls(port, [HeldCall(name="", request_id=request_id, executor=executor)])
         if verdict.outcome == "blocked":

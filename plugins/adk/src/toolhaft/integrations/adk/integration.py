@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from toolhaft import AgentRun, ApprovalPort, Executor, IntegrationBase, ToolContext, ToolSpec
+from toolhaft.execution import Bridge, HostedTool, NativeTool, NativeToolset
 from toolhaft.integrations.adk.agent import run_agent
 from toolhaft.integrations.adk.callbacks import COMPRESSION, adk_approval_callback
 from toolhaft.integrations.adk.context import bind_context
+from toolhaft.integrations.adk.governing.adopting import adopt
 from toolhaft.integrations.adk.tools import adk_tool
 from toolhaft.plugins import require
 
@@ -19,6 +21,9 @@ class AdkIntegration(IntegrationBase):
 
     def export_tool(self, spec: ToolSpec, *, executor: Executor | None = None) -> Any:
         return adk_tool(spec, executor=executor)
+
+    def adopt_tool(self, tool: Any) -> NativeTool | NativeToolset | HostedTool | Bridge:
+        return adopt(tool)
 
     def bind_context(self, native: Any) -> ToolContext:
         return ToolContext() if native is None else bind_context(native)

@@ -1,0 +1,1 @@
+"""ADK's own tools and toolsets, for `govern` and `import_tools`."""
