@@ -1,10 +1,12 @@
+import asyncio
 import sqlite3
 import subprocess
 import sys
+import threading
 
 import pytest
 
-from toolhaft import ConfigError, MissingDependency, StoreError, open_store
+from toolhaft import ConfigError, Executor, MissingDependency, StoreApproval, StoreError, ToolContext, open_store, tool
 from toolhaft.store import FORMAT_VERSION, SqliteDatabase, Store
 
 
@@ -42,3 +44,35 @@ def test_processes_that_start_together_share_one_key_and_one_claim():
     processes = [subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True) for _ in range(4)]
     claims, ids = zip(*(process.communicate()[0].split() for process in processes), strict=True)
     assert sorted(claims) == ["False"] * 3 + ["True"] and set(ids) == {open_store().id}
+
+
+def test_a_call_with_no_request_takes_a_thread_only_while_the_database_is_in_use(monkeypatch):
+    @tool(confirm=lambda args: args.amount > 100)
+    async def refund(amount: int) -> int:
+        """Refund an amount."""
+        return amount
+
+    def run(amount):
+        return asyncio.run(executor.run(refund, {"amount": amount}, ToolContext(run_id="r1")))
+
+    executor, offloaded = Executor(StoreApproval()), []
+    request, database = run(500).request, executor.store.database
+    offload, entered, released = database.offload, threading.Event(), threading.Event()
+
+    def watched(*work):
+        offloaded.append(work)
+        released.set()
+        return offload(*work)
+
+    def write():
+        with database.transaction():
+            entered.set()
+            released.wait(60)
+
+    monkeypatch.setattr(database, "offload", watched)
+    assert (run(5).value, len(offloaded)) == (5, 0)
+    (writer := threading.Thread(target=write)).start()
+    entered.wait()
+    assert (run(5).value, len(offloaded)) == (5, 1)
+    writer.join()
+    assert run(500).request.id == request.id

@@ -47,8 +47,7 @@ async def find(invocation: Invocation) -> Ticket | None:
     for store in _stores_of(invocation):
         # A store of the first format knows a routed call by its router.
         for known_as in filter(None, (invocation, invocation.router)):
-            request = await store.database.offload(store.ledger.find, known_as.keys)
-            if request is not None:
+            if (request := await store.ledger.afind(known_as.keys)) is not None:
                 return Ticket(store, request)
     return None
 

@@ -117,25 +117,15 @@ class Executor:
             super().__setattr__(name, value)
 
     async def run(
-        self,
-        spec: ToolLike,
-        arguments: Any = None,
-        ctx: ToolContext | None = None,
-        *,
-        strict: bool = False,
-        unasked: bool = False,
+        self, spec: ToolLike, arguments: Any = None, ctx: ToolContext | None = None, *, strict: bool = False
     ) -> ToolResult:
         """Run one call. Only cancellation, a framework's pause and the host's own usage errors are raised.
 
         Args:
             arguments: A mapping or JSON text.
             strict: The model was shown the strict form of the schema, so null means "left out".
-            unasked: You own the run, and know that nobody has been asked about this tool in it. A call that the rules
-                let through then needs no look in the store.
         """
-        invocation = Invocation(self, as_spec(spec), ctx)
-        invocation.is_unasked = unasked
-        return await gate.handle(invocation, arguments, strict)
+        return await gate.handle(Invocation(self, as_spec(spec), ctx), arguments, strict)
 
     def run_sync(
         self, spec: ToolLike, arguments: Any = None, ctx: ToolContext | None = None, *, strict: bool = False

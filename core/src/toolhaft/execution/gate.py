@@ -72,8 +72,7 @@ async def _judge_and_run(call: ValidCall) -> ToolResult:
 
 async def _standing_of(call: ValidCall) -> Ticket | Cleared | Question:
     """The request that the call already has. Only if it has none do the rules say whether it needs one."""
-    invocation = call.invocation
-    if not invocation.is_unasked and invocation.may_have_request and (ticket := await asking.find(invocation)):
+    if call.invocation.may_have_request and (ticket := await asking.find(call.invocation)) is not None:
         return ticket
     answer = await judge(call)
     return await without_granted(call, answer) if isinstance(answer, Question) else answer

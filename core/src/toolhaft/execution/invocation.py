@@ -44,7 +44,6 @@ class Invocation:
     """Set while a tool that holds the context is running."""
     has_run = False
     """The tool was entered, so a failure is its own or came after it."""
-    is_unasked = False
     _ctx: ToolContext | None = None
     _id: str | None = None
     _keys: RequestKeys | None = None

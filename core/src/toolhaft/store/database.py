@@ -39,6 +39,10 @@ class Database(ABC):
     def query(self, sql: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
         """Run one statement that only reads."""
 
+    def query_at_once(self, sql: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]] | None:
+        """`query` for a read by key, on an event loop. None if it would have to wait, or fails."""
+        return None
+
     @abstractmethod
     def transaction(self) -> AbstractContextManager[Execute]:
         """A durable transaction. Only one runs at a time, across all processes, and a failure commits nothing."""

@@ -55,6 +55,13 @@ class Ledger:
         with self._tables.transaction() as execute:
             return self._own_or_joined(execute, keys, self._known(execute, keys))
 
+    async def afind(self, keys: RequestKeys) -> ApprovalRequest | None:
+        """Most calls have no request, and a thread would cost several times as much as the read that says so."""
+        database = self._tables.database
+        if self._tables.is_prepared and database.query_at_once(_KNOWN, self._sought(keys)) == []:
+            return None
+        return await database.offload(self.find, keys)
+
     def open(self, request: ApprovalRequest, keys: RequestKeys, parked: bool) -> ApprovalRequest:
         """Record `request` for a call, unless the call has a request already or can join one."""
         with self._tables.transaction() as execute:
@@ -136,10 +143,13 @@ class Ledger:
             rows.update(execute, request.id, status="done", result=record)
         return replace(request, status="done", result_json=record)
 
+    def _sought(self, keys: RequestKeys, request_id: str | None = None) -> tuple[str | None, ...]:
+        return self.sign(keys.call), self.sign(keys.intent), request_id
+
     def _known(self, execute: Execute, keys: RequestKeys, request_id: str | None = None) -> _Known:
         found = {}
         repeated = []
-        for relation, turn, *row in execute(_KNOWN, (self.sign(keys.call), self.sign(keys.intent), request_id)):
+        for relation, turn, *row in execute(_KNOWN, self._sought(keys, request_id)):
             if relation != "parked":
                 found[relation] = rows.to_request(row)
             elif turn is None or turn != keys.turn:

@@ -39,6 +39,16 @@ class SqliteDatabase(Database):
         with self._turn():
             return self._run_when_free(sql, parameters)
 
+    def query_at_once(self, sql: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]] | None:
+        if not self._lock.acquire(blocking=False):
+            return None
+        try:
+            return self._connections[os.getpid()].execute(sql, parameters).fetchall()
+        except (KeyError, sqlite3.Error):
+            return None
+        finally:
+            self._lock.release()
+
     @contextmanager
     def transaction(self) -> Iterator[Execute]:
         with self._turn():

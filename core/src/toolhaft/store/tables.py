@@ -57,9 +57,13 @@ class Tables:
     def key(self) -> bytes:
         return self._key.get()
 
+    @property
+    def is_prepared(self) -> bool:
+        return self._key.peek() is not None
+
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
         """The rows of a statement that only reads, written with `?` placeholders. It creates no database."""
-        if not self._key.peek() and not self.database.exists():
+        if not self.is_prepared and not self.database.exists():
             return []
         self._key.get()
         return self.database.query(sql, parameters)

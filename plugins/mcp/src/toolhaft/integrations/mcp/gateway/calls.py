@@ -71,7 +71,7 @@ class Calls:
         self.awaiting_input: dict[str, Call] = {}
         """By the `requestState` that the client was given."""
         self.asked_about: set[str] = set()
-        """The tools for which this run has opened a request for approval."""
+        """The tools for which this run has opened a request. The store keeps their results, so those are read."""
         self.running: set[asyncio.Task[None]] = set()
 
     async def answer(self, exchange: Exchange) -> Answer:
@@ -145,8 +145,7 @@ class Call:
         ctx = ToolContext(
             tenant=caller.tenant, user=caller.user, roles=caller.roles, run_id=calls.run_id, on_progress=self._note
         )
-        unasked = self._tool.known_as not in calls.asked_about
-        result = await calls.gateway.executor.run(self._tool.spec, self._arguments, ctx, unasked=unasked)
+        result = await calls.gateway.executor.run(self._tool.spec, self._arguments, ctx)
         if self._reading is None:
             answer = _own_answer(result, self.exchange, self._tool)
         elif self._task and self._reading.is_unchanged_in(result):
