@@ -1,4 +1,3 @@
-import os
 import socket
 import threading
 from contextlib import ExitStack, contextmanager
@@ -10,30 +9,15 @@ import uvicorn
 from toolhaft import open_store
 from toolhaft.inbox import OpenIdProvider, Reviewers, create_app
 from toolhaft.testing.ports import free_port
-from toolhaft.testing.postgres import PostgresServer
 
 pytest_plugins = ["toolhaft.testing.isolation"]
-
-
-def lacking(message):
-    (pytest.fail if os.environ.get("TOOLHAFT_REQUIRE_SERVICES") else pytest.skip)(message)
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    try:
-        server = PostgresServer()
-    except FileNotFoundError as missing:
-        lacking(str(missing))
-    with server:
-        yield server
 
 
 @pytest.fixture
 def store(request, tmp_path):
     """On SQLite, unless the test asks for "postgres"."""
-    is_postgres = getattr(request, "param", None) == "postgres"
-    store = open_store(request.getfixturevalue("postgres").new_schema() if is_postgres else tmp_path / "store.db")
+    postgres = getattr(request, "param", None) == "postgres" and request.getfixturevalue("toolhaft_postgres")
+    store = open_store(postgres.new_schema() if postgres else tmp_path / "store.db")
     yield store
     store.close()
 

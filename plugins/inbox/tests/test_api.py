@@ -142,12 +142,15 @@ def test_bad_input_is_refused_with_its_cause_and_decides_nothing(store, client):
 
 
 @pytest.mark.parametrize("store", ["postgres"], indirect=True)
-def test_the_inbox_outlasts_its_database(store, postgres, client):
+def test_the_inbox_outlasts_its_database(store, toolhaft_postgres, client):
     path = f"/api/requests/{ask(store).id}/approve"
-    postgres.crash()
+    toolhaft_postgres.crash()
     try:
         refused, health = client.post(path), client.get("/health")
     finally:
-        postgres.start()
-    assert failure(refused) == failure(health) == (503, "store_unavailable") and str(postgres.port) not in refused.text
+        toolhaft_postgres.start()
+    assert (
+        failure(refused) == failure(health) == (503, "store_unavailable")
+        and str(toolhaft_postgres.port) not in refused.text
+    )
     assert client.post(path).json()["status"] == "approved"

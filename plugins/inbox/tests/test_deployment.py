@@ -15,7 +15,6 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 import trustme
-from conftest import lacking
 from replies import failure, listed, paged
 from shop import ask, refund, resume
 from support_agent import look_up
@@ -23,6 +22,7 @@ from support_agent import look_up
 from toolhaft import Executor, StoreApproval, open_store
 from toolhaft.inbox import Reviewers, RunHistory
 from toolhaft.testing.ports import free_port
+from toolhaft.testing.services import unavailable
 
 NGINX = """
 daemon off; master_process off; pid nginx.pid; error_log stderr crit;
@@ -63,15 +63,18 @@ def running(command, port, **options):
 
 
 @pytest.fixture
-def site(postgres, tmp_path, toolhaft_identity_provider):
+def site(toolhaft_postgres, tmp_path, toolhaft_identity_provider):
     if not (nginx := shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")):
-        lacking("nginx is not installed; get it with `apt-get install nginx-light`")
+        unavailable("nginx is not installed; get it with `apt-get install nginx-light`")
     provider, authority, trust = toolhaft_identity_provider, trustme.CA(), ssl.create_default_context()
     authority.configure_trust(trust)
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "server.pem")
     ports = {name: free_port() for name in ("port", "first", "second")}
     (tmp_path / "nginx.conf").write_text(NGINX.format(**ports))
-    url, database = f"https://127.0.0.1:{ports['port']}", f"{postgres.new_schema()}&timeout=5&connect_timeout=5"
+    url, database = (
+        f"https://127.0.0.1:{ports['port']}",
+        f"{toolhaft_postgres.new_schema()}&timeout=5&connect_timeout=5",
+    )
     provider.allow_redirect(f"{url}/")
     serve = [
         sys.executable,
@@ -142,7 +145,7 @@ def test_two_processes_act_as_one_inbox_and_either_may_die(site, toolhaft_identi
     assert listed(carol, order="last_decided") == listed(carol, order="last_decided") == [later.id, request.id]
 
 
-def test_an_outage_of_the_store_is_told_decides_nothing_and_loses_no_history(site, postgres):
+def test_an_outage_of_the_store_is_told_decides_nothing_and_loses_no_history(site, toolhaft_postgres):
     store, lead, history = site.store, site.browser("lead"), RunHistory(site.store)
     agent = Executor(StoreApproval(store), listeners=[history]).bind(tenant="acme", run_id="run-1")
     path = f"/api/requests/{agent.run_sync(refund, {'order_id': 'A1', 'amount': 5, 'lines': []}).request.id}"
@@ -157,14 +160,14 @@ def test_an_outage_of_the_store_is_told_decides_nothing_and_loses_no_history(sit
         assert {failure(answer) for answer in answers} == {(503, "store_unavailable")} and len(served_by(*answers)) == 2
         assert lead.get("/").is_success and not history.flush(0.01)
 
-    with postgres.frozen():
+    with toolhaft_postgres.frozen():
         use_during_outage()
     assert history.flush(120)
-    postgres.crash()
+    toolhaft_postgres.crash()
     try:
         use_during_outage()
     finally:
-        postgres.start()
+        toolhaft_postgres.start()
     assert history.flush(120) and history.dropped == 0
     assert [run["calls"] for run in paged(lead, "/api/runs", "runs")] == [3]
     assert [lead.get(path).json()["outcome"] for _ in site.inboxes] == ["waiting", "waiting"]

@@ -43,7 +43,7 @@ def counts(store):
 
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
 def test_a_program_that_forks_and_never_flushes_loses_no_call(request, database, tmp_path):
-    url = request.getfixturevalue("postgres").new_schema() if database == "postgres" else str(tmp_path / "store.db")
+    url = request.getfixturevalue("toolhaft_postgres").new_schema() if database == "postgres" else f"{tmp_path}/db"
     ended = subprocess.run(
         [sys.executable, "-W", "ignore", "-c", PROGRAM, url], capture_output=True, text=True, timeout=300
     )

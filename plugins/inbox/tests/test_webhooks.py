@@ -8,14 +8,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import standardwebhooks
 from conftest import serving
+from replies import both_databases
 from shop import ask, resume
 
 from toolhaft import ApprovalDecision, ConfigError
 from toolhaft.inbox import InvalidSignature, Webhook, create_app, verify_webhook
 from toolhaft.inbox.lease import Lease
 from toolhaft.inbox.signatures import key_of, signed_headers
-
-both_databases = pytest.mark.parametrize("store", ["sqlite", "postgres"], indirect=True)
 
 
 class Receiver(BaseHTTPRequestHandler):

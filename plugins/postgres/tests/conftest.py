@@ -1,25 +1,15 @@
-import os
-
 import pytest
 
 from toolhaft import open_store
-from toolhaft.testing.postgres import PostgresServer, find_pgbouncer
+from toolhaft.testing.postgres import find_pgbouncer
+from toolhaft.testing.services import unavailable
 
 pytest_plugins = ["toolhaft.testing.isolation"]
 
 
-def unavailable(reason):
-    (pytest.fail if os.environ.get("TOOLHAFT_REQUIRE_SERVICES") else pytest.skip)(reason)
-
-
 @pytest.fixture(scope="session")
-def server():
-    try:
-        postgres = PostgresServer()
-    except FileNotFoundError as missing:
-        unavailable(str(missing))
-    with postgres:
-        yield postgres
+def server(toolhaft_postgres):
+    return toolhaft_postgres
 
 
 @pytest.fixture

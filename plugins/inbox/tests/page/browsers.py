@@ -3,8 +3,9 @@
 import os
 import shutil
 
-import pytest
 from selenium.webdriver import Firefox, FirefoxOptions, FirefoxService
+
+from toolhaft.testing.services import unavailable
 
 _CHROMIUM_OPTIONS = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
 _FIREFOX_PREFERENCES = {
@@ -54,7 +55,5 @@ def launch_firefox():
 
 
 def _program(*names):
-    if path := next(filter(None, map(shutil.which, names)), None):
-        return path
-    lacking = pytest.fail if os.environ.get("TOOLHAFT_REQUIRE_SERVICES") else pytest.skip
-    return lacking(f"{names[0]} is not on PATH; .ci/run shows where to get it")
+    path = next(filter(None, map(shutil.which, names)), None)
+    return path or unavailable(f"{names[0]} is not on PATH; .ci/run shows where to get it")

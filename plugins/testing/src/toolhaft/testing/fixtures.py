@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING
 import pytest
 
 from toolhaft.testing.approver import RecordingApprover
+from toolhaft.testing.services import unavailable
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from toolhaft.store import Store
     from toolhaft.testing.identity import IdentityProvider
+    from toolhaft.testing.postgres import PostgresServer
 
 
 @pytest.fixture
@@ -43,6 +45,19 @@ def toolhaft_instant_retries(monkeypatch: pytest.MonkeyPatch) -> None:
 def toolhaft_reraise(monkeypatch: pytest.MonkeyPatch) -> None:
     """An unexpected exception leaves the executor, in place of a result that hides it."""
     monkeypatch.setattr("toolhaft.execution.switches.reraise", True)
+
+
+@pytest.fixture(scope="session")
+def toolhaft_postgres() -> Iterator[PostgresServer]:
+    """A PostgreSQL server on loopback. Its `new_schema()` gives the URL of an empty store."""
+    from toolhaft.testing.postgres import PostgresServer
+
+    try:
+        server = PostgresServer()
+    except FileNotFoundError as missing:
+        unavailable(str(missing))
+    with server:
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+
+from toolhaft.testing.services import unavailable
 
 _QUIETLY = ("--no-package-lock", "--no-audit", "--no-fund", "--no-update-notifier")
 
@@ -18,7 +19,7 @@ def npm_install(folder: Path, *packages: str) -> None:
     Without Node the test is skipped, or fails if TOOLHAFT_REQUIRE_SERVICES is set.
     """
     if not (shutil.which("node") and (npm := shutil.which("npm"))):
-        (pytest.fail if os.environ.get("TOOLHAFT_REQUIRE_SERVICES") else pytest.skip)("Node and npm are not installed")
+        unavailable("Node and npm are not installed")
     command = [npm, "install", "--prefix", str(folder), "--ignore-scripts", "--prefer-offline", *_QUIETLY, *packages]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
     if done.returncode:
