@@ -139,3 +139,38 @@ def test_only_the_tool_gets_a_secret_that_a_reviewer_types(store, client_for, co
     look_everywhere()
     assert got == [("b", SECRET)] and len(store.grants.list()) == 1
     assert [text for text in (*said, trail.read_text()) if SECRET in text] == []
+
+
+@pytest.mark.parametrize(
+    ("users", "passwords"),
+    [
+        ("b", [SECRET]),
+        ("ba", [SECRET, "first"]),
+        ("ac", ["first", SECRET]),
+        ("bab", [SECRET, "first", SECRET]),
+        ("c", None),
+    ],
+)
+def test_a_typed_secret_stays_with_its_item_when_the_next_reviewer_changes_the_list(
+    store, client_for, got, users, passwords
+):
+    @tool(confirm=lambda args: Ask(approvals=2))
+    def connect_all(logins: list[Login]) -> None:
+        got.extend(login.password.get_secret_value() for login in logins)
+
+    def logins(users, passwords=(MASK,) * 3):
+        return {"logins": [{"user": user, "password": it} for user, it in zip(users, passwords, strict=False)]}
+
+    def approve(client, arguments=None):
+        return client.post(f"{path}/approve", json={"arguments": arguments, "seen": client.get(path).json()["seen"]})
+
+    executor, ann = Executor(StoreApproval(store)), client_for("ann")
+    request = executor.run_sync(connect_all, logins("ab", ["first", "second"])).request
+    path = f"/api/requests/{request.id}"
+    approve(ann, logins("ab", [MASK, SECRET])).raise_for_status()
+    edited = approve(client_for("bob"), logins(users))
+    if passwords is None:
+        assert [each["path"] for each in edited.json()["error"]["problems"]] == [["logins", 0, "password"]]
+    else:
+        approve(ann).raise_for_status()
+        assert executor.resume_sync([connect_all], request.id).ok and got == passwords

@@ -14,6 +14,7 @@ Path = tuple[str | int, ...]
 # Were it the plain mask, a client that sent a checked edit back would run the old secret without knowing.
 NEW_SECRET = f"{MASK} (new)"
 _ABSENT = object()
+_UNTRACED = object()
 
 
 def masked(request: ApprovalRequest, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -30,17 +31,32 @@ def changes(request: ApprovalRequest, before: Mapping[str, Any], after: Mapping[
     return found
 
 
-def with_secrets(edit: Any, standing: Any, path: Path = ()) -> Any:
-    """`edit`, with what is `standing` in each place where its reviewer left a mask."""
+def with_secrets(edit: Any, standing: Any, shown: Any, path: Path = ()) -> Any:
+    """`edit`, with what is `standing` in each place where its reviewer left a mask that they were `shown`."""
+
+    def carried(step: str | int, origin: str | int | None) -> Any:
+        if origin is None or standing is _UNTRACED:
+            return with_secrets(edit[step], _UNTRACED, _UNTRACED, (*path, step))
+        return with_secrets(edit[step], _at(standing, (origin,)), _at(shown, (origin,)), (*path, step))
+
     if isinstance(edit, dict):
-        return {key: with_secrets(item, _at(standing, (key,)), (*path, key)) for key, item in edit.items()}
+        return {key: carried(key, key) for key in edit}
     if isinstance(edit, list):
-        is_in_step = isinstance(standing, list) and len(standing) == len(edit)
-        earlier = standing if is_in_step else [_ABSENT] * len(edit)
-        return [with_secrets(item, earlier[index], (*path, index)) for index, item in enumerate(edit)]
+        has_typed_secrets = isinstance(standing, list) and standing != shown
+        return [carried(at, _origin(at, edit, shown) if has_typed_secrets else at) for at in range(len(edit))]
     if edit == NEW_SECRET:
         raise InvalidArguments([(path, "expected the secret itself, not its mask")])
-    return standing if edit == MASK and isinstance(standing, str) else edit
+    if edit == MASK and standing is _UNTRACED:
+        raise InvalidArguments([(path, "expected the secret again, since its item cannot be told from the others")])
+    return standing if edit == MASK == shown else edit
+
+
+def _origin(index: int, edit: list[Any], shown: list[Any]) -> int | None:
+    """Where an item stood before the edit, if that is certain: it was left alone, moved, or changed in its place."""
+    equal = [at for at, item in enumerate(shown) if item == edit[index]]
+    if len(edit) == len(shown) and (index in equal or (not equal and shown[index] not in edit)):
+        return index
+    return equal[0] if len(equal) == 1 else None
 
 
 def echoed(shown: Any, edit: Any, standing: Any) -> Any:

@@ -197,7 +197,8 @@ def _standing_arguments(request: ApprovalRequest) -> dict[str, Any]:
 
 def _read(request: ApprovalRequest, edit: dict[str, Any]) -> dict[str, Any]:
     checked = request.check_edit(with_exact_decimals(request, edit))
-    return dict(with_secrets(checked, _standing_arguments(request)))
+    standing = _standing_arguments(request)
+    return dict(with_secrets(checked, standing, masked(request, standing)))
 
 
 def _cut(text: str) -> str:
