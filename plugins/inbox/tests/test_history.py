@@ -1,5 +1,6 @@
 """The listener: off the call's path, bounded, complete at exit and after a fork, and forgetful in time."""
 
+import random
 import subprocess
 import sys
 import time
@@ -87,6 +88,15 @@ def test_processes_may_write_the_parts_of_one_call_in_any_order_and_twice(store,
     (run,) = paged(client, "/api/runs", "runs")
     (call,) = paged(client, f"/api/runs/{run['id']}", "calls")
     assert (run["prompt"], run["calls"], call["outcome"], call["reviewers"]) == ("Wipe it.", 1, "ok", ["ann"])
+
+
+@both_databases
+def test_a_name_too_long_for_an_index_holds_up_no_later_call(store):
+    history, name = RunHistory(store), "".join(map(chr, random.Random(1).choices(range(0x20000, 0x2A000), k=3000)))
+    for ctx in (ToolContext(tenant=name, run_id=name), ToolContext(run_id="later")):
+        Executor(listeners=[history]).run_sync(wipe, {}, ctx)
+    assert history.flush() and counts(store) == {f"{name[:500]}…": 1, "later": 1}
+    assert Runs(store, tenants=[name[:500]]).page()[0] == []
 
 
 @both_databases

@@ -16,6 +16,8 @@ Verdict: TypeAlias = Literal["run", "ask", "blocked"]
 
 LONGEST_TEXT = 20_000
 """A longer result or prompt is cut, and longer arguments are left out."""
+# PostgreSQL cannot index a much longer one, and a write that can never succeed would hold up all that follow.
+_LONGEST_NAME = 500
 _OPEN_CALLS = 20_000
 _REFUSALS = ("blocked", "limit", "invalid_arguments", "unknown_tool")
 _AS_FIRST_MADE = ("parent_id", "started_at", "rule", "arguments", "roles", "prompt")
@@ -149,7 +151,12 @@ class CallReader:
         else:
             name = [run_id or event.id]
         digest = sha256(json.dumps([tenant, user, *name], default=str).encode()).hexdigest()
-        return Origin(f"run_{digest[:24]}", run_id, thread_id, tenant, user)
+        return Origin(f"run_{digest[:24]}", *map(_short, (run_id, thread_id, tenant, user)))
+
+
+def _short(name: str | None) -> str | None:
+    """The mark keeps a tenant whose name is cut apart from one that has the shorter name."""
+    return f"{name[:_LONGEST_NAME]}…" if name and len(name) > _LONGEST_NAME else name
 
 
 def _text(value: object) -> str | None:
