@@ -78,7 +78,7 @@ def copy_run(store: Store, copies: int) -> None:
     run, new_id = store.database.query("SELECT id FROM toolhaft_inbox_runs", ())[0][0], "id || '-' || i"
     record, earlier = f"REPLACE(record, id, {new_id})", "started_at - i"
     columns = {
-        "runs": (f"{new_id}, run_id || i, expires_at, words, {record}", "id"),
+        "runs": (f"{new_id}, run_id || i, expires_at, words, ids, tools, {record}", "id"),
         "calls": (f"{new_id}, run || '-' || i, tool, {earlier}, {record}", "run"),
         "run_lists": (f"tenant, tool, verdict, {earlier}, {new_id}", "id"),
     }

@@ -7,7 +7,7 @@ import pytest
 from replies import both_databases, listed, paged
 from shop import ask, resume, send_email
 
-from toolhaft import ApprovalDecision, Executor, StoreApproval, tool
+from toolhaft import ApprovalDecision, Executor, StoreApproval, ToolContext, tool
 from toolhaft.inbox import create_app, finding, paging
 
 YES = ApprovalDecision.approve(None, "ann")
@@ -125,6 +125,16 @@ def test_search_reads_shown_values_in_any_case_and_never_keys(store, client):
     for words in ("order_id", "colour", "nested", "reviewer", "null", "{", "u00", "1_0", "acme globex", "description"):
         assert (listed(client, search=words), counted(client, search=words)["total"]) == ([], 0), words
     assert listed(client, search="  ") == [odd.id, plain.id]
+
+
+@both_databases
+def test_an_id_is_found_from_its_start_and_not_by_a_word_that_it_happens_to_hold(store, client):
+    ctx = ToolContext(run_id="Run-7c250e", thread_id="chat-9fa1b2", call_id="call_55x")
+    request = Executor(StoreApproval(store)).run_sync(send_email, {"to": "Zoë", "body": "Hi"}, ctx).request
+    for words in (request.id[:12], "run-7c250e", "chat-9", "CALL_55x zoë"):
+        assert listed(client, search=words) == [request.id], words
+    for words in (request.id[6:12], "250", "A1", "55"):
+        assert (listed(client, search=words), counted(client, search=words)["total"]) == ([], 0), words
 
 
 def test_a_search_that_runs_out_of_time_says_so_and_can_be_carried_on(store, client, monkeypatch):

@@ -141,6 +141,21 @@ def test_runs_are_filtered_searched_and_paged(executor, history, client, monkeyp
     assert (found(search="éCOLE globex"), found(search="%"), found(search="prompt")) == ("51", "", "")
 
 
+@both_databases
+def test_a_search_of_runs_reads_the_covered_tools_and_the_start_of_an_id(question, client, client_for):
+    def found(by, *searches):
+        return [words for words in searches if paged(by, "/api/runs", "runs", search=words)]
+
+    run_id = only_run(client)[0]["id"]
+    assert found(client, "WIPE", "look zoë", "run-1", run_id, run_id[6:14], "-1") == [
+        "WIPE",
+        "look zoë",
+        "run-1",
+        run_id,
+    ]
+    assert found(client_for("ann", tools=["mail", "mailbox"]), "MAI", "wipe", "box", "zoë") == ["MAI", "zoë"]
+
+
 def test_where_nothing_names_a_run_the_calls_of_one_request_in_a_thread_are_one(store, executor, history, client):
     first, second = (ToolContext(user="u1", thread_id="chat", prompt=prompt) for prompt in ("Pay.", "Look."))
     executor.run_sync(look_up, {"order_id": "A1"}, first)

@@ -34,21 +34,8 @@ CREATE INDEX toolhaft_inbox_history_of_both ON {_TABLE} (tenant, tool, {_STATE},
 _MIGRATIONS = (_FIRST,)
 _STATE_OF = {"waiting": "pending", "unknown": "running", "succeeded": "done"}
 _FEW = {"pending", "approved", "running"}
-_STORED_TEXT = " || ' ' || ".join(
-    f"COALESCE({column}, '')"
-    for column in (
-        "id",
-        "tool",
-        "tenant",
-        "user_id",
-        "thread_id",
-        "summary",
-        "arguments",
-        "decision",
-        "result",
-        "details",
-    )
-)
+_SEARCHED = "id run_id thread_id call_id tool tenant user_id summary arguments decision result details"
+_STORED_TEXT = " || ' ' || ".join(f"COALESCE({column}, '')" for column in _SEARCHED.split())
 
 
 @dataclass(frozen=True, kw_only=True)

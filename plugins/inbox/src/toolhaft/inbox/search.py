@@ -1,4 +1,7 @@
-"""Finds words in the values that a reviewer is shown: never in the names of fields, and never in a secret."""
+"""Finds words in the values that a reviewer is shown: never in the names of fields, and never in a secret.
+
+An id matches only from its start, or a word such as "A1" or "250" would be found in random ones by chance.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,8 @@ class Search:
         if not self.words:
             return True
         shown = "\n".join(_texts(_shown_values(request))).lower()
-        return all(word in shown for word in self.words)
+        ids = [each.lower() for each in (request.id, request.run_id, request.thread_id, request.call_id) if each]
+        return all(word in shown or any(each.startswith(word) for each in ids) for word in self.words)
 
     def sieve(self, stored_text: str) -> Condition:
         """Passes each row that matches and few others, given SQL for all its values as text or as JSON."""
@@ -46,7 +50,7 @@ def _spellings(piece: str) -> list[str]:
 def _shown_values(request: ApprovalRequest) -> list[Any]:
     decision, result = request.decision, request.result
     return [
-        [request.id, request.tool, request.tenant, request.user, request.thread_id, request.summary, request.rule],
+        [request.tool, request.tenant, request.user, request.summary, request.rule],
         [request.original_arguments, request.shown_edit, [vote.reviewer for vote in request.votes]],
         decision and [decision.reviewer, decision.reason],
         result and (result.error.message if result.error else result.value or result.text),

@@ -32,7 +32,7 @@ def runs() -> None:
 @click.option("--tenant", multiple=True, help="Only this tenant's runs. Repeatable.")
 @click.option("--tool", multiple=True, help="Only runs that called this tool. Repeatable.")
 @click.option("--verdict", multiple=True, type=click.Choice(get_args(Verdict)), help="Only runs with such a call.")
-@click.option("--search", metavar="WORDS", help="Only runs with these words in the user's request, or in an id.")
+@click.option("--search", metavar="WORDS", help="Only runs with these words in their request, names or ids.")
 @click.option("--limit", type=click.IntRange(1, 10_000), default=50, show_default=True)
 @store_option
 @json_option

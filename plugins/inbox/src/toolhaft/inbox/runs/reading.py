@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 from toolhaft.errors import UnknownRequest
 from toolhaft.inbox.outcomes import UNKNOWN_AFTER, outcome_of
-from toolhaft.inbox.paging import Condition, Listing, Named, Position, all_of, among, names_in, ranges
+from toolhaft.inbox.paging import Condition, Listing, Named, Position, all_of, among, any_of, names_in, ranges
 from toolhaft.inbox.reviewers import within
 from toolhaft.inbox.runs.calls import Call, Verdict
 from toolhaft.inbox.runs.tables import ANY, CALLS, LISTS, RUNS, Run, tables_of
@@ -47,9 +47,8 @@ class Runs:
         limit: int = 50,
     ) -> tuple[list[Shown], Position | None]:
         """Runs by their start, and where the next page begins."""
-        tests = [Condition(f"{RUNS}.id = {LISTS}.id AND expires_at > ?", [time.time()])]
-        tests += [Condition("words LIKE ? ESCAPE '!'", [containing(word)]) for word in Search(search).words]
-        own = all_of(tests)
+        is_kept = Condition(f"{RUNS}.id = {LISTS}.id AND expires_at > ?", [time.time()])
+        own = all_of([is_kept, *map(self._has_word, Search(search).words)])
         # Not EXISTS, which PostgreSQL may turn into a join that reads every run.
         where = Condition(f"(SELECT 1 FROM {RUNS} WHERE {own.sql}) = 1", own.values)
         lists = self._lists(tenant, tool, verdict)
@@ -114,6 +113,12 @@ class Runs:
                 "verdict": _chosen(verdict, None),
             }
         )
+
+    def _has_word(self, word: str) -> Condition:
+        """It is in a run's words or in the name of a covered tool that the run called, or an id starts with it."""
+        tools = [word] if self.tools is None else [f"\n{it}\n" for it in map(str.lower, self.tools) if word in it]
+        places = [("words", word), ("ids", f"\n{word}"), *(("tools", each) for each in tools)]
+        return any_of(Condition(f"{column} LIKE ? ESCAPE '!'", [containing(text)]) for column, text in places)
 
     def _runs(self, where: Condition) -> list[Run]:
         found = self._tables.query(f"SELECT expires_at, record FROM {RUNS} WHERE {where.sql}", where.values)

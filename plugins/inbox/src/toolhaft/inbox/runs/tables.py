@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
@@ -20,7 +20,8 @@ ANY = ""
 # A run has a row in each list that it belongs to, so that any combination of filters is one range of an index.
 _FIRST = f"""
 CREATE TABLE {RUNS} (
-    id TEXT PRIMARY KEY, run_id TEXT, expires_at DOUBLE PRECISION NOT NULL, words TEXT NOT NULL, record TEXT NOT NULL
+    id TEXT PRIMARY KEY, run_id TEXT, expires_at DOUBLE PRECISION NOT NULL,
+    words TEXT NOT NULL, ids TEXT NOT NULL, tools TEXT NOT NULL, record TEXT NOT NULL
 );
 CREATE INDEX {RUNS}_by_expiry ON {RUNS} (expires_at);
 CREATE INDEX {RUNS}_by_run_id ON {RUNS} (run_id);
@@ -52,13 +53,6 @@ class Run:
     prompt: str | None = None
     tally: dict[str, dict[str, int]] = field(default_factory=dict)
     """The number of its calls, by tool and verdict."""
-
-    @property
-    def words(self) -> str:
-        """What a search reads."""
-        return "\n".join(
-            filter(None, (self.id, self.run_id, self.thread_id, self.tenant, self.user, self.prompt))
-        ).lower()
 
 
 def tables_of(store: Store) -> Tables:
@@ -114,8 +108,20 @@ def _call_row(run_id: str, call: Call) -> dict[str, Any]:
 
 
 def _run_row(run: Run, retention: float) -> dict[str, Any]:
-    indexed = {"id": run.id, "run_id": run.run_id, "expires_at": run.last_at + retention, "words": run.words}
-    return indexed | {"record": json.dumps(vars(run))}
+    return {
+        "id": run.id,
+        "run_id": run.run_id,
+        "expires_at": run.last_at + retention,
+        "words": _lines([run.tenant, run.user, run.prompt]),
+        "ids": _lines([run.id, run.run_id, run.thread_id]),
+        "tools": _lines(run.tally),
+        "record": json.dumps(vars(run)),
+    }
+
+
+def _lines(texts: Iterable[str | None]) -> str:
+    """For a search to read, with a line end on both sides of each text."""
+    return "\n".join(["", *filter(None, texts), ""]).lower()
 
 
 def _rows(execute: Execute, table: str, columns: str, ids: Collection[str]) -> list[tuple[Any, ...]]:
