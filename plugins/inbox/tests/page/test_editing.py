@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 from shop import ask, send_email
 
 from page.reviewing import ask_to_schedule, press, rows, schedule, shows, sign_in
-from toolhaft import Executor, StoreApproval, ToolSpec
+from toolhaft import ApprovalDecision, Executor, StoreApproval, ToolSpec
 from toolhaft.inbox import Reviewers
 
 
@@ -49,7 +49,7 @@ def test_an_edit_shows_its_errors_and_then_its_changes(store, visit):
 
 
 def test_what_a_model_wrote_stays_text_is_all_visible_and_survives_an_edit(store, visit):
-    body = "<img src=x onerror=alert(1)>\r\nfile\u202efdp.exe\u200b\u200b\U000e0041\u3164 "
+    body = "<img src=x onerror=alert(1)>\r\nthe\rfile\u202efdp.exe\u200b\u200b\U000e0041\u3164 "
     extra = {"__proto__": {"constructor": "1"}, "<b>\u2066": [1.0, ""]}
     request = ask(store, send_email, body=body, ticket=2**63 - 1, extra=extra, user="<i>u\u202e")
     page = visit(request)
@@ -169,11 +169,18 @@ def test_an_edit_keeps_line_ends_and_its_changes_in_a_long_text_are_marked(store
     page.get_by_label("body").fill(typed.replace("Pay 100", "Pay 900").replace("Bob\n", "Bob\nPS\n"))
     press(page, "Review changes")
     expect(page.locator(".changes del")).to_have_text(["100"])
-    expect(page.locator(".changes ins")).to_have_text(["900", "U+000D PS"])
+    expect(page.locator(".changes ins")).to_have_text(["900", "PS"])
     expect(page.locator(".changes ins").last).to_be_in_viewport()
+    expect(page.locator(".changes .before mark")).to_have_text(["U+000D"])
     press(page, "Approve with changes")
     shows(page, "Approved with changes by lead")
     assert store.get(request.id).decision.edited_args["body"] == body.replace("Pay 100", "Pay 900") + "PS\r\n"
+
+
+def test_an_edit_of_line_ends_alone_says_so(store, visit):
+    request = ask(store, send_email, body="one\r\ntwo")
+    store.decide(request.id, ApprovalDecision.approve(request.arguments | {"body": "one\ntwo"}))
+    shows(visit(request), "With other line ends")
 
 
 def test_the_pieces_of_a_difference_make_up_both_texts(visit):

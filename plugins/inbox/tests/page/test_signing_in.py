@@ -6,7 +6,7 @@ from shop import ask
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
-from page.reviewing import press, rows, shows, sign_in
+from page.reviewing import PHONE, ask_to_schedule, press, rows, shows, sign_in
 from toolhaft import ApprovalDecision
 from toolhaft.inbox import Reviewers, create_app
 
@@ -43,6 +43,19 @@ def test_a_sign_in_that_ends_says_so_and_keeps_what_was_typed(store, visit, monk
     press(page, "Deny this call")
     shows(page, "Denied by lead")
     assert store.get(request.id).decision == ApprovalDecision.deny("A long explanation", "lead")
+
+
+def test_the_next_person_at_a_tab_gets_neither_the_rows_nor_the_secret_of_the_last(store, visit):
+    ask(store, tenant="globex")
+    page = visit(ask_to_schedule(store), **PHONE | {"viewport": {"width": 1100, "height": 800}})
+    expect(rows(page)).to_have_count(2)
+    press(page, "Edit")
+    page.get_by_label("password").fill("correct-horse")
+    Reviewers(store).revoke("lead")
+    sign_in(page, Reviewers(store).add("mia", tools="schedule"))
+    expect(rows(page)).to_have_count(1)
+    press(page, "Edit")
+    expect(page.get_by_label("password")).to_have_value("")
 
 
 def sign_in_at_the_provider(page, name):

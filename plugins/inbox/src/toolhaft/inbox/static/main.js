@@ -6,7 +6,7 @@ import { List } from "./list/list.js";
 import { tabOf } from "./list/tabs.js";
 import { stayLive } from "./live.js";
 import { announce } from "./notices.js";
-import { dropSetAside, hasUnsaved, showView, showWords } from "./pane.js";
+import { handOver, hasUnsaved, showView, showWords } from "./pane.js";
 import { followRoute, go, route } from "./route.js";
 import { session } from "./session.js";
 import { startle } from "./settling.js";
@@ -73,7 +73,8 @@ async function enter() {
   showReviewer(session.reviewer);
   $("inbox").hidden = false;
   if (!before) start();
-  else if (before.name !== session.reviewer.name) dropSetAside();
+  else list.forget(); // the new sign-in may cover other tenants
+  if (before && before.name !== session.reviewer.name) handOver();
   stayLive(list);
 }
 

@@ -20,4 +20,9 @@ export function showView(key, make) {
 }
 
 export const showWords = (words) => showView(words, () => ({ node: h("p.empty", {}, words) }));
-export const dropSetAside = () => setAside.clear();
+
+/** When someone else signs in, only the draft in plain sight passes to them. */
+export function handOver() {
+  setAside.clear();
+  shown?.dropSecrets?.();
+}

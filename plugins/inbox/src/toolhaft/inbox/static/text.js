@@ -17,7 +17,8 @@ export const visible = (text) => text && h("bdi", {}, marked(text, UNSEEN_OR_OUT
 export const visiblePiece = (text) => marked(text, UNSEEN);
 
 function marked(text, pattern) {
-  const parts = text.split(pattern);
+  // A mark on every line of an email would teach the reviewer to overlook marks.
+  const parts = text.replaceAll("\r\n", "\n").split(pattern);
   if (parts.length > 2 * MOST_MARKS)
     return parts.map((part, index) => (index % 2 ? `⟦${namesOf(part)}⟧` : part)).join("");
   const mark = (run) => h("mark", { title: "Characters that would not be seen", dir: "ltr" }, namesOf(run));

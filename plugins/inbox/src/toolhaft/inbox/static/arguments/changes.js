@@ -30,6 +30,8 @@ export function showChanges(changes) {
 function sides(before, after, isSecret) {
   if (isSecret && after) return [showValue(before), [showValue(after), h("small", {}, "A new secret")]];
   const areTexts = [before, after].every((side) => side && typeof side === "string");
+  if (areTexts && before.replaceAll("\r\n", "\n") === after.replaceAll("\r\n", "\n"))
+    return [showValue(before), [showValue(after), h("small", {}, "With other line ends")]];
   if (!areTexts || Math.max(before.length, after.length) <= GLANCE) return [showValue(before), showValue(after)];
   const pieces = diff(before, after);
   const side = (kind, tag) =>

@@ -46,6 +46,12 @@ export class List {
     this.#keepPlace();
   }
 
+  /** Empties the list until it is next read. */
+  forget() {
+    this.isStale = true;
+    this.#showInstead("Loading…");
+  }
+
   showMore() {
     this.#size += PAGE;
     return this.refresh();

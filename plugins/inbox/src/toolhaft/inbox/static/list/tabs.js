@@ -96,7 +96,7 @@ export const TABS = {
       corner: run.verdicts.blocked > 0 && badge(`${run.verdicts.blocked} blocked`, "bad"),
       preview: [counted(run.calls, "call"), ": ", visible(run.tools.join(", "))],
       who: owner(run),
-      when: time(run.last_at),
+      when: time(run.started_at),
     }),
     empty: () => [
       h("strong", {}, "No runs are recorded."),

@@ -31,6 +31,7 @@ export function settlementDraft() {
     "fieldset",
     {},
     h("legend", {}, "What became of the call?"),
+    h("p.hint", {}, "A slow call looks the same as one that died, so make sure that it is no longer under way."),
     Object.entries(SETTLEMENTS).map(choice),
   );
   return draft;

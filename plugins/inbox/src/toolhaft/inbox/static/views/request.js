@@ -53,6 +53,10 @@ export class RequestView extends View {
     this.#steps.escape();
   }
 
+  dropSecrets() {
+    this.#steps.dropSecrets();
+  }
+
   /** A request can be decided without its run. */
   read() {
     return Promise.all([call(this.#path), call(`${this.#path}/run`).catch(() => this.#run)]);

@@ -27,6 +27,12 @@ export class Steps {
     this.#drafts = {};
   }
 
+  dropSecrets() {
+    if (!this.#drafts.edit?.holdsNewSecret()) return;
+    delete this.#drafts.edit;
+    this.#overview();
+  }
+
   restart() {
     const { status, may_settle: maySettle } = this.#view.request;
     if (status !== "pending") this.#drafts = maySettle && this.#drafts.settle ? { settle: this.#drafts.settle } : {};
