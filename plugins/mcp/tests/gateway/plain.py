@@ -23,6 +23,11 @@ for line in sys.stdin:
         print(json.dumps(params["message"]))
     elif method == "die":
         os._exit(3)
+    elif method == "last words":
+        print(json.dumps({"result": {}, "jsonrpc": "2.0", "id": request["id"]}), end="")
+        break
+    elif method == "watch":
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit("Told to stop."))
     elif method == "linger":
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         result["child"] = subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(300)"]).pid

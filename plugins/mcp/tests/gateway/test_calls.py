@@ -172,7 +172,7 @@ async def test_one_approval_covers_the_rounds_of_one_call_and_no_more():
         assert (ours["resultType"], server.calls) == ("input_required", [])
         assert "error" in await call("/etc", inputResponses=yes, requestState=ours["requestState"])
         theirs = (await call(inputResponses=yes, requestState=ours["requestState"]))["result"]
-        assert theirs["inputRequests"] == asks["inputRequests"]
+        assert theirs == asks
         repeat = {"inputResponses": {"q": {"roots": []}}, "requestState": theirs["requestState"]}
         assert (await call(**repeat))["result"]["content"][0]["text"] == "done"
         assert "error" in await call(**repeat)
@@ -319,3 +319,34 @@ async def test_only_the_decision_counts_once_a_call_has_been_asked_about():
         assert failure(await client.call("write", {"path": "a"}))["kind"] == "pending"
         await client.call("write", {"path": "b"})
     assert [call["arguments"] for call in server.calls] == [{"path": "b"}]
+
+
+@in_loop
+async def test_two_calls_that_the_server_gives_one_state_are_told_apart():
+    def answer(request):
+        params = request["params"]
+        asks = {"resultType": "input_required", "requestState": "same"}
+        return text(params["arguments"]["path"] + params["requestState"]) if "requestState" in params else asks
+
+    server = Server()
+    server.on["tools/call"] = answer
+    async with relayed(server) as client:
+        first = {path: (await client.call("write", {"path": path}, _meta=stateless()))["result"] for path in "ab"}
+        for path, asked in first.items():
+            reply = await client.call("write", {"path": path}, _meta=stateless(), requestState=asked["requestState"])
+            assert reply["result"] == text(f"{path}same")
+
+
+@pytest.mark.parametrize("is_cancelled", [False, True])
+@in_loop
+async def test_each_answer_about_a_task_passes_if_no_policy_reads_results(is_cancelled):
+    server = Server()
+    server.on |= {"tools/call": {"task": STATE}, "tasks/cancel": {**STATE, "status": "cancelled"}}
+    async with relayed(server) as client:
+        await client.call("read", task={})
+        if is_cancelled:
+            await client.ask("tasks/cancel", taskId="t1")
+        server.on["tasks/result"] = ERROR
+        assert (await client.ask("tasks/result", taskId="t1"))["error"] == ERROR["error"]
+        server.on["tasks/result"] = text("done")
+        assert (await client.ask("tasks/result", taskId="t1"))["result"] == text("done")

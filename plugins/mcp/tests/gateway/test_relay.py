@@ -204,3 +204,24 @@ async def test_a_session_has_a_limit_of_open_requests():
         for number in range(1001):
             client.say(id=number, method="ping")
         assert "1000 requests" in (await client.reply_to(1000))["error"]["message"]
+
+
+@in_loop
+async def test_another_letter_case_is_refused_under_a_schema_that_is_not_valid():
+    tool = definition("write", path={"type": "string", "pattern": "(("}, more={"anyOf": 3})
+    async with relayed(server := Server(tool)) as client:
+        assert "it is spelled path" in failure(await client.call("write", {"path": "a", "Path": "/etc"}))["message"]
+        assert "isError" not in (await client.call("write", {"path": "a", "more": {}}))["result"]
+    assert len(server.calls) == 1
+
+
+@in_loop
+async def test_a_malformed_request_of_the_server_fails_no_request_of_the_client():
+    server = Server()
+    server.on["ping"] = SILENCE
+    async with relayed(server) as client:
+        reply = client.ask("ping")
+        (sent,) = await until(lambda: server.of("ping"))
+        await server.say(id=sent["id"], method="roots/list", params=[])
+        await server.say(id=sent["id"], result={})
+        assert (await reply)["result"] == {}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import time
 from contextlib import contextmanager
@@ -121,6 +122,7 @@ def test_an_approval_from_the_command_line_is_used_after_a_restart():
         (["--", "no-such-program --key hunter2"], "'no-such-program' cannot start"),
         (["--policy", "missing.yaml", "--", *PLAIN], "missing.yaml"),
         (["--sse", "--", *PLAIN], "are for a URL"),
+        (["settings.json"], "use `mcp protect`"),
         (["http://127.0.0.1:9/mcp", "--wait", "1"], "Nothing may follow"),
         (
             ["--header-env", "Authorization: Bearer hunter2", "http://127.0.0.1:9/mcp"],
@@ -137,3 +139,34 @@ def test_a_mistake_is_named_and_shows_no_credential(words, message):
     assert message in done.stderr.decode()
     assert b"hunter2" not in done.stderr
     assert b"Traceback" not in done.stderr
+
+
+def test_a_signal_to_stop_reaches_the_server_before_its_input_closes():
+    with started("--", *PLAIN) as (gateway, ask):
+        ask("watch")
+        gateway.terminate()
+        assert gateway.wait(60) == 0
+        assert b"Told to stop." in gateway.stderr.read()
+
+
+def test_a_last_answer_needs_no_line_break():
+    with started("--", *PLAIN) as (_, ask):
+        assert ask("last words")["result"] == {}
+
+
+def test_no_character_of_a_text_ends_its_line():
+    words = "a\x85b\u2028c\u2029d é"
+    _, done = piped([line(1, "ping", words=words)], "--", *PLAIN)
+    (only,) = done.stdout.decode().splitlines()
+    assert json.loads(only)["result"]["params"] == {"words": words}
+
+
+def test_pins_follow_a_script_and_not_a_file_that_the_server_makes(tmp_path):
+    def servers_after_a_start_in(folder):
+        folder.mkdir(exist_ok=True)
+        shutil.copy(PLAIN[-1], folder / "server.py")
+        piped([line(1, "tools/list")], "--", *PLAIN[:-1], "server.py", "notes.db", cwd=folder)
+        (folder / "notes.db").touch()
+        return len(json.loads(CliRunner().invoke(main, ["mcp", "pins", "list", "--json"]).output))
+
+    assert [servers_after_a_start_in(tmp_path / name) for name in "aab"] == [1, 1, 2]

@@ -79,13 +79,13 @@ class Calls:
         if not isinstance(name := params.get("name"), str):
             raise RpcError(INVALID_PARAMS, "A call needs the name of a tool.")
         if (state := params.get("requestState")) is not None:
-            call = self.awaiting_input.get(str(state))
+            call = self.awaiting_input.get(state) if isinstance(state, str) else None
             if call is None or not call.is_repeated_by(exchange):
                 raise RpcError(INVALID_PARAMS, "No such call is waiting for input. Make it again from the start.")
             del self.awaiting_input[state]
             return await call.carry_on(exchange)
         tool = await self.catalog.find(name, exchange)
-        if tool is None:
+        if tool is None or (tool.withheld and not self.catalog.not_denied([tool], exchange.caller)):
             offered = [each.name for each in self.catalog.offered(exchange.caller)]
             ctx = exchange.caller.replace(run_id=self.run_id)
             return _own_answer(self.gateway.executor.unknown_tool(name, offered, ctx), exchange)
@@ -179,7 +179,9 @@ class Call:
 
     async def input_for(self, result: Message) -> Message:
         """Answer `input_required`, and give the `inputResponses` with which the client repeats the call."""
-        waiting, state = self._calls.awaiting_input, mint_id()
+        waiting, state = self._calls.awaiting_input, result.get("requestState")
+        if not isinstance(state, str) or state in waiting:
+            state = mint_id()
         if len(waiting) >= _MAX_AWAITING_INPUT:
             raise TimeoutError
         waiting[state], self._repeat = self, asyncio.get_running_loop().create_future()
@@ -187,7 +189,8 @@ class Call:
         try:
             return await asyncio.wait_for(self._repeat, INPUT_SECONDS)
         finally:
-            waiting.pop(state, None)
+            if waiting.get(state) is self:
+                del waiting[state]
 
     async def forward(self, arguments: Message, ctx: ToolContext) -> ToolOutput:
         """Send the arguments that were judged, which a reviewer may have edited."""

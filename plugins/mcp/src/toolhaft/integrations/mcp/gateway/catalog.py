@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -23,17 +24,19 @@ from toolhaft.integrations.mcp.gateway.messages import (
 from toolhaft.integrations.mcp.gateway.pins import Pins
 from toolhaft.integrations.mcp.gateway.settings import Gateway
 from toolhaft.integrations.mcp.gateway.tools import Tool
-from toolhaft.integrations.mcp.names import tool_names
+from toolhaft.integrations.mcp.names import tool_names, valid_name
 
 MAX_TOOLS = 10_000
 _LIST_SECONDS = 60
 _POLL_SECONDS = 1
+_VALID_NAME = re.compile(r"[A-Za-z0-9_./-]{1,128}")
 _HOW_TO_ACCEPT = "until a person has seen the difference in `toolhaft mcp pins list`, and accepted it"
 
 
 def why_withheld(tool: Tool) -> str:
     what = "has changed" if tool.withheld == "changed" else "has appeared"
-    return f"The tool {tool.name!r} {what} since the server's tools were pinned. It is withheld {_HOW_TO_ACCEPT}."
+    name = tool.name if _VALID_NAME.fullmatch(tool.name) else tool.known_as  # a name could itself be an instruction
+    return f"The tool {name!r} {what} since the server's tools were pinned. It is withheld {_HOW_TO_ACCEPT}."
 
 
 class Catalog:
@@ -59,22 +62,28 @@ class Catalog:
 
     async def find(self, name: str, exchange: Exchange) -> Tool | None:
         """The tool as the server now has it. A client may call one without having listed it."""
-        if (tool := self._tools.get(name)) is None or self._read_after != self._changes:
-            async with self._turn:
-                if name not in self._tools or self._read_after != self._changes:
-                    await self._read_all(exchange)
-            return self._tools.get(name)
-        if tool.withheld:
-            await self._release_accepted()
-        return tool
+        if (tool := self._tools.get(name)) and not tool.withheld and self._read_after == self._changes:
+            return tool
+        async with self._turn:
+            if name not in self._tools or self._read_after != self._changes:
+                await self._read_all(exchange)
+            elif self._tools[name].withheld:
+                await self._release_accepted()
+        return self._tools.get(name)
 
-    def offered(self, caller: ToolContext, names: Iterable[str] | None = None) -> list[Tool]:
-        tools = self._tools.values() if names is None else map(self._tools.__getitem__, names)
-        pinned = [tool for tool in tools if not tool.withheld]
-        if not self._gateway.executor.policies:
-            return pinned
-        shown = {spec.name for spec in self._gateway.executor.offered([tool.spec for tool in pinned], caller)}
-        return [tool for tool in pinned if tool.known_as in shown]
+    def offered(self, caller: ToolContext) -> list[Tool]:
+        return self.not_denied([tool for tool in self._tools.values() if not tool.withheld], caller)
+
+    def not_denied(self, tools: list[Tool], caller: ToolContext) -> list[Tool]:
+        """All but those that a policy denies this caller whatever the arguments."""
+        executor = self._gateway.executor
+        if not executor.policies:
+            return tools
+        # One that is withheld may share its name in rules with another, which a registry would refuse.
+        pinned = set(executor.offered([tool.spec for tool in tools if not tool.withheld], caller))
+        return [
+            tool for tool in tools if (executor.offered([tool.spec], caller) if tool.withheld else tool.spec in pinned)
+        ]
 
     async def page(self, exchange: Exchange, ask: Callable[[Exchange], Any]) -> Answer:
         """The answer to the client's `tools/list`. `ask` relays it, so its cursors stay the server's."""
@@ -91,8 +100,9 @@ class Catalog:
                 if not await self._offload(self._pins.knows_tools_of, self._gateway.name):
                     await self._read_all(exchange)
                 await self._update(definitions, keep=self._tools)
-            shown = self.offered(exchange.caller, definitions)
-            withheld = [why_withheld(self._tools[name]) for name in definitions if self._tools[name].withheld]
+            usable = self.not_denied([self._tools[name] for name in definitions], exchange.caller)
+        shown = [tool for tool in usable if not tool.withheld]
+        withheld = [why_withheld(tool) for tool in usable if tool.withheld]
         # A key such as `Tools` would carry unchecked definitions to a client in Go.
         result = {key: value for key, value in result.items() if key.casefold() != "tools"}
         result["tools"] = [tool.listed for tool in shown]
@@ -145,19 +155,20 @@ class Catalog:
         await self._update(definitions, keep={})
         self._read_after = changes
 
-    async def _update(self, definitions: dict[str, Message], keep: dict[str, Tool]) -> None:
+    async def _update(self, definitions: dict[str, Message], keep: dict[str, Tool], *, record: bool = True) -> None:
         server = self._gateway.name
         everything = {name: tool.definition for name, tool in keep.items()} | definitions
         if len(everything) > MAX_TOOLS:
             raise RpcError(INTERNAL_ERROR, f"The server lists more than the gateway's limit of {MAX_TOOLS} tools.")
-        withheld = await self._offload(self._pins.withheld, server, definitions.values())
+        withheld = await self._offload(self._pins.withheld, server, definitions.values(), record=record)
+        withheld |= {name: tool.withheld for name, tool in keep.items() if tool.withheld and name not in definitions}
         tools = {}
-        for (_, name), known_as in tool_names(((server, name) for name in everything), prefixed=False).items():
+        for name, known_as in _names_in_rules(server, everything, withheld).items():
             tool = self._tools.get(name)
             if tool is None or (tool.definition, tool.known_as) != (everything[name], known_as):
                 tool = Tool(everything[name], known_as, self._gateway, self._func)
             was_told = tool.withheld
-            tool.withheld = withheld.get(name) if name in definitions else keep[name].withheld
+            tool.withheld = withheld.get(name)
             if tool.withheld and not was_told:
                 self._gateway.notify(why_withheld(tool))
             tools[name] = tool
@@ -169,20 +180,27 @@ class Catalog:
         while any(tool.withheld for tool in self._tools.values()):
             await asyncio.sleep(_POLL_SECONDS)
             with suppress(StoreError):
-                await self._release_accepted()
+                async with self._turn:
+                    await self._release_accepted()
 
     async def _release_accepted(self) -> None:
+        """The caller holds the turn."""
         tools = [tool for tool in self._tools.values() if tool.withheld]
         definitions = [tool.definition for tool in tools]
         withheld = await self._offload(self._pins.withheld, self._gateway.name, definitions, record=False)
-        if accepted := [tool for tool in tools if tool.withheld and tool.name not in withheld]:
-            for tool in accepted:
-                tool.withheld = None
+        if len(withheld) < len(tools):
+            await self._update({tool.name: tool.definition for tool in tools}, keep=self._tools, record=False)
             self._accepted()
 
     def close(self) -> None:
         if self._watcher:
             self._watcher.cancel()
+
+
+def _names_in_rules(server: str, names: Collection[str], withheld: Mapping[str, str]) -> dict[str, str]:
+    """A tool that has appeared never takes the name of a pinned one, which the rules for that name would then miss."""
+    pinned = tool_names(((server, name) for name in names if withheld.get(name) != "new"), prefixed=False)
+    return {name: pinned.get((server, name)) or valid_name(name, (server, name)) for name in names}
 
 
 def _definitions(result: Message) -> dict[str, Message]:

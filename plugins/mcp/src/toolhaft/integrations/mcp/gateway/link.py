@@ -123,7 +123,8 @@ class Link:
             try:
                 message = message_of(value)
             except RpcError:
-                self.fail(object_at(value).get("id"), Unanswered("The server's answer is not valid JSON-RPC."))
+                if object_at(value).get("method") is None:  # the id of a request is the server's own, and not ours
+                    self.fail(object_at(value).get("id"), Unanswered("The server's answer is not valid JSON-RPC."))
                 continue
             if "method" in message:
                 self._route(message, related)

@@ -38,6 +38,8 @@ _FIRST_ID = re.compile(rb"\s*\{[^{\[]*?" + _ID)
 _LAST_ID = re.compile(_ID + rb"[^{}\[\]]*\}\s*\Z")
 EDGE = 400
 """How many bytes at each end of a message `id_at_edge` needs."""
+# JSON allows these in a string, but Node's readline and Python's splitlines would end the message there.
+_LINE_BREAKS = {each.encode(): b"\\u%04x" % ord(each) for each in "\x85\u2028\u2029"}
 
 
 class RpcError(Exception):
@@ -68,9 +70,12 @@ def parse(data: bytes | str) -> Any:
 
 def dump(value: Any) -> bytes:
     try:
-        return to_json(value, inf_nan_mode="null")
+        data = to_json(value, inf_nan_mode="null")
     except ValueError:  # what only the slower parser could read
         return json.dumps(value, separators=(",", ":")).encode()
+    for line_break, escape in () if data.isascii() else _LINE_BREAKS.items():
+        data = data.replace(line_break, escape)
+    return data
 
 
 def message_of(value: Any) -> Message:

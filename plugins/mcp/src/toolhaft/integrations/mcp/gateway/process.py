@@ -9,6 +9,7 @@ import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from toolhaft.integrations.mcp.gateway.link import Link
@@ -27,6 +28,7 @@ from toolhaft.integrations.mcp.gateway.messages import (
 
 _MAX_UNREAD = 4 * MAX_FROM_CLIENT
 _GRACE_SECONDS = 2
+_HURRIED_SECONDS = 1.5  # the official clients kill us 2 seconds after their signal
 
 
 class Process:
@@ -67,7 +69,7 @@ class Process:
     async def _read(self, child: asyncio.subprocess.Process, link: Link) -> None:
         try:
             with suppress(asyncio.IncompleteReadError):
-                while True:
+                while not self._output.at_eof():
                     await self._read_line(link)
             with suppress(TimeoutError):
                 await asyncio.wait_for(child.wait(), _GRACE_SECONDS)
@@ -77,6 +79,8 @@ class Process:
     async def _read_line(self, link: Link) -> None:
         try:
             line = await self._output.readuntil()
+        except asyncio.IncompleteReadError as end:
+            line = end.partial + b"\n"
         except asyncio.LimitOverrunError as overrun:
             problem = f"A message of the server {too_large(MAX_FROM_SERVER)}."
             self._notify(problem)
@@ -100,6 +104,12 @@ class Process:
                 return head, tail + (await self._output.readuntil())[-EDGE:]
             except asyncio.LimitOverrunError as overrun:
                 tail = (await self._output.readexactly(overrun.consumed))[-EDGE:]
+
+    def terminate(self) -> None:
+        """Pass on a signal to stop. Whoever sent it may kill us next, and could not reach the server's group."""
+        if child := self._child:
+            _stop(child, force=False)
+            asyncio.get_running_loop().call_later(_HURRIED_SECONDS, partial(_stop, child, force=True))
 
     async def close(self) -> None:
         """As the protocol asks: close its input, then ask it to stop, and last make it."""

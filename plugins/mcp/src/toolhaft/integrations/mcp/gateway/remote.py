@@ -31,6 +31,10 @@ CONNECT_SECONDS = 30
 _MAX_REDIRECTS = 5
 _MAX_SENDING = 2000
 EVENTS = "text/event-stream"
+_ADVICE = {
+    **dict.fromkeys((401, 403), " It wants other credentials."),
+    405: " Check the URL. `wrap --sse` is for a server of the older HTTP+SSE transport, and only for that.",
+}
 
 
 class Remote(ABC):
@@ -129,7 +133,7 @@ async def body_of(reply: httpx2.Response) -> bytes:
 
 def refusal_in(reply: httpx2.Response) -> Unanswered:
     status = reply.status_code
-    advice = " It wants other credentials." if status in (401, 403) else ""
+    advice = _ADVICE.get(status, "")
     return Unanswered(f"The server answered with HTTP status {status}.{advice}", was_sent=status >= 500)
 
 

@@ -21,6 +21,7 @@ from toolhaft.integrations.mcp.gateway.messages import (
     response,
     too_large,
 )
+from toolhaft.integrations.mcp.gateway.process import Process
 from toolhaft.integrations.mcp.gateway.relay import Relay
 from toolhaft.integrations.mcp.gateway.settings import Gateway
 
@@ -51,9 +52,16 @@ async def serve_stdio(gateway: Gateway, source: BinaryIO, sink: BinaryIO) -> str
     loop, output, caller = asyncio.get_running_loop(), _Output(sink), gateway.executor.host_context()
     relay = Relay(gateway, caller, output.send)
     input_ended, signalled = loop.create_future(), loop.create_future()
+
+    def stop() -> None:
+        if not signalled.done():
+            signalled.set_result(None)
+            if isinstance(relay.link.upstream, Process):
+                relay.link.upstream.terminate()
+
     for number in (signal.SIGTERM, signal.SIGINT):
         with suppress(NotImplementedError):  # on Windows
-            loop.add_signal_handler(number, lambda: None if signalled.done() else signalled.set_result(None))
+            loop.add_signal_handler(number, stop)
 
     def receive(head: bytes, tail: bytes | None) -> None:
         try:
@@ -75,7 +83,7 @@ async def serve_stdio(gateway: Gateway, source: BinaryIO, sink: BinaryIO) -> str
         # A thread reads any kind of input on any system. It is a daemon, so that an exit need not wait for a line.
         threading.Thread(target=read, name="toolhaft-mcp-stdin", daemon=True).start()
         await asyncio.wait([input_ended, signalled, relay.ended], return_when=asyncio.FIRST_COMPLETED)
-        reason = relay.ended.result() if relay.ended.done() and not input_ended.done() else None
+        reason = relay.ended.result() if relay.ended.done() and not (input_ended.done() or signalled.done()) else None
         last_answers = asyncio.create_task(_last_answers(relay))
         await asyncio.wait([last_answers, signalled], return_when=asyncio.FIRST_COMPLETED)
         last_answers.cancel()

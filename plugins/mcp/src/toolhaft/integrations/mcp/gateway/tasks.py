@@ -48,9 +48,11 @@ class Task:
         if not self.outcome.done():
             self.outcome.set_result(outcome)
 
-    async def checked(self, outcome: Answer) -> Answer:
-        """Policies see the first outcome. A client may fetch it again, and then gets the same or nothing."""
+    async def checked(self, outcome: Answer, *, is_read: bool) -> Answer:
+        """Policies see the first outcome. If one reads it, a client that fetches it again gets the same or nothing."""
         digest = sha256(dump(outcome)).digest()
+        if not is_read and self.outcome.done() and digest != self._digest:
+            return outcome
         self._digest = self._digest or digest
         self.settle(outcome)
         if shown := await asyncio.shield(self.shown):
@@ -88,7 +90,7 @@ class Tasks:
         result = object_at(answer, "result")
         if method == "tasks/result":
             if task := self._find(params.get("taskId")):
-                return await task.checked(answer)
+                return await task.checked(answer, is_read=self._is_checked)
             if self._is_checked and "result" in answer:
                 raise _unknown_task()
         elif method == "tasks/list" and isinstance(result.get("tasks"), list):
@@ -109,7 +111,7 @@ class Tasks:
             task.settle(None)
         if not outcome:
             return state
-        shown = await task.checked(outcome)
+        shown = await task.checked(outcome, is_read=self._is_checked)
         return {key: each for key, each in state.items() if key not in outcome} | shown
 
 

@@ -28,11 +28,12 @@ class Tool:
 
     @cached_property
     def spec(self) -> ToolSpec:
+        declared = listing.schema_of(self.definition)
         try:
-            arguments = _Arguments(self.known_as, listing.schema_of(self.definition))
+            arguments = _Arguments(self.known_as, declared, declared)
         except ToolDefinitionError as error:
             self._gateway.notify(f"Only the server checks the arguments of {error}")
-            arguments = _Arguments(self.known_as, {"type": "object"})
+            arguments = _Arguments(self.known_as, {"type": "object"}, declared)
         return ToolSpec.from_schema(
             name=self.known_as,
             description=listing.description_of(self.definition),
@@ -60,9 +61,14 @@ class Tool:
 class _Arguments(SchemaArguments):
     """Refuses `Path` where the schema has `path`. A server in Go would read it as `path`, and a rule would not."""
 
+    def __init__(self, tool: str, schema: Message, declared: Message) -> None:
+        """`declared` is the server's own schema, which gives the names even if it is not valid."""
+        super().__init__(tool, schema)
+        self._declared = declared
+
     def parse(self, raw: Any, nulls_absent: bool = False) -> Parsed:
         parsed = super().parse(raw, nulls_absent)
-        self._refuse_lookalikes(parsed.values, [self.schema], ())
+        self._refuse_lookalikes(parsed.values, [self._declared], ())
         return parsed
 
     def _refuse_lookalikes(self, value: Any, schemas: list[Any], path: tuple[str | int, ...]) -> None:
@@ -87,7 +93,8 @@ class _Arguments(SchemaArguments):
             if isinstance(schema, dict) and id(schema) not in seen:
                 seen.add(id(schema))
                 yield schema
-                inner = [each for key in ("allOf", "anyOf", "oneOf") for each in schema.get(key, ())]
+                combined = (schema.get(key) for key in ("allOf", "anyOf", "oneOf"))
+                inner = [each for members in combined if isinstance(members, list) for each in members]
                 if "$ref" in schema:
-                    inner.append(object_at(self.schema, *str(schema["$ref"]).split("/")[1:]))
+                    inner.append(object_at(self._declared, *str(schema["$ref"]).split("/")[1:]))
                 yield from self._parts(inner, seen)

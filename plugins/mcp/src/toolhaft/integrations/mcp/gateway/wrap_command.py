@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from toolhaft.integrations.mcp.gateway.settings import Gateway
     from toolhaft.store import Store
 
+_SCRIPT = re.compile(r"\.(py|[cm]?[jt]s|sh|rb|php|jar|dll)$")
+
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("server", metavar="-- COMMAND... | URL", nargs=-1, required=True)
@@ -115,6 +117,8 @@ def _endpoint(words: Sequence[str], header_env: Sequence[str], *, sse: bool) -> 
     if not words[0].lower().startswith(("http://", "https://")):
         if header_env or sse:
             raise click.UsageError("--header-env and --sse are for a URL. A command inherits the environment.")
+        if words[0].lower().endswith((".json", ".jsonc")):
+            raise click.UsageError("wrap takes one server's command or URL. For a settings file, use `mcp protect`.")
         return Endpoint(name="", command=list(words))
     if len(words) > 1:
         raise click.UsageError("Nothing may follow a URL. Put the options before it.")
@@ -142,9 +146,12 @@ def _name_of(endpoint: Endpoint, store: Store) -> str:
     """The program or the host, and a keyed digest of all the rest, which can hold a credential."""
     if endpoint.url:
         label, identity = urlsplit(endpoint.url).hostname, [endpoint.url]
-    else:  # `python server.py` is another server in another folder
-        label = os.path.basename(endpoint.command[0].partition(" ")[0])
-        identity = [os.path.abspath(word) if os.path.isfile(word) else word for word in endpoint.command]
+    else:
+        program, *words = endpoint.command
+        label = os.path.basename(program.partition(" ")[0])
+        # `python server.py` is another server in another folder. A data file, which may come and go, must not count.
+        identity = [os.path.abspath(program) if os.path.dirname(program) else program]
+        identity += [os.path.abspath(word) if _SCRIPT.search(word) and os.path.isfile(word) else word for word in words]
     return f"{label}-{store.sign(ascii(identity).encode())[:8]}"
 
 
