@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from pydantic import BaseModel, Field, SecretStr
 from replies import both_databases, failure, listed, paged
 
-from toolhaft import Ask, AuditTrail, Executor, Remember, StoreApproval, ToolContext, ToolSpec, tool
+from toolhaft import ApprovalDecision, Ask, AuditTrail, Executor, Remember, StoreApproval, ToolContext, ToolSpec, tool
 from toolhaft.cli import main
 from toolhaft.inbox import RunHistory
 from toolhaft.inbox.events import event_of
@@ -174,3 +174,17 @@ def test_a_typed_secret_stays_with_its_item_when_the_next_reviewer_changes_the_l
     else:
         approve(ann).raise_for_status()
         assert executor.resume_sync([connect_all], request.id).ok and got == passwords
+
+
+@pytest.mark.parametrize("vary", [[], ["login.password"]])
+def test_a_grant_is_offered_only_if_it_would_cover_a_call_with_a_secret(store, client, vary):
+    @tool(confirm=lambda args: Ask(remember=Remember(60, vary=vary)))
+    def connect(login: Login) -> None: ...
+
+    agent = Executor(StoreApproval(store)).bind(user="u1", thread_id="chat")
+    arguments = {"login": {"user": "a", "password": SECRET}}
+    request = agent.run_sync(connect, arguments).request
+    offer = client.get(f"/api/requests/{request.id}").json()["remember"]
+    store.decide(request.id, ApprovalDecision.approve(reviewer="ann", remember=True))
+    assert agent.resume_sync([connect], request.id).ok
+    assert (offer is not None) == agent.run_sync(connect, arguments).ok == bool(vary)

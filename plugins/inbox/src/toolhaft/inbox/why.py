@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from toolhaft import Ask, Remember
+from toolhaft.schema import MASK
 from toolhaft.store import ApprovalRequest, Grant
 
 
@@ -28,8 +29,12 @@ def grant_offered(request: ApprovalRequest, arguments: Mapping[str, Any]) -> dic
     """The grant that approving these arguments with `remember` would give."""
     if request.status != "pending" or not request.can_remember:
         return None
+    rules = _rules(request.asks, arguments)
+    # No secret counts as equal to another, so a grant that fixes one would cover no call.
+    if any(MASK in repr(rule["equal"]) for rule in rules):
+        return None
     whose = {"tool": request.tool, "tenant": request.tenant, "user": request.user}
-    return whose | {"conversation": request.thread_id or request.run_id, "rules": _rules(request.asks, arguments)}
+    return whose | {"conversation": request.thread_id or request.run_id, "rules": rules}
 
 
 def grant_given(grant: Grant, uses: int) -> dict[str, Any]:
