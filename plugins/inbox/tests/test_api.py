@@ -1,5 +1,7 @@
+import json
 import time
 from concurrent.futures import ThreadPoolExecutor
+from hashlib import sha256
 
 import httpx
 import pytest
@@ -154,3 +156,14 @@ def test_the_inbox_outlasts_its_database(store, toolhaft_postgres, client):
         and str(toolhaft_postgres.port) not in refused.text
     )
     assert client.post(path).json()["status"] == "approved"
+
+
+def test_a_token_and_a_session_of_the_first_release_still_decide(store, inbox):
+    token, session = (sha256(each).hexdigest() for each in (b"thr_old", b"ths_old"))
+    holder = {"token_id": token[:12], "name": "ann", "tenants": ["acme"], "tools": None, "created_at": 1.0}
+    store.records.put("inbox.tokens", {token: json.dumps({"format": 1, **holder, "expires_at": None})})
+    store.records.put("inbox.sessions", {session: json.dumps({"format": 1, "token": token, "expires_at": 4e9})})
+    for credential in ("thr_old", "ths_old"):
+        with httpx.Client(base_url=inbox, headers={"Authorization": f"Bearer {credential}"}, timeout=60) as client:
+            decision = client.post(f"/api/requests/{ask(store).id}/approve").json()["decision"]
+            assert (decision["reviewer"], decision["roles"]) == ("ann", [])
