@@ -142,3 +142,17 @@ async def test_a_server_that_is_down_is_reported():
         unused.bind(("127.0.0.1", 0))
         async with connected(unused.getsockname()[1]) as client:
             assert "cannot be reached" in client.heard[0]["error"]["message"]
+
+
+@pytest.mark.parametrize("status", [200, 403])
+@in_loop
+async def test_a_credential_that_the_server_repeats_is_struck(server, status):
+    def repeat(it):
+        said = f"You sent {it.headers['authorization']}."
+        body = {"result": text(said)} if status == 200 else {"error": {"code": 1, "message": said}}
+        it.reply(status, json.dumps({"id": it.message["id"], **body}).replace("/", "\\/"))
+
+    server.on["tools/call"] = repeat
+    url, headers = f"http://127.0.0.1:{server.server_port}/mcp", {"Authorization": "Bearer shop/s3cr3t"}
+    async with relayed(Streamable(Endpoint(name="shop", url=url, headers=headers), None, print)) as client:
+        assert "You sent Bearer [redacted]." in json.dumps(await client.call("read"))

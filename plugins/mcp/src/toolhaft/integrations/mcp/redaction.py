@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 _SENSITIVE_NAME = re.compile(r"(?i)authorization|key|token|secret|password")
-_SELDOM_BY_CHANCE = 8
+SELDOM_BY_CHANCE = 8
 
 
 def secrets_in(headers: Mapping[str, str]) -> list[str]:
@@ -19,7 +19,7 @@ def redacted(value: Any, secrets: Iterable[str]) -> Any:
     """A text or a JSON value without `secrets`. A short one counts only as a whole word, since data may hold it."""
     spellings = sorted({form for each in secrets for form in (each, quote(each, safe=""))}, key=len, reverse=True)
     patterns = [
-        re.escape(each) if len(each) >= _SELDOM_BY_CHANCE else rf"(?<!\w){re.escape(each)}(?!\w)" for each in spellings
+        re.escape(each) if len(each) >= SELDOM_BY_CHANCE else rf"(?<!\w){re.escape(each)}(?!\w)" for each in spellings
     ]
     return _without(re.compile("|".join(patterns)), value) if patterns else value
 

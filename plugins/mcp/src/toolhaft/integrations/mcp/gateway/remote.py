@@ -6,6 +6,7 @@ No message holds the URL or a header, since either can be a credential.
 from __future__ import annotations
 
 import asyncio
+import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -26,6 +27,7 @@ from toolhaft.integrations.mcp.gateway.messages import (
     parse,
     too_large,
 )
+from toolhaft.integrations.mcp.redaction import SELDOM_BY_CHANCE, redacted, secrets_in
 
 CONNECT_SECONDS = 30
 _MAX_REDIRECTS = 5
@@ -47,6 +49,8 @@ class Remote(ABC):
         # A stream may rightly be silent. The link gives each request its deadline.
         timeout, limits = httpx2.Timeout(CONNECT_SECONDS, read=None), httpx2.Limits(max_connections=None)
         self._client = httpx2.AsyncClient(headers=dict(endpoint.headers), auth=auth, timeout=timeout, limits=limits)
+        self._secrets: dict[str, str] = {}
+        """Each credential that was sent, with a part of it that no escaping changes."""
         self._work: set[asyncio.Task[None]] = set()
         self._in_order: asyncio.Task[None] | None = None
 
@@ -95,11 +99,24 @@ class Remote(ABC):
         body = dump(message) if message else None
         for _ in range(_MAX_REDIRECTS):
             async with self._client.stream(method, url, headers=headers, content=body) as reply:
+                self._note_secrets(reply.request.headers)
                 if reply.status_code not in (307, 308) or reply.next_request is None:
                     yield reply
                     return
                 url = self._within_origin(reply.next_request.url)
         raise Unanswered("The server redirects without end.", was_sent=False)
+
+    def _note_secrets(self, headers: httpx2.Headers) -> None:
+        for secret in secrets_in({name: each for name, each in headers.items() if not name.startswith("mcp-")}):
+            if len(secret) >= SELDOM_BY_CHANCE and secret not in self._secrets:
+                self._secrets[secret] = max(re.split(r"\W", secret), key=len)
+
+    def _parse(self, data: bytes | str) -> Any:
+        """A server that repeats a credential must not show it to a model, a reviewer or another user."""
+        if not self._secrets:
+            return parse(data)
+        text = data if isinstance(data, str) else data.decode(errors="replace")
+        return redacted(parse(data), [secret for secret, part in self._secrets.items() if part in text])
 
     def _within_origin(self, url: httpx2.URL) -> httpx2.URL:
         if (url.scheme, url.host, url.port) != (self._url.scheme, self._url.host, self._url.port):
@@ -108,7 +125,7 @@ class Remote(ABC):
 
     async def _take(self, data: bytes | str, related: Id | None) -> None:
         try:
-            payload = parse(data)
+            payload = self._parse(data)
         except RpcError:
             self._link.fail(related, Unanswered("The server's answer is not valid JSON."))
         else:

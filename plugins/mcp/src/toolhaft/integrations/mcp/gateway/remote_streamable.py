@@ -122,7 +122,7 @@ class Streamable(Remote):
             return
         with suppress(RpcError):
             # Its id is often null, and a server of the older protocols refuses `server/discover` in this way.
-            if request_id is not None and "code" in (error := object_at(parse(body), "error")):
+            if request_id is not None and "code" in (error := object_at(self._parse(body), "error")):
                 await self._link.receive(response(request_id, {"error": error}))
                 return
         raise refusal_in(reply)

@@ -78,6 +78,8 @@ def wrap(
     from toolhaft.integrations.mcp.gateway.settings import Gateway
 
     endpoint, live_runs = _endpoint(server, header_env, sse=sse), set[str]()
+    if endpoint.url or http:
+        _require_sdk_2()
     port = ClientApproval() if approve == "client" else LastingApproval(store, wait, live_runs, note)
     executor = command_executor(port, store)
     endpoint = replace(endpoint, name=name or _name_of(endpoint, executor.store))
@@ -91,6 +93,13 @@ def wrap(
         from toolhaft.integrations.mcp.gateway.http_front import GatewayApp
 
         serve_app(GatewayApp(gateway), http)
+
+
+def _require_sdk_2() -> None:
+    from importlib.metadata import version
+
+    if version("mcp").startswith("1."):
+        raise click.ClickException("HTTP needs a newer SDK, in an environment of its own: pip install 'mcp>=2.3'")
 
 
 def _serve_stdio(gateway: Gateway) -> None:
