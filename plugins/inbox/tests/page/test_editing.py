@@ -1,6 +1,9 @@
 """Editing a call's arguments."""
 
+from decimal import Decimal
+
 from playwright.sync_api import expect
+from pydantic import BaseModel, Field
 from shop import ask, send_email
 
 from page.reviewing import ask_to_schedule, press, rows, schedule, shows, sign_in
@@ -115,6 +118,27 @@ def test_dates_times_and_decimals_have_fields_that_show_their_limits_and_lose_no
         ran_with
         == f"123456.12345678901234567891 2031-02-28 2030-03-02T09:30:00.123456+05:30 07:15:00 {len('first-secret')}"
     )
+
+
+def test_a_decimal_in_a_plain_json_schema_has_a_field_and_keeps_its_digits(store, visit):
+    class Invoice(BaseModel):
+        net: Decimal = Field(gt=0.05)
+        tax: Decimal
+        fee: Decimal
+        tip: Decimal | None
+
+    schema, long = Invoice.model_json_schema(), "0.12345678901234567890123"
+    spec = ToolSpec.from_schema(name="bill", description="", schema=schema, func=lambda given: "", confirm=True)
+    request = Executor(StoreApproval(store)).run_sync(spec, {"net": 1.5, "tax": "0.10", "fee": 1, "tip": None}).request
+    page = visit(request)
+    press(page, "Edit")
+    expect(page.get_by_label("net", exact=True)).to_have_accessible_description("More than 0.05.")
+    expect(page.get_by_label("tax", exact=True)).to_have_value("0.10")
+    page.get_by_label("No value").uncheck()
+    for name, typed in {"net": long, "tax": "0.20", "fee": "2.5", "tip": "3.00"}.items():
+        page.get_by_label(name, exact=True).fill(typed)
+    approve_the_edit(page)
+    assert store.get(request.id).decision.edited_args == {"net": long, "tax": "0.20", "fee": 2.5, "tip": "3.00"}
 
 
 def test_a_secret_that_a_reviewer_types_reaches_the_tool_and_no_screen(store, visit, open_tab):

@@ -17,7 +17,10 @@ def edit_schema(request: ApprovalRequest) -> Schema:
 
 
 def with_exact_decimals(request: ApprovalRequest, edit: dict[str, Any]) -> dict[str, Any]:
-    """`edit`, whose fractions are `Decimal`s, as JSON values: text where the tool takes a decimal, and else floats."""
+    """`edit`, whose fractions are `Decimal`s, as JSON values.
+
+    A number becomes text where the tool takes a decimal, or where it takes text too and a float would round it.
+    """
     root = edit_schema(request)
 
     def converted(value: Any, schemas: list[Any]) -> Any:
@@ -28,7 +31,10 @@ def with_exact_decimals(request: ApprovalRequest, edit: dict[str, Any]) -> dict[
             return [converted(item, [_item(node, at) for node in nodes]) for at, item in enumerate(value)]
         if type(value) in (Decimal, int) and any(_is_decimal(node) for node in nodes):
             return str(value)
-        return float(value) if isinstance(value, Decimal) else value
+        if not isinstance(value, Decimal):
+            return value
+        takes_either = all(any(node.get("type") == kind for node in nodes) for kind in ("number", "string"))
+        return str(value) if takes_either and Decimal(str(float(value))) != value else float(value)
 
     return dict(converted(edit, [root]))
 

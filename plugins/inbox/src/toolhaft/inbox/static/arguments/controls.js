@@ -27,6 +27,12 @@ export function scalar(kind, value) {
   return withCopy(typed([textarea(value)], value, (text) => withLineEnds(value, text)));
 }
 
+/** For a value that may be a number or a text: it keeps its type, and has a field for digits if it is numeric. */
+export function numeric(value) {
+  if (typeOf(value) === "number") return number(value);
+  return value === undefined || (typeof value === "string" && NUMERAL.test(value)) ? decimal(value) : json(value);
+}
+
 export function choice(listed, value) {
   const same = (other) => JSON.stringify(other) === JSON.stringify(value);
   const choices = value === undefined || listed.some(same) ? listed : [value, ...listed];

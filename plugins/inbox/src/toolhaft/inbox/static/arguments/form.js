@@ -3,8 +3,8 @@
 import { button, fill, h } from "../dom.js";
 import { own, typeOf } from "../json.js";
 import { visible } from "../text.js";
-import { choice, json, scalar } from "./controls.js";
-import { guidance, kindOf, limitsOf, resolve } from "./schema.js";
+import { choice, json, numeric, scalar } from "./controls.js";
+import { guidance, kindOf, limitsOf, numberOrText, resolve } from "./schema.js";
 import { showPath } from "./values.js";
 
 // Past these, a value is edited as JSON.
@@ -96,7 +96,7 @@ function controlFor(schema, value, place) {
     if (kind === "array" && schema.items && !schema.prefixItems && value.length <= MOST_ITEMS)
       return list(schema, value, place);
   }
-  return scalar(kind, value);
+  return !kind && numberOrText(schema) ? numeric(value) : scalar(kind, value);
 }
 
 function group(schema, value, place) {

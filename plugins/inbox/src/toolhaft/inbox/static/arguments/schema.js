@@ -22,7 +22,7 @@ export function resolve(schema, root) {
     } else {
       const types = [schema.type ?? []].flat();
       const kinds = types.filter((type) => type !== "null");
-      nullable ||= kinds.length < types.length;
+      nullable ||= kinds.length < types.length || others?.length < branches?.length;
       return { ...schema, nullable, type: kinds.length === 1 && !branches ? kinds[0] : undefined };
     }
   }
@@ -37,6 +37,12 @@ export function kindOf(schema) {
   if (pythonType(schema).type === "decimal") return "decimal";
   if (schema.type === "string") return own(FORMATS, schema.format) ?? "string";
   return schema.type === "integer" ? "number" : schema.type;
+}
+
+/** The number's schema, in a choice of a number or a text. That is how a decimal looks in a plain JSON Schema. */
+export function numberOrText({ anyOf = [] }) {
+  const types = anyOf.map(({ type }) => type).filter((type) => type !== "null");
+  return String(types.sort()) === "number,string" && anyOf.find(({ type }) => type === "number");
 }
 
 const LIMITS = {
@@ -72,7 +78,7 @@ export function limitsOf(schema) {
   const python = pythonType(schema);
   const isTime = ["date", "time", "datetime"].includes(python.type);
   return [
-    ...worded(LIMITS, schema),
+    ...worded(LIMITS, (!python.type && numberOrText(schema)) || schema),
     ...worded(isTime ? TIME_LIMITS : AMOUNT_LIMITS, python),
     own(TIME_DEMANDS, python.now_op),
     own(TIME_DEMANDS, python.tz_constraint),
