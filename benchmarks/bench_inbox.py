@@ -20,6 +20,7 @@ from toolhaft.testing.postgres import PostgresServer, find_postgres
 
 CALLS_IN_A_RUN = 10
 RUNS_COPIED_AT_ONCE = 2000
+RUN_TABLES = ("runs", "calls", "run_lists")
 CLOSED = "&".join(
     f"outcome={each}" for each in ("approved", "running", "unknown", "succeeded", "failed", "denied", "expired")
 )
@@ -55,6 +56,7 @@ CASES = {
     "history, of a rare outcome": Case(["/api/requests?brief=1&order=last_decided&outcome=denied&tenant=acme"]),
     "history, token for a rare tenant": Case([HISTORY, f"/api/counts?{CLOSED}"], RARE),
     "history, by arrival, token for two tenants": Case(["/api/requests?brief=1"], {"tenants": ["acme", "rare"]}),
+    "history, by arrival, of a rare status": Case(["/api/requests?brief=1&status=denied"]),
     # These read all that their filters pass.
     "count of the whole history": Case([f"/api/counts?{CLOSED}"], has_target=False),
     "history, searched for a rare word": Case([f"{HISTORY}&search=unusual"], has_target=False),
@@ -133,8 +135,10 @@ def inbox(url: str, calls: int, old_requests: int) -> Iterator[Callable[[str], N
         try:
             with httpx.Client(base_url=server.stderr.readline().split()[-1], timeout=120, trust_env=False) as client:
                 run = get("runs", f"/api/requests/{request}/run").json()["run"]["id"]
-                if url.startswith("postgresql:"):  # as its server would soon do by itself
-                    store.database.query("VACUUM ANALYZE", ())
+                # As the server would soon do by itself. The statistics of the requests stay older than the rare tenant.
+                if url.startswith("postgresql:"):
+                    store.database.query("VACUUM", ())
+                    store.database.query(f"ANALYZE {', '.join(f'toolhaft_inbox_{it}' for it in RUN_TABLES)}", ())
                 store.close()
                 yield load
         finally:

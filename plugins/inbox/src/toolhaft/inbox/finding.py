@@ -127,10 +127,9 @@ class Finder:
 
     def _by_arrival(self, filters: Filters, is_descending: bool) -> Listing:
         states, rest = filters.states, dict(filters.names)
-        tests = []
-        if _FEW.issuperset(states):
+        if _FEW.issuperset(states) or ("tenant" not in rest and "done" not in map(_status_of, states)):
             # Written out, as PostgreSQL's plan for a parameter would read all the history to find the few that wait.
-            leading = [Condition(f"status = '{state}'") for state in states]
+            leading, tests = [Condition(f"status = '{state}'") for state in states], []
         else:
             leading = ranges({"tenant": rest.pop("tenant")} if "tenant" in rest else {})
             tests = [Condition(f"{_STATE} <> ?", [state]) for state in Filters().states if state not in states]

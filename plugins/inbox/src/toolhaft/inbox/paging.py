@@ -99,14 +99,16 @@ class Listing:
         if position:
             rest = f"{self.time} {beyond}= ? AND ({self.time} {beyond} ? OR id {beyond} ?)"
             where = all_of([where, Condition(rest, (position.time, *position))])
-        first = f"ORDER BY place {direction}, id {direction} LIMIT {limit}"
+        # With the limit as a parameter, PostgreSQL plans for the names that are given. The one plan that it would
+        # otherwise keep suits the commonest tenant, and reads all of that tenant's rows to find a rare one's.
+        first = f"ORDER BY place {direction}, id {direction} LIMIT ?"
         selects = (
             f"SELECT * FROM (SELECT {'DISTINCT' * self.has_repeats} {self.time} AS place, id FROM {self.table} "
             f"WHERE {each.sql} AND {where.sql} {first}) AS part"
             for each in self.ranges
         )
-        values = [value for each in self.ranges for value in (*each.values, *where.values)]
-        return [Position(*row) for row in self.tables.query(f"{' UNION '.join(selects)} {first}", values)]
+        values = [value for each in self.ranges for value in (*each.values, *where.values, limit)]
+        return [Position(*row) for row in self.tables.query(f"{' UNION '.join(selects)} {first}", [*values, limit])]
 
     def page(self, after: Position | None, limit: int) -> tuple[list[Position], Position | None]:
         """The rows of one page, and the last of them if there are more."""
