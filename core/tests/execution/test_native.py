@@ -42,6 +42,7 @@ class Own:
     name: str
     func: object
     needs: tuple = ()
+    schema: dict | None = None
 
 
 @dataclass
@@ -85,7 +86,7 @@ class Small(IntegrationBase):
         return NativeTool(
             name=tool.name,
             description="",
-            schema={"properties": {"text": {"type": "string"}}},
+            schema=tool.schema or {"properties": {"text": {"type": "string"}}},
             governed=lambda bridge: Ours(bridge, tool),
             run=lambda arguments, ctx: tool.func(**arguments),
             read=read,
@@ -257,3 +258,29 @@ def test_a_registry_takes_the_tools_of_a_governed_toolset():
     box = Box()
     box.governed_tools = [governed(str)]
     assert ToolRegistry([box]).names == ["say"]
+
+
+def test_a_rule_sees_a_default_and_the_tool_still_fills_it_in_itself():
+    seen, schema = [], {"properties": {"size": {"type": "integer", "default": 5}}}
+    own, executor = Own("say", lambda **given: given, schema=schema), Executor(listeners=[seen.append])
+    assert govern(own, "small", executor=executor)().output == {}
+    assert seen[-1].data["arguments"] == {"size": 5}
+
+
+def test_a_schema_that_lists_no_properties_takes_any():
+    assert govern(Own("say", lambda **given: given, schema={"type": "object"}), "small")(size=1).output == {"size": 1}
+
+
+def test_only_an_exception_that_was_not_meant_for_the_model_is_unexpected():
+    assert governed(lambda: fail(KeyError("k")))().unexpected.args == ("k",)
+    assert governed(lambda: fail(Again()))().unexpected is None
+
+
+@pytest.mark.parametrize("redacts", [True, False])
+def test_a_policy_that_only_reads_results_holds_no_stream_back(redacts):
+    class Reader(Policy):
+        def rewrite(self, call, result):
+            return result
+
+    Reader.redacts = redacts
+    assert governed(str, policies=[Reader()]).bridge.may_rewrite == redacts

@@ -251,7 +251,7 @@ async def test_the_reviewer_sees_the_hosts_variable_that_will_run_and_may_edit_i
     approver, kernel = RecordingApprover(ApprovalDecision.approve({**sent, "size": 3})), Kernel()
     kernel.add_filter(FilterTypes.AUTO_FUNCTION_INVOCATION, bind_approval(TARGET, approver))
     [read] = await play([ToolUse("ship", sent)], govern([Shop()], TARGET, executor=asking(None)), kernel, shop="Acme")
-    assert [request.arguments for request in approver.requests] == [{**sent, "shop": "Acme"}]
+    assert [request.arguments for request in approver.requests] == [{**sent, "size": 1, "shop": "Acme"}]
     assert '"size":3,"shop":"none"' in read
 
 
@@ -370,3 +370,9 @@ def test_a_hosted_tool_is_refused_unless_exempt():
     with pytest.raises(ToolUsageError, match="web_search"):
         govern([hosted], TARGET)
     assert govern([hosted], TARGET, exempt=["web_search"]) == [hosted]
+
+
+async def test_the_model_cannot_name_another_plugin():
+    approver = RecordingApprover()
+    await play([ToolUse("account", {"toolhaft_plugin": "Shop"})], govern([Shop()], TARGET, executor=asking(approver)))
+    assert [request.arguments for request in approver.requests] == [{}]

@@ -8,6 +8,7 @@ import json
 import re
 import sys
 from collections.abc import AsyncGenerator, Callable, Collection, Iterator, Mapping, Sequence, ValuesView
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Unpack
@@ -21,7 +22,7 @@ from toolhaft.execution.executor import Executor
 from toolhaft.execution.invocation import Invocation
 from toolhaft.execution.rewriting import rewritten_note
 from toolhaft.plugins import call_hook, export_tools, plugin_hooks
-from toolhaft.schema import SchemaArguments
+from toolhaft.schema import Parsed, SchemaArguments
 from toolhaft.tools import File, ToolContext, ToolOptions, ToolOutput, ToolRegistry, ToolResult, ToolSpec, json_form
 from toolhaft.tools.callables import is_async
 from toolhaft.tools.rendering import write_text
@@ -42,6 +43,16 @@ class Reading(NamedTuple):
     """Names what else the output does, such as "handoff". A replay then says that this was not repeated."""
 
 
+class _WithDefaults(SchemaArguments):
+    """The tool fills in its own defaults, and rules and reviewers must see what will run."""
+
+    def _dump(self, parsed: Parsed) -> dict[str, Any]:
+        shapes = self.full_schema.get("properties", {}).items()
+        defaults = {name: each["default"] for name, each in shapes if isinstance(each, dict) and "default" in each}
+        sent = super()._dump(parsed)
+        return sent | {name: deepcopy(each) for name, each in defaults.items() if name not in sent and each is not None}
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class NativeTool:
     """One of a framework's own tools, as the `adopt_tool` hook describes it."""
@@ -51,7 +62,7 @@ class NativeTool:
     schema: Mapping[str, Any] | Callable[[], Mapping[str, Any]]
     """What the model may send, or a function that gives it on first use.
 
-    Other arguments are refused, unless it has `additionalProperties`.
+    Other arguments are refused, unless it has `additionalProperties` or lists no `properties` at all.
     """
     governed: Callable[[NativeBridge], Any]
     """Builds the framework's tool that looks like this one, and calls it through the bridge."""
@@ -72,13 +83,14 @@ class NativeTool:
     def spec(self, func: Callable[..., Any], **options: Unpack[ToolOptions]) -> ToolSpec:
         """A tool with this one's name, description and schema, and `func` for its function."""
         name = re.sub(r"[^A-Za-z0-9_-]", "_", self.name)[:64]
-        schema = SchemaArguments(name, self._closed_schema)
+        schema = _WithDefaults(name, self._closed_schema)
         options.setdefault("return_direct", self.return_direct)
         return ToolSpec.from_schema(name=name, description=self.description, schema=schema, func=func, **options)
 
     def _closed_schema(self) -> dict[str, Any]:
         schema = self.schema() if callable(self.schema) else self.schema
-        return {"additionalProperties": bool(schema.keys() & {"$ref", "allOf", "anyOf", "oneOf"}), **schema}
+        is_open = "properties" not in schema or bool(schema.keys() & {"$ref", "allOf", "anyOf", "oneOf"})
+        return {"additionalProperties": is_open, **schema}
 
     def imported(self, **options: Unpack[ToolOptions]) -> ToolSpec:
         """The tool for any framework, whatever it `needs`."""
@@ -116,6 +128,13 @@ class Outcome(NamedTuple):
     """What the tool returned, or the signal that it raised. None if it did not run now, or if that is withheld."""
     is_unchanged: bool = False
     """The framework is to get `output` as it is. Otherwise the model must read `result` in place of what it says."""
+
+    @property
+    def unexpected(self) -> Exception | None:
+        """What the tool has just raised, if that was not meant for the model. The host's own hooks may have it."""
+        error = self.result.error
+        raised = error.exception if error and error.kind == "tool_error" and not self.result.replayed else None
+        return raised if isinstance(raised, Exception) and not isinstance(raised, ToolError) else None
 
 
 @dataclass(slots=True)
@@ -209,9 +228,12 @@ class NativeBridge(Bridge):
 
     @property
     def may_rewrite(self) -> bool:
-        """Whether a policy may change or withhold a result. Pieces of it must then not be streamed ahead of it."""
+        """Whether a policy may change or withhold a result. Pieces of it must then not be streamed ahead of it.
+
+        A policy whose `rewrite` only reads results says so with `redacts = False`.
+        """
         policies = self.executor.rules.of_tool(self.spec)
-        return bool(policies.rewriters or policies.wrappers)
+        return bool(policies.wrappers) or any(getattr(each, "redacts", True) for each in policies.rewriters)
 
     async def call_streaming(
         self, arguments: Any, native: Any, proceed: Callable[[dict[str, Any], Callable[..., Any]], Any]
@@ -276,7 +298,9 @@ def govern(tools: Any, target: str, *, executor: Executor | None = None, exempt:
         target, adopted = adopted.target, adopted.spec
     origin = getattr(adopted.func, "__self__", None)
     if isinstance(origin, _Governed) and origin.target == target:
-        return origin.tool.governed(NativeBridge(origin, executor, adopted))
+        governed = origin.tool.governed(NativeBridge(origin, executor, adopted))
+        if not isinstance(governed, Bridge):  # which is all that a toolset's member is without its toolset
+            return governed
     # A plugin may export something that cannot stand among tools, such as a graph's node, and unpack it in its hook.
     return again(next(iter(export_tools([adopted], target, executor=executor)), []))
 

@@ -14,7 +14,6 @@ from pydantic_core import to_jsonable_python
 from semantic_kernel import Kernel
 from semantic_kernel.filters import FunctionInvocationContext
 from semantic_kernel.functions import FunctionResult, KernelArguments, KernelFunction
-from toolhaft import ToolResult
 from toolhaft.execution import NativeBridge, Outcome, void_reason
 from toolhaft.integrations.semantic_kernel.calls import ModelCall, ParameterNames, call_of
 from toolhaft.integrations.semantic_kernel.functions import BridgedFunction
@@ -54,6 +53,7 @@ class GovernedFunction(BridgedFunction):
             return arguments
         # The model is shown `kernel` and its like unless they are marked, and what it sends for them is ignored.
         ignored = [name for name in self.parameter_names.declared if name in sent and name not in self.own_names]
+        ignored += [PLUGIN_ARGUMENT] * (PLUGIN_ARGUMENT in sent)
         supplied = [name for name in self.own_names if name not in sent and given.get(name) is not None]
         added = {name: _as_json(given[name]) for name in supplied}
         if sum(self.name in plugin.functions for plugin in context.kernel.plugins.values()) > 1:
@@ -137,18 +137,12 @@ class GovernedFunction(BridgedFunction):
             if isinstance(output, Refusal):
                 raise output.error
             return output  # type: ignore[no-any-return]
-        if (error := _unexpected(result)) and output is None:
+        if output is None and (error := outcome.unexpected):
             raise error
         answer = self.function_result(result)
         if isinstance(output, FunctionResult):
             answer.metadata, answer.rendered_prompt = output.metadata | answer.metadata, output.rendered_prompt
         return answer
-
-
-def _unexpected(result: ToolResult) -> BaseException | None:
-    """What the function raised, which its filters and its host are to get as before."""
-    error = result.error
-    return error.exception if error and error.kind == "tool_error" and isinstance(error.exception, Exception) else None
 
 
 def _as_json(value: Any) -> Any:

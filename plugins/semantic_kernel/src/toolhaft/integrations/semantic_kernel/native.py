@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from base64 import b64decode
 from collections.abc import Mapping
+from enum import Enum
 from typing import Any
 
 from semantic_kernel.contents import ImageContent
@@ -32,11 +33,16 @@ def needed_parameters(function: KernelFunction) -> list[str]:
 
 def schema_of(function: KernelFunction, more_properties: Mapping[str, Any]) -> dict[str, Any]:
     own = [each for each in function.parameters if not is_injected(function, each)]
-    return {
-        "type": "object",
-        "properties": {**{each.name: _checkable(each.schema_data or {}) for each in own}, **more_properties},
-        "required": [each.name for each in own if each.is_required],
-    }
+    properties = {each.name: _checkable(each.schema_data or {}) | _default_of(each) for each in own}
+    required = [each.name for each in own if each.is_required]
+    return {"type": "object", "properties": {**properties, **more_properties}, "required": required}
+
+
+def _default_of(parameter: KernelParameterMetadata) -> dict[str, Any]:
+    """The kernel leaves it out of the schema, and rules must see it."""
+    value = parameter.default_value
+    value = value.value if isinstance(value, Enum) else value
+    return {"default": value} if value is not None and _is_plain(value) else {}
 
 
 def _checkable(schema: Any) -> Any:

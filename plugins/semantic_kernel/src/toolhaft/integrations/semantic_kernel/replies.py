@@ -36,7 +36,7 @@ def _stop_reasons(message: ChatMessageContent) -> list[Any]:
     """The kernel's own word, and the provider's, of which the kernel knows only some."""
     raw = message.inner_content
     last_events = raw[-2:] if isinstance(raw, list) else [raw]  # a stream may end with an event for its usage
-    return [message.finish_reason, *map(stop_reason_of, last_events)]
+    return [message.finish_reason, *map(stop_reason_of, filter(None, last_events))]
 
 
 class _WatchedStream:

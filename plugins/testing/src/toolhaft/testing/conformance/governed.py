@@ -119,6 +119,15 @@ class GovernedConformance(UserBuiltHarness, PauseHarness):
         assert outcome.kinds == ["blocked", "denied", None, None, None, "limit"], outcome.results
         assert (self.desk.lookups, self.desk.refunds, len(approver.requests)) == (["A1", "B2"], [["A1", 250]], 2)
 
+    def test_policies_and_reviewers_see_the_default_that_will_run(self) -> None:
+        class AskIfBrief(Policy):
+            def review(self, call: ValidCall) -> Ask | None:
+                return Ask() if call.args.verbose is False else None
+
+        executor = Executor(approver := RecordingApprover(), policies=[AskIfBrief()])
+        assert self.play([ToolUse("account", {"name": "ann"})], executor=executor).kinds == [None]
+        assert [request.arguments for request in approver.requests] == [{"name": "ann", "verbose": False}]
+
     def test_with_nobody_to_ask_the_call_does_not_run(self) -> None:
         with suppress(Exception):  # a framework that can pause may do so, and then has no answer
             self.play([refund()], executor=self._executor(), to_the_end=False)
