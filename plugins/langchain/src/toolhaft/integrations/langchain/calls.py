@@ -14,6 +14,7 @@ from toolhaft.integrations.langchain.context import NativeCall
 from toolhaft.integrations.langchain.cut_off import keep_voided_calls_from_native_tools
 from toolhaft.integrations.langchain.exported import note_export
 from toolhaft.integrations.langchain.history import repair_what_models_are_sent
+from toolhaft.integrations.langchain.nodes import watch_tool_nodes
 from toolhaft.integrations.langchain.replies import WATCHER
 from toolhaft.tools import ToolLike, ToolResult
 
@@ -23,6 +24,7 @@ def watch_models() -> None:
     WATCHER.install()
     repair_what_models_are_sent()
     keep_voided_calls_from_native_tools()
+    watch_tool_nodes()
 
 
 class TracedBridge(Bridge):

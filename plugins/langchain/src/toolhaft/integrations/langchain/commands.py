@@ -36,7 +36,7 @@ class Commanded:
     """The `Command` with which a tool answered `call`. One from a subgraph to this graph `is_raised`."""
 
     def __init__(self, command: Any, call: NativeCall, *, is_raised: bool = False) -> None:
-        self._command, self._call, self._is_raised = command, call, is_raised
+        self.command, self._call, self._is_raised = command, call, is_raised
         scope = call.scope
         history = messages_in(scope.state, "messages") or (scope.task and scope.task.read("messages")) or ()
         self._known = {getattr(each, "id", None) for each in history} - {None}
@@ -46,8 +46,8 @@ class Commanded:
         if self._is_raised:
             from langgraph.errors import ParentCommand
 
-            raise ParentCommand(self._command)
-        return self._command
+            raise ParentCommand(self.command)
+        return self.command
 
     def reading(self) -> Reading:
         """The content of its one new message, or a list with that of each."""
@@ -93,18 +93,18 @@ class Commanded:
                 return message.model_copy(update={"content": content_for(message)})
             return message
 
-        return _mapped(self._command, change)
+        return _mapped(self.command, change)
 
 
 class _Saved(Mapping[str, Any]):
     """A command's record. It may hold the whole history, so it is written only if a result is stored."""
 
     def __init__(self, commanded: Commanded) -> None:
-        self._commanded = commanded
+        self.commanded = commanded
 
     @cached_property
     def _record(self) -> dict[str, Any]:
-        return self._commanded.record()
+        return self.commanded.record()
 
     def __getitem__(self, key: str) -> Any:
         return self._record[key]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from hashlib import sha256
 from typing import Any, NamedTuple, cast
 
@@ -10,12 +11,15 @@ from langchain_core.callbacks import dispatch_custom_event
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
 
-from toolhaft.errors import ToolUsageError
+from toolhaft.errors import StoreError, ToolUsageError
 from toolhaft.execution import Journal, in_thread, void_arguments
 from toolhaft.integrations.langchain.cut_off import refusal
+from toolhaft.integrations.langchain.nodes import NodeCall
 from toolhaft.integrations.langchain.replies import WATCHER
 from toolhaft.integrations.langchain.results import tool_message
 from toolhaft.integrations.langchain.task import GraphTask
+from toolhaft.schema import portable_name
+from toolhaft.store import ApprovalRequest, open_stores
 from toolhaft.tools import Place, Progress, ToolContext, ToolResult, current_context
 
 TARGET = "langchain"
@@ -70,15 +74,19 @@ class Scope:
                 self.run_id = sha256(repr((self.thread_id, prompt_id, replies[-1].id)).encode()).hexdigest()[:24]
                 self.turn = f"{len(replies)}:{self.message.id}"
 
-    def join_run_of(self, call: Mapping[str, Any]) -> None:
-        """In a node that is given no state, such as LangGraph's `ToolNode`, find the run whose last reply has `call`.
+    def join_run_of(self, is_the_call: Callable[[Any], bool], node: NodeCall | None, *, is_exported: bool) -> None:
+        """In a node that gives its tools no state, find the run whose last reply has the call.
 
         Each step of the graph would otherwise count as a run of its own, with fresh limits.
         """
-        if self.task and self.message is None:
-            messages = self.task.read("messages")
-            if (reply := _last_reply_in(messages)) and any(each["id"] == call["id"] for each in reply.tool_calls):
-                self._read_history(messages)
+        if not self.task or self.message:
+            return
+        messages = messages_in(node.state, node.messages_key) if node else ()
+        messages = messages or self.task.read("messages")
+        if not ((reply := _last_reply_in(messages)) and any(map(is_the_call, reply.tool_calls))):
+            return
+        if not (is_exported and self.task.may_be_resumed and _was_asked_by_step(self.task.step_id, reply)):
+            self._read_history(messages)
 
     def last_reply(self) -> AIMessage | None:
         """`message`, or in a hand-written node, which has no `state`, the last reply under the graph's "messages"."""
@@ -137,8 +145,24 @@ class NativeCall(NamedTuple):
             dispatch_custom_event(PROGRESS_EVENT, event, config=self.traced)
 
 
+def _was_asked_by_step(step_id: str, reply: AIMessage) -> bool:
+    """Version 0.1 named such a run after its step. One that it has paused must find its requests there."""
+    names = {call["name"] for call in reply.tool_calls}
+    return any(portable_name(request.tool) in names for request in stored_requests(run_id=step_id))
+
+
+def stored_requests(**filters: Any) -> list[ApprovalRequest]:
+    """Requests from every open store, for where it is not known which one holds them."""
+    found = []
+    for store in open_stores():
+        with suppress(StoreError):  # the chat can go on without them
+            if store.database.exists():
+                found += store.requests(**filters, limit=None)
+    return found
+
+
 def _last_reply_in(messages: Any) -> AIMessage | None:
-    replies = reversed(messages) if isinstance(messages, list) else ()
+    replies = reversed(messages) if isinstance(messages, list | tuple) else ()
     return next((each for each in replies if isinstance(each, AIMessage)), None)
 
 

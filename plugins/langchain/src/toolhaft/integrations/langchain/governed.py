@@ -9,15 +9,17 @@ from typing import Any, NoReturn
 from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool, Tool, ToolException
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from toolhaft.errors import ToolUsageError
 from toolhaft.execution import NativeBridge, Outcome, is_blocking, void_reason
 from toolhaft.integrations.langchain import commands
 from toolhaft.integrations.langchain.calls import watch_models
 from toolhaft.integrations.langchain.context import NativeCall
+from toolhaft.integrations.langchain.endings import HeldEnding
 from toolhaft.integrations.langchain.exported import note_governed
 from toolhaft.integrations.langchain.injected import takes_text
+from toolhaft.integrations.langchain.nodes import Failure, NodeCall, watch_tool_nodes
 from toolhaft.integrations.langchain.outputs import content_of
 from toolhaft.integrations.langchain.replies import WATCHER
 from toolhaft.integrations.langchain.tools import BridgedTool
@@ -38,6 +40,7 @@ class _Governed(BridgedTool):
         return self.original.tool_call_schema
 
     def get_input_schema(self, config: RunnableConfig | None = None) -> Any:
+        watch_tool_nodes()
         return self.original.get_input_schema(config)
 
     def from_model(self, call: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -68,7 +71,11 @@ class _Governed(BridgedTool):
             _, given = self._split(call["args"], call["id"])
         else:
             arguments, given = self._split(arguments, None)
-        config = native.scope.config
+        held = HeldEnding(native.scope.config.get("run_id")) if self.bridge.may_rewrite else None
+        # LangChain takes the rest of the config from the context.
+        config: RunnableConfig | None = {"run_id": held.run_id} if held else None
+        if node := NodeCall.of(call):
+            node.failure = None
 
         def input_for(checked: dict[str, Any]) -> dict[str, Any]:
             return {**call, "type": "tool_call", "args": checked | given} if call else checked | given
@@ -91,9 +98,15 @@ class _Governed(BridgedTool):
             outcome = await self.bridge.call(self._named(arguments), native, aproceed)
         await native.pause_if_pending(outcome.result)
         output = outcome.output if outcome.is_unchanged else self._changed(outcome, native, is_bare=call is None)
+        is_command = isinstance(output, commands.Commanded)
+        if held:
+            await held.release(output.command if is_command else output)
+        if node and (error := _for_middleware(outcome)):
+            node.failure = Failure(error, output, may_be_reworded=not held)
+            raise error
         if isinstance(output, BaseException):
             raise output
-        return output.delivered() if isinstance(output, commands.Commanded) else output
+        return output.delivered() if is_command else output
 
     def _changed(self, outcome: Outcome, native: NativeCall, *, is_bare: bool) -> Any:
         """The answer for a call that did not run now, or whose output the model must not read as it is."""
@@ -126,6 +139,12 @@ def governed_tool(tool: BaseTool, injected: frozenset[str], bridge: NativeBridge
     function = _never_called(getattr(tool, "func", None) or getattr(tool, "coroutine", None))
     governed: BaseTool = kind(**fields, func=function, bridge=bridge, original=tool, injected=injected)
     return governed
+
+
+def _for_middleware(outcome: Outcome) -> Exception | None:
+    """What the tool raised unexpectedly. A node would show the model a `ValidationError` as one of its arguments."""
+    error = outcome.unexpected
+    return None if isinstance(error, ValidationError) else error
 
 
 def _marked(output: Any, native: NativeCall) -> Any:

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -15,13 +14,12 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolCall, ToolMessage
 from langchain_core.prompt_values import ChatPromptValue
 
-from toolhaft.errors import StoreError
 from toolhaft.execution import left_pending, wrap_member
-from toolhaft.integrations.langchain.context import TARGET, ambient_context
+from toolhaft.integrations.langchain.context import TARGET, ambient_context, stored_requests
 from toolhaft.integrations.langchain.cut_off import SUPPORTED, void_broken_calls
 from toolhaft.integrations.langchain.exported import Offer, has_our_results, is_exported
 from toolhaft.integrations.langchain.results import for_chat_completions, tool_message
-from toolhaft.store import ApprovalRequest, open_stores
+from toolhaft.store import ApprovalRequest
 from toolhaft.tools import ToolResult
 
 _LOST = "The run paused, and the chat went on without this call's result. The call may or may not have run."
@@ -79,7 +77,8 @@ def _open_calls(messages: Sequence[BaseMessage]) -> Iterator[tuple[int, AIMessag
 
 def _answers(reply: AIMessage, calls: list[ToolCall], messages: Sequence[BaseMessage]) -> list[ToolMessage]:
     ctx = ambient_context(TARGET)
-    requests = _requests(ctx.thread_id, calls)
+    call_ids = None if ctx.thread_id else [call["id"] or "" for call in calls]
+    requests = stored_requests(thread_id=ctx.thread_id, call_id=call_ids)
     if not (requests or any(is_exported(call["name"]) for call in calls)):
         return []
     tenant = None if ctx.tenant is None else str(ctx.tenant)
@@ -98,17 +97,6 @@ def _answers(reply: AIMessage, calls: list[ToolCall], messages: Sequence[BaseMes
         return left_pending(*nested) if nested else ToolResult.failure("outcome_unknown", _LOST)
 
     return [tool_message(result_of(call), call["name"], call["id"]) for call in calls]
-
-
-def _requests(thread_id: str | None, calls: list[ToolCall]) -> list[ApprovalRequest]:
-    """The thread's requests, or with no thread those of these calls. A model is not told which store holds them."""
-    call_ids = None if thread_id else [call["id"] or "" for call in calls]
-    found = []
-    for store in open_stores():
-        with suppress(StoreError):  # the chat can go on without a request's id
-            if store.database.exists():
-                found += store.requests(thread_id=thread_id, call_id=call_ids, limit=None)
-    return found
 
 
 def _reply_id(request: ApprovalRequest) -> str:

@@ -48,6 +48,7 @@ class GraphTask:
         """How the graph's checkpointer writes values, if it has one."""
         # The flag is set for the first step of a resumed run. A subgraph may be resumed without it.
         self._first_start = not values.get("__pregel_resuming") and "|" not in self.key
+        self.may_be_resumed = self._can_resume and not self._first_start
         path = config.get("metadata", {}).get("langgraph_path", ())
         self.send_index: int | None = path[1] if len(path) > 1 and isinstance(path[1], int) else None
         """Which `Send` of its step started the task, if one did."""

@@ -15,6 +15,7 @@ from toolhaft.execution import Bridge, Executor, NativeBridge, is_blocking, run_
 from toolhaft.integrations.langchain.calls import TracedBridge
 from toolhaft.integrations.langchain.context import TARGET, NativeCall, Scope
 from toolhaft.integrations.langchain.exported import note_export
+from toolhaft.integrations.langchain.nodes import NodeCall, watch_tool_nodes
 from toolhaft.tools import ToolLike, ToolRegistry, ToolSpec
 
 _RUN_OPTIONS = ("callbacks", "tags", "metadata", "run_name", "run_id")
@@ -48,12 +49,20 @@ class BridgedTool(BaseTool):
         given = {name: options[name] for name in _RUN_OPTIONS if options.get(name) is not None}
         return arguments, {**(options.get("config") or {}), **given}
 
+    def get_input_schema(self, config: RunnableConfig | None = None) -> Any:
+        watch_tool_nodes()  # each node reads this as it is built
+        return super().get_input_schema(config)
+
     def native_call(self, call: Any, config: RunnableConfig) -> NativeCall:
         """What the context is read from. `call` is None for bare arguments."""
         scope = Scope(self.bridge.target, config)
-        # The approvals of plain exported tools are stored under the step's id, and must still be found.
-        if call and (isinstance(self.bridge, NativeBridge) or self.bridge.target != TARGET):
-            scope.join_run_of(call)
+        if scope.task and scope.task.may_be_resumed:
+            self.bridge.executor.store_for(None)  # so that it is among the open stores
+        scope.join_run_of(
+            lambda made: made["id"] == call["id"] if call else made["name"] == self.name,
+            NodeCall.of(call),
+            is_exported=not isinstance(self.bridge, NativeBridge),
+        )
         task = scope.task
         # A call that was sent to a task of its own is not started again when another one pauses.
         journal = task.journal if task and (call is None or task.send_index is None) else None
