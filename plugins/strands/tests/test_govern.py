@@ -22,7 +22,7 @@ from native_tools import (
     whoami,
 )
 from strands import Snapshot, tool, vended_tools
-from strands.hooks import AfterToolCallEvent, BeforeToolCallEvent
+from strands.hooks import AfterToolCallEvent, BeforeModelCallEvent, BeforeToolCallEvent
 from strands_tools import file_read, file_write, stop
 
 import toolhaft
@@ -339,3 +339,47 @@ def test_a_hosted_tool_is_refused_unless_exempt():
 def test_what_strands_cannot_load_is_refused(stray):
     with pytest.raises(ToolUsageError):
         govern([stray], "strands")
+
+
+def test_null_stays_null_where_the_function_takes_it():
+    @tool
+    def search(limit: int | None = 5) -> str:
+        """Search, with no limit if it is null."""
+        return f"limit {limit}"
+
+    def converse(url, apply):
+        agent_on(url, apply([search]))("Go.")
+
+    turns = [ToolUse("search", {"limit": None}), ToolUse("search"), "done"]
+    requests = assert_govern_changes_nothing("strands", turns, converse, called=["search"] * 2)
+    assert "limit None" in requests[-1].text
+
+
+@pytest.mark.parametrize("redacts", [False, True])
+def test_an_agents_tokens_are_streamed_only_if_nothing_redacts(redacts):
+    streamed = []
+    with ScriptedModel([ToolUse("expert", {"input": "Who?"}), "ann@example.com", "done"]) as model:
+        executor = Executor(policies=[HideAnn()] * redacts)
+        tools = govern([agent_on(model.url, name="expert")], "strands", executor=executor)
+        agent_on(model.url, tools, callback_handler=lambda **event: streamed.append(event.get("tool_stream_event")))(
+            "Go."
+        )
+    assert any(streamed) != redacts
+    assert ("***@example.com" in results(model)[0]) == redacts
+
+
+def test_the_model_does_not_read_the_exception_of_an_agent_or_of_an_mcp_client():
+    def explode(event: BeforeModelCallEvent):
+        raise ConnectionError("key hunter2 was refused")
+
+    async def hang_up(*args, **kwargs):
+        explode(None)
+
+    turns = [ToolUse("expert", {"input": "Why?"}), ToolUse("stock", {"item": "tea"}), "done"]
+    with shop_client() as client, ScriptedModel(turns) as model:
+        (expert := agent_on(model.url, name="expert")).hooks.add_callback(BeforeModelCallEvent, explode)
+        tools = govern([expert, *client.list_tools_sync()], "strands")
+        client._background_thread_session.send_request = hang_up
+        agent_on(model.url, tools)("Go.")
+    assert [json.loads(each)["error"]["kind"] for each in results(model)] == ["tool_error"] * 2
+    assert "hunter2" not in model.requests[-1].text

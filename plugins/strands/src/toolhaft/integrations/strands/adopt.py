@@ -7,7 +7,8 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any
+from types import NoneType
+from typing import Any, get_args
 
 from strands import tool as strands_tool
 from strands.agent.base import AgentBase
@@ -26,6 +27,7 @@ from toolhaft.integrations.strands.results import reading
 from toolhaft.integrations.strands.tools import BridgedTool
 
 _IMPORTER = "toolhaft"
+_NULL = {"type": "null"}
 
 
 def adopt(tool: Any) -> NativeTool | NativeToolset | HostedTool | Bridge:
@@ -84,11 +86,13 @@ async def _tools_of(provider: Any) -> Any:
 
 def _described(tool: AgentTool) -> NativeTool:
     shown = tool.tool_spec["inputSchema"]
-    schema = shown.get("json", shown)
+    schema = _with_nulls(shown.get("json", shown), tool)
     is_mcp, is_agent = _is_mcp(tool, "MCPAgentTool"), isinstance(tool, AgentAsTool)
     needs = [] if is_mcp or is_agent else _needs(tool)
 
     def read(event: ToolResultEvent) -> Reading:
+        if (is_mcp or is_agent) and (fault := _fault_in(event.tool_result)):
+            raise RuntimeError(fault)
         # A tool that holds its agent may have stopped it or set its state, which no result records.
         return reading(event)._replace(effect="change to the agent, if it made one,") if needs else reading(event)
 
@@ -109,6 +113,27 @@ def _described(tool: AgentTool) -> NativeTool:
         needs=needs,
         return_direct=is_agent and tool.delegate,  # type: ignore[attr-defined]
     )
+
+
+def _fault_in(result: Any) -> str | None:
+    """Strands turns an exception of an MCP client or of an agent into an error result that quotes it."""
+    if result["status"] != "error" or "isError" in result:
+        return None
+    text: str = next((block.get("text", "") for block in result["content"]), "")
+    return text if text.startswith(("Tool execution failed: ", "Agent error: ")) else None
+
+
+def _with_nulls(schema: dict[str, Any], tool: AgentTool) -> dict[str, Any]:
+    """Strands leaves null out of an optional parameter's type. A null would then be read as the default."""
+    if not isinstance(tool, DecoratedFunctionTool):
+        return schema
+    properties = dict(schema.get("properties", {}))
+    for name, field in tool._metadata.input_model.model_fields.items():
+        is_lost = NoneType in get_args(field.annotation) and field.default is not None and not field.is_required()
+        if is_lost and (shape := properties.get(name)) and "anyOf" not in shape:
+            notes = {key: shape[key] for key in ("default", "description") if key in shape}
+            properties[name] = {"anyOf": [{key: shape[key] for key in shape if key not in notes}, _NULL], **notes}
+    return {**schema, "properties": properties}
 
 
 def _needs(tool: AgentTool) -> list[str]:

@@ -65,6 +65,8 @@ class GovernedTool(BridgedTool):
     """Looks like the native tool, and streams what it streams."""
 
     bridge: NativeBridge
+    _streams_tokens = False
+    """A secret may be split over its events, so no policy can redact them. Where one redacts, they are dropped."""
 
     def __init__(self, native: AgentTool, bridge: NativeBridge) -> None:
         super().__init__(bridge)
@@ -119,10 +121,10 @@ class GovernedTool(BridgedTool):
                 options["_tool_context"] = context = copy(call)
                 context.tool_use = use
             events = self.native.stream(use, invocation_state, **options)
-            return result_of(events, lambda event: emit(event, self._data_of(event)))
+            return result_of(events, lambda event: emit(event, None if self._streams_tokens else _data_of(event)))
 
         try:
-            if self._can_stream:
+            if self._can_stream and not (self._streams_tokens and self.bridge.may_rewrite):
                 async with aclosing(self.bridge.call_streaming(tool_use["input"], call, proceed)) as steps:
                     async for outcome in steps:
                         if not isinstance(outcome, Outcome):
@@ -141,8 +143,9 @@ class GovernedTool(BridgedTool):
     # Strands reads the signature at each call, and would work it out each time.
     vars(stream)["__signature__"] = signature(stream)
 
-    def _data_of(self, event: Any) -> Any:
-        return event["tool_stream_event"]["data"] if isinstance(event, ToolStreamEvent) else event
+
+def _data_of(event: Any) -> Any:
+    return event["tool_stream_event"]["data"] if isinstance(event, ToolStreamEvent) else event
 
 
 def _answer(outcome: Outcome, tool_use: ToolUse) -> ToolResultEvent:
@@ -161,6 +164,8 @@ def _answer(outcome: Outcome, tool_use: ToolUse) -> ToolResultEvent:
 class GovernedAgent(GovernedTool):
     """An agent as a tool. Strands ends the turn with its answer only if it takes it for one of its own."""
 
+    _streams_tokens = True
+
     @property
     def delegate(self) -> bool:
         return bool(getattr(self.native, "delegate", False))
@@ -168,9 +173,6 @@ class GovernedAgent(GovernedTool):
     @property
     def agent(self) -> Any:
         return getattr(self.native, "agent", None)
-
-    def _data_of(self, event: Any) -> None:
-        """Its events are what a model writes, token by token, and no tool's data."""
 
 
 class GovernedProvider(ToolProvider):
