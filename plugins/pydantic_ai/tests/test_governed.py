@@ -8,7 +8,7 @@ from uuid import uuid4
 import anyio
 import pytest
 from fastmcp.client.transports import StdioTransport
-from pydantic import BaseModel, Field, SecretStr, field_validator
+from pydantic import AliasChoices, BaseModel, Field, SecretStr, field_validator
 from pydantic_ai import (
     Agent,
     ApprovalRequired,
@@ -32,6 +32,7 @@ from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.native_tools import CodeExecutionTool, MCPServerTool, WebSearchTool
 from pydantic_ai.providers.openai import OpenAIProvider
+from typing_extensions import TypedDict
 
 from toolhaft import (
     ApprovalDecision,
@@ -419,3 +420,41 @@ def test_imported_tools_keep_their_types_their_approval_and_their_server(tmp_pat
     assert call(imported["wipe"], {}).error.kind == "denied"
     assert "noted tea" in call(imported["my_add_note"], {"text": "tea"}).text
     assert "cannot be empty" in asyncio.run(Executor().run(imported["my_add_note"], {"text": ""})).error.message
+
+
+class Payment(BaseModel):
+    amount: int = Field(1, validation_alias=AliasChoices("amount", "sum"))
+
+
+class PaymentDict(TypedDict, total=False):
+    amount: int
+
+
+@pytest.mark.parametrize("kind", [Payment, PaymentDict])
+@pytest.mark.parametrize("sent", [{"amount": 900}, {"payment": {"amount": 900}}])
+def test_policies_judge_the_fields_of_an_only_parameter_even_under_its_name(kind, sent):
+    def pay(payment: kind) -> str:
+        return f"paid {dict(payment)['amount']}"
+
+    with ScriptedModel([ToolUse("pay", sent), "{results}"]) as model:
+        agent = agent_on(model, [pay], executor=asking())
+        paused = run(agent)
+        assert approve().arguments == {"amount": 900}
+        assert resume(agent, paused).output == "paid 900"
+
+
+@pytest.mark.parametrize("in_a_toolset", [False, True])
+def test_a_field_does_not_get_past_the_rules_under_an_alias(in_a_toolset):
+    def pay(payment: Payment) -> str:
+        return f"paid {payment.amount}"
+
+    given = {"toolsets": [FunctionToolset([pay])]} if in_a_toolset else {"tools": [pay]}
+    with ScriptedModel([ToolUse("pay", {"sum": 900}), "{results}"]) as model:
+        assert "invalid_arguments" in run(agent_on(model, **given)).output
+
+
+def test_the_offered_tools_of_an_mcp_toolset_are_governed_again_as_tools(tmp_path):
+    executor = Executor()
+    offered = executor.offered(govern([notes_server(tmp_path)], TARGET, executor=executor))
+    with ScriptedModel([ToolUse("add_note", {"text": "milk"}), "{results}"]) as model:
+        assert "noted milk" in run(agent_on(model, offered, executor=executor)).output

@@ -51,6 +51,10 @@ def as_json(validated: dict[str, Any], native: RunContext[Any], validator: Any, 
     if void_reason(validated):
         return validated
     sent = _sent_by_the_model(native)
+    if len(sent) == 1 and sent.keys() == validated.keys() and schema.get("additionalProperties") is False:
+        [(name, fields)] = sent.items()
+        if name not in schema.get("properties", ()):  # the fields of a tool's only parameter, under its name
+            sent = fields if isinstance(fields, dict) else {}
     if sent == validated:
         return sent
     try:

@@ -22,22 +22,29 @@ from toolhaft.integrations.pydantic_ai.internals import agent_tool_timeout, inst
 def adopt(tool: Tool[Any]) -> NativeTool:
     schema = tool.function_schema
     needs = context_parameters(schema) + [name for name in ("prepare", "args_validator") if getattr(tool, name)]
-    return described(tool.tool_def, partial(_governed, tool), schema.validator, schema.call, needs)
+    return described(tool.tool_def, partial(_governed, tool), schema.validator, schema.call, needs, schema)
 
 
 def described(
-    definition: ToolDefinition, governed: Callable[[NativeBridge], Any], validator: Any, call: Call, needs: list[str]
+    definition: ToolDefinition,
+    governed: Callable[[NativeBridge], Any],
+    validator: Any,
+    call: Call,
+    needs: list[str],
+    function_schema: Any,
 ) -> NativeTool:
     async def run(arguments: dict[str, Any], ctx: object) -> Any:
         native = context_outside_a_run()
         return await call(revalidated(arguments, native, validator), native)
 
     install()
+    # A validator refuses the keywords that a function does not take. But a model that is its only parameter may take
+    # a field under another name, where no rule would look for it.
+    is_model = function_schema is not None and function_schema.single_arg_name is not None
     return NativeTool(
         name=definition.name,
         description=definition.description or "",
-        # The tool's own validator has refused whatever it does not take, and a `RunContext` is never a keyword.
-        schema={"additionalProperties": True, **definition.parameters_json_schema},
+        schema=({} if is_model else {"additionalProperties": True}) | definition.parameters_json_schema,
         governed=governed,
         run=run,
         read=read,

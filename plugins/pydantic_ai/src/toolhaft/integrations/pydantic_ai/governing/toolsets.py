@@ -54,7 +54,7 @@ class Member:
         needs = (context_parameters(schema) if schema else []) + (
             ["args_validator"] if tool.args_validator_func else []
         )
-        return described(tool.tool_def, lambda bridge: bridge, tool.args_validator, call, needs)
+        return described(tool.tool_def, lambda bridge: bridge, tool.args_validator, call, needs, schema)
 
 
 @dataclass
