@@ -393,3 +393,11 @@ def test_imported_tools_keep_their_types_their_approval_their_timeout_and_their_
     assert "did not answer" in call(imported["stall"], {}).error.message
     assert call(imported["wipe"], {}).error.kind == "denied"
     assert call(imported["add_note"], {"text": "tea"}).text == "noted tea"
+
+
+def test_a_parameter_whose_default_is_none_may_be_left_out():
+    def search(topic: str = None) -> str:  # noqa: RUF013
+        return f"about {topic}"
+
+    with ScriptedModel([ToolUse("search"), "{results}"]) as model:
+        assert run(agent_on(model, search), "Go.").final_output == "about None"

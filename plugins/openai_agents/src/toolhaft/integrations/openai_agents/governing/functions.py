@@ -35,6 +35,10 @@ class _AgentPaused(PauseSignal):
 def adopt(tool: FunctionTool) -> NativeTool:
     is_mcp = internals.mcp_server_of(tool) is not None
     schema = _as_accepted(tool.params_json_schema) if tool.strict_json_schema else tool.params_json_schema
+    if tool.strict_json_schema and (function := getattr(tool, "__wrapped__", None)) and "required" in schema:
+        parameters = inspect.signature(function).parameters.values()  # a strict schema drops a default of None
+        optional = {each.name for each in parameters if each.default is None}
+        schema["required"] = [name for name in schema["required"] if name not in optional]
     return NativeTool(
         name=tool.name,
         description=tool.description,
