@@ -376,3 +376,11 @@ async def test_the_model_cannot_name_another_plugin():
     approver = RecordingApprover()
     await play([ToolUse("account", {"toolhaft_plugin": "Shop"})], govern([Shop()], TARGET, executor=asking(approver)))
     assert [request.arguments for request in approver.requests] == [{}]
+
+
+async def test_a_lone_function_outlasts_a_later_plugin_of_the_name_that_it_was_put_under():
+    def ping() -> str:
+        return "pong"
+
+    plugins = govern([ping, KernelPlugin.from_object("tools", Shop())], TARGET)
+    assert sorted(await play([ToolUse("tools-ping"), ToolUse("tools-sign")], plugins)) == ["Open", "pong"]

@@ -26,6 +26,10 @@ class GovernedPlugin(KernelPlugin):
         return list(self)
 
 
+class _LoneFunctions(KernelPlugin):
+    """Holds functions that stood among the plugins. A later plugin of its name takes them over."""
+
+
 def add_plugin(
     function_class: type[KernelFunction],
     add: Callable[..., KernelPlugin],
@@ -39,6 +43,7 @@ def add_plugin(
 ) -> KernelPlugin:
     if isinstance(plugin, function_class):  # one that stood alone among the plugins
         name = plugin_name or plugin.plugin_name or DEFAULT_PLUGIN
+        kernel.plugins.setdefault(name, _LoneFunctions(name=name))
         kernel.add_function(name, plugin)
         return kernel.plugins[name]
     if isinstance(plugin, dict) and plugin and all(isinstance(each, function_class) for each in plugin.values()):
@@ -56,4 +61,8 @@ def add_plugin(
                 plugin.functions, plugin = fresh.functions, fresh
         if hasattr(source, "added_to_kernel"):
             source.added_to_kernel(kernel)
-    return add(kernel, plugin, plugin_name, parent_directory, description, *args, **kwargs)
+    earlier = dict(kernel.plugins)
+    added = add(kernel, plugin, plugin_name, parent_directory, description, *args, **kwargs)
+    if isinstance(replaced := earlier.get(added.name), _LoneFunctions):
+        added.functions = replaced.functions | added.functions
+    return added
