@@ -48,6 +48,8 @@ class AskAlways(Policy):
 
 
 def hide_ann(value):
+    if isinstance(value, dict):
+        return {key: hide_ann(each) for key, each in value.items()}
     if isinstance(value, list):
         return list(map(hide_ann, value))
     return value.replace("ann@", "***@") if isinstance(value, str) else value
@@ -342,7 +344,7 @@ def test_tools_of_each_kind_are_imported():
         mcp.close()
     calls = {"doubler": {"number": 2}, "wait": {"seconds": 1}, "narrate": {"text": "Hi"}, "pots": {}}
     texts = [run(registry[name], arguments).text for name, arguments in calls.items()]
-    assert texts == ['{"doubled": 4}', "waited 1", "said", "pots ran"]
+    assert texts == ['{"doubled":4}', "waited 1", "said", "pots ran"]
     assert [part.base64 for part in run(registry["chart"], {}).parts] == [PNG]
 
 

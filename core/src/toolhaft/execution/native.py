@@ -8,6 +8,7 @@ import json
 import re
 import sys
 from collections.abc import AsyncGenerator, Callable, Collection, Iterator, Mapping, Sequence, ValuesView
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -41,6 +42,15 @@ class Reading(NamedTuple):
     failed: bool = False
     effect: str | None = None
     """Names what else the output does, such as "handoff". A replay then says that this was not repeated."""
+
+    @staticmethod
+    def data_in(text: str) -> Any:
+        """The dict or list that a framework has written as this JSON, so that a rule can name its keys. Else `text`."""
+        if text.startswith(("{", "[")):
+            with suppress(ValueError, RecursionError):
+                if json.dumps(data := json.loads(text), ensure_ascii=False) == text:
+                    return data
+        return text
 
 
 class _WithDefaults(SchemaArguments):

@@ -104,6 +104,8 @@ def reading(output: Output | ToolInvocationError) -> Reading:
     if isinstance(output, ToolInvocationError):
         return Reading(str(output), failed=True)
     content = output.content
+    if isinstance(content, str) and not isinstance(output.value, str):
+        return Reading(Reading.data_in(content), output.artifact)
     return Reading(list(map(_part, content)) if isinstance(content, list) else _part(content), output.artifact)
 
 

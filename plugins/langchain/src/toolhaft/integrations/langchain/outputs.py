@@ -32,7 +32,7 @@ def read_message(message: ToolMessage) -> Reading:
 def value_of(content: Any) -> Any:
     """A message's content as text, data or files, which policies and other frameworks understand."""
     if isinstance(content, str):
-        return _as_data(content)
+        return Reading.data_in(content)
     # `content_blocks` knows each provider's way to write an image, but calls any other block non-standard.
     standard = ToolMessage(content, tool_call_id="").content_blocks
     items = [_item(block["value"] if block["type"] == "non_standard" else block) for block in standard]
@@ -49,15 +49,6 @@ def content_of(result: ToolResult, tool: BaseTool | None = None) -> Any:
     if tool and is_custom(tool):
         return [{"type": _CUSTOM_OUTPUT, "output": result.text}]
     return tool_message(result, None, None).content
-
-
-def _as_data(text: str) -> Any:
-    """LangChain has written a returned dict or list as JSON, and a rule may name its keys."""
-    if text.startswith(("{", "[")):
-        with suppress(ValueError, RecursionError):
-            if json.dumps(data := json.loads(text), ensure_ascii=False) == text:
-                return data
-    return text
 
 
 def _item(block: Any) -> Any:

@@ -31,7 +31,7 @@ def reading(event: ToolResultEvent) -> Reading:
         return Reading("\n".join(map(str, values)), failed=True)
     artifact = {key: value for key, value in result.items() if key not in _FOR_THE_MODEL}
     if all(isinstance(each, str) for each in values):
-        return Reading("\n".join(values), artifact or None)
+        return Reading(Reading.data_in("\n".join(values)), artifact or None)
     return Reading(values[0] if len(values) == 1 else values, artifact or None)
 
 

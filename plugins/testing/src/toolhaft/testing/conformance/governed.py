@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import pytest
@@ -152,6 +153,13 @@ class GovernedConformance(UserBuiltHarness, PauseHarness):
         assert "order A1 has [state]" in outcome.results[1]
         assert _SECRET not in outcome.sent
         assert "shipped" not in outcome.sent
+
+    def test_policies_get_returned_data_as_data(self) -> None:
+        executor, call = Executor(after=[itemgetter("name")]), ToolUse("account", {"name": "Zoë"})
+        self.assert_read(self.play([call], executor=executor).results, ["Zoë"])
+        assert (
+            executor.run_sync(import_tools(self._native(), self.agent.target)["account"], call.arguments).text == "Zoë"
+        )
 
     def test_an_unexpected_exception_is_a_failure_with_fixed_text(self) -> None:
         outcome = self.play([lookup("BROKEN"), lookup()], executor=Executor())
