@@ -76,5 +76,16 @@ def bench_gateway(table):
             table.skip("mcp-proxy", "`make bench-mcp` installs it")
         compare(table, "HTTP", ours, peers, faster(2))
 
-    starts = zip(*([start(command) for command in commands] for _ in range(5)), strict=True)
-    table.row("start and first list", *map(statistics.median, starts), "FastMCP", faster(2))
+    many = [[*command, "500"] for command in commands]
+    with over_stdio(many[0]) as ours, over_stdio(many[1]) as fastmcp:
+        for work, method, params, calls, target in (
+            ("a list of 500 tools", "tools/list", {}, 10, None),
+            ("a small call among 500 tools", "tools/call", {"name": "add", "arguments": CALLS[0][2]}, 400, faster(3)),
+        ):
+            each = [partial(client, method, params) for client in (ours, fastmcp)]
+            times = medians(*each, calls=calls, rounds=3, clock=partial(cpu_of, [ours, fastmcp]))
+            table.row(f"stdio: {work}", *times, "FastMCP", target)
+
+    for work, both in (("start and first list", commands), ("start and first list, 500 tools", many)):
+        starts = zip(*([start(command) for command in both] for _ in range(5)), strict=True)
+        table.row(work, *map(statistics.median, starts), "FastMCP", faster(2))

@@ -1,4 +1,7 @@
-"""The server behind each proxy. It has no SDK, so that it starts at once and leaves the cores to them."""
+"""The server behind each proxy. It has no SDK, so that it starts at once and leaves the cores to them.
+
+An argument makes it list that many tools.
+"""
 
 import json
 import sys
@@ -11,6 +14,8 @@ ARGUMENTS = {
     "rows": {"count": COUNT},
     "delete_file": {"path": TEXT},
 }
+for number in range(int(sys.argv[1]) - len(ARGUMENTS) if sys.argv[1:] else 0):
+    ARGUMENTS[f"search_{number}"] = {f"field_{each}": {**TEXT, "description": "What to look for."} for each in range(6)}
 TOOLS = [
     {"name": name, "description": name, "inputSchema": {"type": "object", "properties": each, "required": list(each)}}
     for name, each in ARGUMENTS.items()

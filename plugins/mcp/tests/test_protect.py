@@ -240,3 +240,11 @@ def test_unwrapping_restores_any_layout(text):
     assert jsonc.loads(wrapped)["mcpServers"]["a"]["args"][:4] == [*WRAP, "a"]
     [after] = entries_in(wrapped, parse(wrapped))
     assert edited(wrapped, unwrapping(after, before)) == text
+
+
+def test_clines_older_name_for_the_type_is_changed_and_restored(path):
+    path.write_text(before := '{"mcpServers": {"a": {"transportType": "sse", "url": "https://a.example/events"}}}')
+    run(path)
+    assert (servers(path)["a"]["transportType"], "--sse" in servers(path)["a"]["args"]) == ("stdio", True)
+    run(path, "--undo")
+    assert path.read_text() == before

@@ -100,6 +100,35 @@ async def test_two_users_share_no_tool_run_or_pending_call(idp, url, folder, mod
         assert (await alice.call_tool("refund", {"amount": 5})).content[0].text == "refunded 5 for alice"
 
 
+@both_protocols
+@in_loop
+async def test_two_users_of_a_gateway_share_no_tool_run_or_pending_call(idp, tmp_path, mode):
+    rule = {"id": "support", "tools": "close_account", "when": "!('support' in roles)", "then": "deny"}
+    (policy := tmp_path / "policy.json").write_text(json.dumps({"version": 1, "default": "ask", "rules": [rule]}))
+    (tools := tmp_path / "tools.py").write_text(
+        "from toolhaft import tool\n@tool\ndef refund(amount: int): return amount\n@tool\ndef close_account(): pass\n"
+    )
+    options, store = ["--issuer", idp.issuer, "--policy", policy, "--wait", "0"], open_store()
+    with running("wrap", *options, "--", *MCP, "serve", tools) as url:
+        async with (
+            client_with(url, idp.access_token("alice", url), mode) as alice,
+            client_with(url, idp.access_token("carol", url), mode) as carol,
+        ):
+            listed = [[tool.name for tool in (await each.list_tools()).tools] for each in (alice, carol)]
+            assert listed == [["refund", "close_account"], ["refund"]]
+            assert kind(await carol.call_tool("close_account")) == "blocked"
+
+            assert kind(await alice.call_tool("refund", {"amount": 5})) == "pending"
+            [hers] = store.pending()
+            store.decide(hers.id, ApprovalDecision.approve(reviewer="boss"))
+            assert kind(await carol.call_tool("refund", {"amount": 5})) == "pending"
+            [theirs] = store.pending()
+            assert (hers.tenant, hers.user, theirs.user) == ("acme", "alice", "carol")
+            assert hers.run_id != theirs.run_id
+            assert (await alice.call_tool("refund", {"amount": 5})).content[0].text == "5"
+            assert kind(await alice.call_tool("refund", {"amount": 5})) == "pending"
+
+
 def in_front_of(command, source, idp, folder):
     options = ["--issuer", idp.issuer, "--policy", folder / "allow.json"]
     return running(command, *options, *(["--", *source] if command == "wrap" else [shlex.join(source)]))

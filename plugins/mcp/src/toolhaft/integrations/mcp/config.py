@@ -13,7 +13,7 @@ from toolhaft.integrations.mcp.endpoint import Endpoint
 _VARIABLE = re.compile(r"\$\{(?:env:)?(?P<name>[^}]+?)(?::-(?P<default>[^}]*))?\}")
 _TYPES = ("stdio", "http", "streamablehttp", "sse")
 URL_KEYS = ("url", "serverUrl", "httpUrl")
-TYPE_KEYS = ("type", "transport")
+TYPE_KEYS = ("type", "transport", "transportType")
 
 
 def servers_in(document: Mapping[str, Any]) -> Any:
@@ -47,7 +47,7 @@ def endpoints_of(servers: Any, origin: str) -> list[Endpoint]:
 def _endpoint(name: str, entry: Mapping[str, Any]) -> Endpoint:
     command = _setting(entry, "command", str, "text")
     url = next(filter(None, (_setting(entry, key, str, "text") for key in URL_KEYS)), "")
-    kind = re.sub("[-_]", "", _setting(entry, "type", str, "text") or _setting(entry, "transport", str, "text")).lower()
+    kind = re.sub("[-_]", "", next(filter(None, (_setting(entry, key, str, "text") for key in TYPE_KEYS)), "")).lower()
     if bool(command) == bool(url):
         raise ConfigError("it needs either a command or a url")
     if kind and kind not in _TYPES:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import wraps
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
@@ -92,7 +92,11 @@ def serve_app(app: ASGIApp, http: Listening) -> None:
         note(f"Serving at {url}")
         if token and not (http.token or http.oauth):
             note(f"{TOKEN_VARIABLE} is not set, so this run has its own token. Send: Authorization: Bearer {token}")
-        config = uvicorn.Config(guard, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=2)
+        # Where httptools is installed uvicorn prefers it, and then sets no limit to a stranger's headers.
+        parser: Literal["auto", "h11"] = "h11" if http.oauth else "auto"
+        config = uvicorn.Config(
+            guard, log_config=None, access_log=False, http=parser, ws="none", timeout_graceful_shutdown=2
+        )
         uvicorn.Server(config).run([listener])
 
 

@@ -70,12 +70,13 @@ class GatewayApp:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
         self._sessions = Sessions(gateway)
+        self._default_caller = gateway.executor.host_context()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await self._live(receive, send)
             return
-        request = _Request(scope, receive, send, self._gateway.executor.host_context())
+        request = _Request(scope, receive, send, self._default_caller)
         try:
             if scope["path"].rstrip("/") != "/mcp":
                 raise _Refusal(404, "The gateway is at /mcp.")
