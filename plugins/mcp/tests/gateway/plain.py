@@ -16,7 +16,11 @@ for line in sys.stdin:
     result = {"pid": os.getpid(), "env": dict(os.environ), "cwd": os.getcwd(), "argv": sys.argv[1:], "params": params}
     if method == "tools/list":
         region = {"type": "string", "x-mcp-header": "Region"}
-        result = {"tools": [{"name": "echo", "inputSchema": {"type": "object", "properties": {"region": region}}}]}
+        name = sys.argv[2] if sys.argv[1:2] == ["--tool"] else "echo"
+        result = {"tools": [{"name": name, "inputSchema": {"type": "object", "properties": {"region": region}}}]}
+    elif method == "initialize":
+        about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "plain", "version": "1"}}
+        result |= {"protocolVersion": params.get("protocolVersion"), **about}
     elif method == "flood":
         result = {"text": "x" * params["size"]}
     elif method == "tell":

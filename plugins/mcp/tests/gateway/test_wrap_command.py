@@ -6,11 +6,13 @@ import shutil
 import subprocess
 import time
 from contextlib import contextmanager
+from importlib.metadata import version
 
 import pytest
 from click.testing import CliRunner
 from programs import PLAIN, TOOLHAFT, WRAP
 
+from toolhaft import load_tools
 from toolhaft.cli import main
 
 
@@ -170,3 +172,19 @@ def test_pins_follow_a_script_and_not_a_file_that_the_server_makes(tmp_path):
         return len(json.loads(CliRunner().invoke(main, ["mcp", "pins", "list", "--json"]).output))
 
     assert [servers_after_a_start_in(tmp_path / name) for name in "aab"] == [1, 1, 2]
+
+
+def test_a_rule_can_use_the_name_that_importing_gives(tmp_path):
+    command = [*PLAIN, "--tool", long_name := "files." + "n" * 70]
+    with load_tools(command) as tools:
+        (spec,) = tools
+    rule = {"id": "it", "tools": spec.name, "then": "allow"}
+    (policy := tmp_path / "policy.json").write_text(json.dumps({"version": 1, "default": "deny", "rules": [rule]}))
+    replies, _ = piped([line(1, "tools/call", name=long_name)], "--policy", policy, "--name", "any", "--", *command)
+    assert replies[1]["result"]["params"] == {"name": long_name}
+
+
+@pytest.mark.skipif(not version("mcp").startswith("1."), reason="only the SDK's 1.x lacks what HTTP needs")
+def test_http_on_the_older_sdk_names_the_install_command():
+    _, done = piped([], "http://127.0.0.1:9/mcp")
+    assert (done.returncode, b"pip install 'mcp>=2.3'" in done.stderr) == (1, True)

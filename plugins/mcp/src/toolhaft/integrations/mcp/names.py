@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
+from urllib.parse import urlsplit
 
 _MAX_NAME = 64
 
@@ -23,3 +25,8 @@ def tool_names(keys: Iterable[tuple[str, str]], prefixed: bool) -> dict[tuple[st
     names = {key: valid_name("_".join(key) if prefixed else key[1], key) for key in keys}
     uses = Counter(names.values())
     return {key: valid_name(name, key, is_taken=uses[name] > 1 and name != key[1]) for key, name in names.items()}
+
+
+def server_name(command: Sequence[str], url: str = "") -> str:
+    """The name of a server that no settings file has named."""
+    return urlsplit(url).netloc.rpartition("@")[2] if url else os.path.basename(command[0])

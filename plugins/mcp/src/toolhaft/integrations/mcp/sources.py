@@ -18,6 +18,7 @@ import jsonc  # type: ignore[import-untyped]
 from toolhaft.errors import ConfigError
 from toolhaft.integrations.mcp.config import endpoints_of, servers_in
 from toolhaft.integrations.mcp.endpoint import Endpoint
+from toolhaft.integrations.mcp.names import server_name
 
 OPENAPI_KEY = re.compile(r"""\b(?:openapi|swagger)["']?\s*:\s*["']?\d""")
 _SERVERS_KEY = re.compile(r'"(?:mcpServers"|servers"\s*:\s*[{/])')
@@ -64,7 +65,7 @@ def _split(line: str) -> list[str]:
 
 
 def _command(words: Sequence[str]) -> Endpoint:
-    return Endpoint(name=os.path.basename(words[0]), command=words)
+    return Endpoint(name=server_name(words), command=words)
 
 
 def _url(source: str, options: Mapping[str, Any]) -> list[Endpoint] | None:
@@ -77,7 +78,7 @@ def _url(source: str, options: Mapping[str, Any]) -> list[Endpoint] | None:
     last = parts.path.rstrip("/").rpartition("/")[2]
     if guessed and (last not in ("mcp", "sse") or OPENAPI_OPTIONS & options.keys()):
         return None
-    return [Endpoint(name=parts.netloc.rpartition("@")[2], url=url, sse=last == "sse", guessed=guessed)]
+    return [Endpoint(name=server_name((), url), url=url, sse=last == "sse", guessed=guessed)]
 
 
 def _file(path: Path) -> list[Endpoint] | None:

@@ -163,7 +163,7 @@ class Catalog:
         withheld = await self._offload(self._pins.withheld, server, definitions.values(), record=record)
         withheld |= {name: tool.withheld for name, tool in keep.items() if tool.withheld and name not in definitions}
         tools = {}
-        for name, known_as in _names_in_rules(server, everything, withheld).items():
+        for name, known_as in _names_in_rules(self._gateway.imported_as, everything, withheld).items():
             tool = self._tools.get(name)
             if tool is None or (tool.definition, tool.known_as) != (everything[name], known_as):
                 tool = Tool(everything[name], known_as, self._gateway, self._func)

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 class Gateway:
     name: str
     """Names the server in pins, runs and messages."""
+    imported_as: str = ""
+    """The name that `load_tools` gives the server. A tool's name in rules can hold a digest of it."""
     executor: Executor
     upstream: Callable[[ToolContext], Upstream]
     """Gives a new connection to the server, for one caller."""

@@ -14,6 +14,7 @@ import click
 
 from toolhaft.cli import command_executor, note, policy_options, store_option
 from toolhaft.integrations.mcp.listening import Listening, http_options, serve_app
+from toolhaft.integrations.mcp.names import server_name
 
 if TYPE_CHECKING:
     from toolhaft import ToolContext
@@ -85,7 +86,13 @@ def wrap(
     endpoint = replace(endpoint, name=name or _name_of(endpoint, executor.store))
     upstream = _upstream(endpoint, interactive=http is None)
     gateway = Gateway(
-        name=endpoint.name, executor=executor, upstream=upstream, timeout=timeout, notify=note, live_runs=live_runs
+        name=endpoint.name,
+        imported_as=server_name(endpoint.command, endpoint.url),
+        executor=executor,
+        upstream=upstream,
+        timeout=timeout,
+        notify=note,
+        live_runs=live_runs,
     )
     if http is None:
         _serve_stdio(gateway)
