@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Mapping
 from hashlib import sha256
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from toolhaft.store import Store
@@ -69,7 +70,7 @@ class Pins:
     def withheld(self, server: str, tools: Iterable[Mapping[str, Any]], *, record: bool = True) -> dict[str, str]:
         """Those of `tools` that are not as they were pinned, by name, each as `changed` or `new`."""
         rows = self._tables.query("SELECT * FROM toolhaft_mcp_pins WHERE server = ?", (server,))
-        known = {pin.item: pin for pin in map(Pin._make, rows)}
+        known = {pin.item: pin for pin in starmap(Pin, rows)}
         withheld, offers = {}, {}
         for tool in tools:
             item, text = _digest(tool["name"]), _text(tool)
@@ -97,7 +98,7 @@ class Pins:
 
     def all(self) -> list[Pin]:
         rows = self._tables.query("SELECT * FROM toolhaft_mcp_pins WHERE item <> ?", (_FIRST_LIST,))
-        return sorted(map(Pin._make, rows), key=lambda pin: (pin.server, pin.tool or ""))
+        return sorted(starmap(Pin, rows), key=lambda pin: (pin.server, pin.tool or ""))
 
     def note_shown(self, pins: Iterable[Pin]) -> None:
         if unseen := [pin for pin in pins if pin.offered not in (None, pin.shown)]:
