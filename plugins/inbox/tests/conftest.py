@@ -24,7 +24,8 @@ def store(request, tmp_path):
 
 @contextmanager
 def serving(app, port=0):
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None))
+    # A page's last wait for events would hold up the end of each test for a second.
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=0))
     app.state.is_stopping = lambda: server.should_exit
     with socket.create_server(("127.0.0.1", port)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
