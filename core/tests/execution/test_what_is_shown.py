@@ -1,7 +1,7 @@
 """What a request, its events and the audit trail tell of a reviewer's work and the user's words."""
 
 import pytest
-from pydantic import SecretStr
+from pydantic import BaseModel, Secret, SecretStr
 
 from toolhaft import ApprovalDecision, AuditTrail, Executor, StoreApproval, ToolContext, ToolSpec, tool
 from toolhaft.errors import ApprovalAlreadyDecided, Blocked
@@ -26,6 +26,39 @@ def test_only_the_tool_gets_a_secret_that_a_reviewer_typed(is_typed):
     result = executor.resume_sync([spec], request.id)
     assert got == ["hunter2"]
     assert "hunter2" not in repr([decided.to_dict(), result.to_record(), events])
+
+
+class Card(BaseModel):
+    number: str
+
+
+class Pin(Secret[int]):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("kind", "guess", "typed"),
+    [
+        (Secret[str], "guess", "48151623"),
+        (Secret[str] | None, None, "48151623"),
+        (Pin, 1, 48151623),
+        (Secret[Card], {"number": "1"}, {"number": "48151623"}),
+        (list[Secret[str]], [], ["48151623"]),
+    ],
+)
+def test_a_secret_of_any_type_is_masked(kind, guess, typed):
+    got, events = [], []
+
+    @tool(confirm=True)
+    def unlock(key: kind) -> None:
+        got.append(key[0] if isinstance(key, list) else key)
+
+    executor = Executor(StoreApproval(), listeners=[events.append])
+    request = executor.run_sync(unlock, {"key": guess}).request
+    decided = executor.store.decide(request.id, ApprovalDecision.approve({"key": typed}))
+    result = executor.resume_sync([unlock], request.id)
+    assert "48151623" in repr(got[0].get_secret_value())
+    assert "48151623" not in repr([decided.to_dict(), result.to_record(), events])
 
 
 def test_each_settlement_is_kept_and_a_stale_one_is_refused():

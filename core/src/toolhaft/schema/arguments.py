@@ -129,11 +129,13 @@ class Arguments(ABC):
     def masked(self, data: Any, shape: Shape | None = None) -> Any:
         """JSON data that may not have been validated, with a mask wherever the schema has a password."""
         shape = shape or self._shape
+        if data and any(part.get("format") == "password" for part in shape.parts):
+            return MASK
         if isinstance(data, dict):
             return {name: self.masked(item, shape.child(name)) for name, item in data.items()}
         if isinstance(data, list):
             return [self.masked(item, shape.child(index)) for index, item in enumerate(data)]
-        return MASK if data and any(part.get("format") == "password" for part in shape.parts) else data
+        return data
 
     def _repair(self, source: bytes, failed: Misfit) -> Parsed:
         # Validation gives up early on a long list, so if mending helps, a second pass takes in whole arguments.

@@ -43,6 +43,14 @@ class QuietJsonSchema(GenerateJsonSchema):
         shown["anyOf"][-1].pop("pattern", None)  # some releases add one, which refuses decimals such as 1E+3
         return shown
 
+    def json_or_python_schema(self, schema: Any) -> dict[str, Any]:
+        shown = super().json_or_python_schema(schema)
+        # Pydantic marks SecretStr as a password, but not Secret[T], which only its serializer gives away.
+        serializer = schema.get("serialization", {}).get("function")
+        if getattr(serializer, "__name__", None) == "_serialize_secret":
+            return shown | {"format": "password", "writeOnly": True}
+        return shown
+
     def is_subclass_schema(self, schema: Any) -> dict[str, Any]:
         raise TypeError("JSON cannot hold a class")
 
