@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import aclosing, asynccontextmanager
 from functools import cache
 from hashlib import sha256
+from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, Protocol
 
 from mcp import types
@@ -165,7 +166,7 @@ def server_of(tools: Iterable[Served], name: str) -> Server[str]:
 
     server = Server(
         name,
-        version="0.1.0",
+        version=version("toolhaft-mcp"),
         lifespan=_new_run,
         on_list_tools=list_tools,
         # Without it, the SDK lists every tool for each call over HTTP.
