@@ -6,9 +6,8 @@ from agno.agent import Agent as AgnoAgent
 from agno.db.in_memory import InMemoryDb
 from agno.models.anthropic import Claude
 from desk import REFUND, Desk, agent, approve_all
-from user_agent import Agent
 
-from toolhaft import AgentRun, ApprovalPending, Executor, StoreApproval, ToolRegistry, open_store, tool
+from toolhaft import ApprovalPending, Executor, StoreApproval, open_store, tool
 from toolhaft.integrations.agno import agno_functions
 from toolhaft.testing import Reply, ScriptedModel, ToolUse
 
@@ -17,21 +16,6 @@ from toolhaft.testing import Reply, ScriptedModel, ToolUse
 def purge(folder: str = "ALL") -> str:
     """Delete what is in a folder."""
     return f"purged {folder}"
-
-
-@pytest.mark.parametrize("wire", ["openai_responses", "anthropic"])
-def test_a_streamed_call_that_the_client_would_mend_does_not_run(wire, tmp_path):
-    async def ask(url):
-        run = AgentRun(
-            registry=ToolRegistry([purge]), prompt="Go.", model="gpt-4o-mini", model_url=url, api_key="-", stream=True
-        )
-        async with Agent(run, wire, tmp_path).built() as agent:
-            await agent.ask("Go.")
-
-    with ScriptedModel([ToolUse("purge", '{"folder": "/data"'), ToolUse("purge", {"folder": "/b"}), "Done."]) as model:
-        asyncio.run(ask(model.url))
-    broken, whole = model.requests[-1].results
-    assert (broken.json()["error"]["kind"], whole.text) == ("invalid_arguments", "purged /b")
 
 
 @pytest.mark.parametrize("stream", [False, True])

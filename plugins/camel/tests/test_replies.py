@@ -7,9 +7,8 @@ from camel.societies.workforce import Workforce
 from camel.societies.workforce.utils import TaskAssignment, TaskAssignResult
 from camel.tasks import Task
 from test_agent import agent_on, results, who
-from user_agent import Agent
 
-from toolhaft import AgentRun, Executor, ToolContext, ToolRegistry, tool, use_context
+from toolhaft import Executor, ToolContext, tool, use_context
 from toolhaft.integrations.camel import camel_tools
 from toolhaft.testing import Reply, ScriptedModel, ToolUse
 
@@ -18,21 +17,6 @@ from toolhaft.testing import Reply, ScriptedModel, ToolUse
 def purge(folder: str = "ALL") -> str:
     """Delete what is in a folder."""
     return f"purged {folder}"
-
-
-@pytest.mark.parametrize("wire", ["openai_responses", "anthropic"])
-def test_a_streamed_call_that_the_client_would_mend_does_not_run(wire, tmp_path):
-    async def ask(url):
-        run = AgentRun(
-            registry=ToolRegistry([purge]), prompt="Go.", model="gpt-4o-mini", model_url=url, api_key="-", stream=True
-        )
-        async with Agent(run, wire, tmp_path).built() as agent:
-            await agent.ask("Go.")
-
-    with ScriptedModel([ToolUse("purge", '{"folder": "/data"'), ToolUse("purge", {"folder": "/b"}), "Done."]) as model:
-        asyncio.run(ask(model.url))
-    broken, whole = model.requests[-1].results
-    assert (broken.json()["error"]["kind"], whole.text) == ("invalid_arguments", "purged /b")
 
 
 @pytest.mark.parametrize("stream", [False, True])

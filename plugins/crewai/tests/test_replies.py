@@ -1,10 +1,7 @@
-import asyncio
-
 import pytest
 from test_crew import crew_of, llm_of
-from user_agent import Agent
 
-from toolhaft import AgentRun, ToolRegistry, tool
+from toolhaft import tool
 from toolhaft.integrations.crewai import crewai_tools
 from toolhaft.testing import Reply, ScriptedModel, ToolUse
 
@@ -13,21 +10,6 @@ from toolhaft.testing import Reply, ScriptedModel, ToolUse
 def purge(folder: str = "ALL") -> str:
     """Delete what is in a folder."""
     return f"purged {folder}"
-
-
-@pytest.mark.parametrize("wire", ["openai_responses", "anthropic"])
-def test_a_streamed_call_that_the_client_would_mend_does_not_run(wire, tmp_path):
-    async def ask(url):
-        run = AgentRun(
-            registry=ToolRegistry([purge]), prompt="Go.", model="gpt-4o-mini", model_url=url, api_key="-", stream=True
-        )
-        async with Agent(run, wire, tmp_path).built() as agent:
-            await agent.ask("Go.")
-
-    with ScriptedModel([ToolUse("purge", '{"folder": "/data"'), ToolUse("purge", {"folder": "/b"}), "Done."]) as model:
-        asyncio.run(ask(model.url))
-    broken, whole = model.requests[-1].results
-    assert (broken.json()["error"]["kind"], whole.text) == ("invalid_arguments", "purged /b")
 
 
 @pytest.mark.parametrize(

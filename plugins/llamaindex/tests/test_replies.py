@@ -3,10 +3,9 @@ import asyncio
 import pytest
 from llama_index.core.agent.workflow import CodeActAgent, FunctionAgent, ReActAgent
 from test_agent import agent_of, approve, llm_of, refunding, run
-from user_agent import Agent
 from workflows import Context
 
-from toolhaft import AgentRun, Executor, StoreApproval, ToolRegistry, open_store, tool
+from toolhaft import Executor, StoreApproval, open_store, tool
 from toolhaft.integrations.llamaindex import llamaindex_tools, wait_for_pause
 from toolhaft.testing import Reply, ScriptedModel, ToolUse
 
@@ -21,21 +20,6 @@ def purge(folder: str = "ALL") -> str:
 def refund(order_id: str) -> str:
     """Refund an order."""
     return f"refunded {order_id}"
-
-
-@pytest.mark.parametrize("wire", ["openai_responses", "anthropic"])
-def test_a_streamed_call_that_the_client_would_mend_does_not_run(wire, tmp_path):
-    async def ask(url):
-        run = AgentRun(
-            registry=ToolRegistry([purge]), prompt="Go.", model="gpt-4o-mini", model_url=url, api_key="-", stream=True
-        )
-        async with Agent(run, wire, tmp_path).built() as agent:
-            await agent.ask("Go.")
-
-    with ScriptedModel([ToolUse("purge", '{"folder": "/data"'), ToolUse("purge", {"folder": "/b"}), "Done."]) as model:
-        asyncio.run(ask(model.url))
-    broken, whole = model.requests[-1].results
-    assert (broken.json()["error"]["kind"], whole.text) == ("invalid_arguments", "purged /b")
 
 
 @pytest.mark.parametrize("streaming", [False, True])

@@ -70,10 +70,10 @@ class FailureChecks(Harness):
 
     @pytest.mark.parametrize("stream", [False, True], ids=["plain", "streaming"])
     @pytest.mark.parametrize("text", ["older than {thirty", '{"older_than": 3'], ids=["prose", "mendable"])
-    def test_arguments_that_are_not_json_do_not_run_the_tool(self, text: str, stream: bool) -> None:
-        if (self.wire or self.spoken_wires()[0]) in ("anthropic", "gemini"):
-            pytest.skip("this provider sends only arguments that it has parsed, unless the reply is cut off")
-        self.streams = stream
+    def test_arguments_that_are_not_json_do_not_run_the_tool(self, wire: str, text: str, stream: bool) -> None:
+        if wire == "gemini" or (wire == "anthropic" and not (stream and text.startswith("{"))):
+            pytest.skip("this provider parses the arguments itself, or streams the start of an object")
+        self.wire, self.streams = wire, stream
         self.needs(*(["streaming"] if stream else []), *(["mended_calls"] if text.startswith("{") else []))
         purged = []
 
