@@ -66,6 +66,7 @@ def a_limit(more):
         (HEAD + "groups: {a: @b}", "p.yaml:3:13: this is not valid YAML"),
         (HEAD + "groups: {a: ['@b'], b: ['@a']}", "p.yaml:3:25: the group 'a' holds itself"),
         (HEAD + "groups: {a: []}", "p.yaml:3:13: a should have at least one entry"),
+        (HEAD + "groups: {a: fs.read}", "p.yaml:3:13: 'fs.read' cannot match a tool's name; a dot in a name"),
         (HEAD + "groups: {a: 'get, put'}", "p.yaml:3:13: 'get, put' cannot match a tool's name"),
         (HEAD + "rules: [{id: a, tools: [x, '@y'], then: deny}]", "p.yaml:3:28: unknown group '@y'"),
         (HEAD + "rules: [{id: a, tools: x, then: allow, approvals: 2}]", "p.yaml:3:40: approvals has no effect"),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from fnmatch import translate
 
 from toolhaft.policy.document import Location, Problem
@@ -20,10 +20,15 @@ class ToolSet:
         """Each name or pattern, with groups written out, and where it stands in the file."""
         self.location = location
         self._names = {each for each in patterns if not is_pattern(each)}
-        self._match = re.compile("|".join(map(translate, filter(is_pattern, patterns))) or "(?!)").match
+        self._wildcards = [each for each in patterns if is_pattern(each)]
+        self._match = re.compile("|".join(map(translate, self._wildcards)) or "(?!)").match
 
     def __contains__(self, name: str) -> bool:
         return name in self._names or self._match(name) is not None
+
+    def among(self, names: Collection[str]) -> set[str]:
+        """Those of `names` that are in it. A file may have an entry for each tool, so plain names are looked up."""
+        return {name for name in (names if self._wildcards else self._names) if name in names and name in self}
 
 
 def is_pattern(text: str) -> bool:
@@ -50,6 +55,8 @@ class Groups:
                     yield text, here
                 elif name == text:
                     advice = "use * for any characters, and a list for several tools"
+                    if _PATTERN.fullmatch(respelled := text.replace(".", "_")):
+                        advice = f"a dot in a name is written _, as in {respelled!r}"
                     self._problems.append(Problem(here, f"{text!r} cannot match a tool's name; {advice}"))
                 elif name not in self._groups:
                     self._problems.append(Problem(here, f"unknown group {text!r}{suggestion(name, self._groups)}"))

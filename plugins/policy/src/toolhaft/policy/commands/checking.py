@@ -27,16 +27,17 @@ _TOOLS_NAMED = 3
 def problems_in(ruleset: RuleSet, registry: Iterable[ToolSpec]) -> Iterator[Problem]:
     """Errors and warnings. Tools that only dispatch are not judged, so a rule that names one does nothing."""
     specs = judged_tools(registry)
+    names = {spec.name for spec in specs}
     for index, rule in enumerate(ruleset.rules):
-        yield from _unmatched(rule.tools, specs)
+        yield from _unmatched(rule.tools, names)
         yield from _of_rule(ruleset, rule, ("rules", index), specs)
     for index, limit in enumerate(ruleset.limits):
-        yield from _unmatched(limit.tools, specs)
+        yield from _unmatched(limit.tools, names)
         if limit.sum:
             named = [spec for spec in specs if spec.name in limit.tools]
             yield from _of_expression(limit.sum, ("limits", index, "sum"), named)
     for tools, _ in ruleset.provenance_entries:
-        yield from (problem._replace(in_key=True) for problem in _unmatched(tools, specs))
+        yield from (problem._replace(in_key=True) for problem in _unmatched(tools, names))
     if ruleset.provenance:
         yield from ruleset.provenance.problems(specs)
 
@@ -50,13 +51,12 @@ def judged_tools(registry: Iterable[ToolSpec]) -> list[ToolSpec]:
     return [spec for spec in specs if not (spec.dispatcher or spec.router)]
 
 
-def _unmatched(tools: ToolSet, specs: Sequence[ToolSpec]) -> Iterator[Problem]:
+def _unmatched(tools: ToolSet, names: set[str]) -> Iterator[Problem]:
     """A pattern that matches nothing yet is only a warning, if others beside it match."""
-    names = [spec.name for spec in specs]
-    names_none = not any(name in tools for name in names)
+    matched = tools.among(names)
     for pattern, location in tools.patterns.items():
-        if not any(fnmatchcase(name, pattern) for name in names):
-            is_warning = is_pattern(pattern) and not names_none
+        if pattern not in matched and not any(fnmatchcase(name, pattern) for name in matched):
+            is_warning = is_pattern(pattern) and bool(matched)
             yield Problem(location, f"{pattern!r} names no tool{suggestion(pattern, names)}", is_warning)
 
 
@@ -86,7 +86,7 @@ def _of_expression(expression: Expression, location: Location, specs: Sequence[T
             lacks = [text for spec, text in zip(specs, lacks, strict=True) if not any(lack(spec, it) for it in guards)]
         has_lack = has_lack or any(lacks)
         yield from _first_few(location, lacks)
-    if not has_lack:
+    if paths and not has_lack:
         yield from _first_few(location, [_mistyped(expression, spec) for spec in specs])
 
 

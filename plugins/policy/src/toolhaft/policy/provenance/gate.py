@@ -67,14 +67,17 @@ class Provenance:
 
     def problems(self, specs: Sequence[ToolSpec]) -> Iterator[Problem]:
         """What `policy check` reports of the entries, other than keys that name no tool."""
+        by_name = {spec.name: spec for spec in specs}
+        described: set[str] = set()
         for tools, entry in self._entries:
-            matching = [spec for spec in specs if spec.name in tools]
+            described.update(names := tools.among(by_name))
+            matching = [by_name[name] for name in sorted(names)]
             for index, path in enumerate(entry.check or () if entry.check != ("always",) else ()):
                 lacks = [lack(spec, path.split("."), through_lists=True) for spec in matching]
                 if lacks and all(lacks):
                     yield Problem((*tools.location, "check", index), str(lacks[0]))
         for spec in specs:
-            if not any(spec.name in tools for tools, _ in self._entries):
+            if spec.name not in described:
                 yield Problem(("provenance",), str(self._labels_of(spec).always), is_warning=True)
 
     def _labels_of(self, spec: ToolSpec) -> Labels:
