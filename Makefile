@@ -41,7 +41,7 @@ run: $(READY)
 	@.venvs/run-$(FRAMEWORK)/bin/toolhaft run examples/support_desk/tools.py "$$PROMPT" --framework $(FRAMEWORK) \
 		--policy examples/support_desk/policy.yaml --user sam --role support \
 		$(if $(MODEL),--model "$(MODEL)",--script examples/support_desk/script.json) \
-		$(if $(MODEL_URL),--model-url "$(MODEL_URL)")
+		$(if $(MODEL_URL),--model-url "$(MODEL_URL)") $(if $(MODEL_KEY),--model-key MODEL_KEY)
 run: export PROMPT ?= Order A1001 arrived broken. Please refund it.
 
 guardian-demo: $(READY)

@@ -52,8 +52,27 @@ def test_a_script_is_announced_and_never_gets_the_real_key(run):
 
 def test_a_failed_run_is_one_line_without_the_key(run):
     os.environ["OPENAI_API_KEY"] = "sk-not-a-real-key"
-    error = run(*LOCAL, prompt="fail").error
-    assert error == "error: the recorder run failed: ConnectionError: bad key [OPENAI_API_KEY] second line"
+    error = run(*LOCAL, "--model-key", "OPENAI_API_KEY", prompt="fail").error
+    assert error == "error: the recorder run failed: ConnectionError: bad key [the key] second line"
+
+
+@pytest.mark.parametrize(
+    ("options", "key"),
+    [
+        ((), "sk-for-openai"),
+        (("--model-url", "https://api.openai.com/v1"), "sk-for-openai"),
+        (("--model-url", "http://api.openai.com/v1"), "unused"),
+        (("--model-url", "https://api.openai.com.example/v1"), "unused"),
+        (("--model-url", "http://127.0.0.1:9/v1"), "unused"),
+        (("--model-url", "http://127.0.0.1:9/v1", "--model-key", "OTHER_KEY"), "for-another"),
+    ],
+)
+def test_openais_key_goes_only_to_openai(run, monkeypatch, options, key):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-for-openai")
+    monkeypatch.setenv("OTHER_KEY", "for-another")
+    ran = run("--model", "m", *options)
+    assert last_run().api_key == key
+    assert ("--model-key" in ran.err) == (key == "unused")
 
 
 @pytest.mark.parametrize(
@@ -62,6 +81,7 @@ def test_a_failed_run_is_one_line_without_the_key(run):
         ((), "either --model"),
         (("--model", "m", "--script", "s.json"), "either --model"),
         (("--model", "m"), "OPENAI_API_KEY"),
+        ((*LOCAL, "--model-key", "NOT_SET"), "environment variable that is set"),
         (("--model", "m", "--model-url", "localhost:8000"), "http://"),
         (("--script", "missing.json"), "missing.json"),
         ((*LOCAL, "--max-turns", "0"), "--max-turns"),

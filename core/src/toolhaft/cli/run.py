@@ -37,8 +37,13 @@ _NO_KEY = "unused"
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @click.argument("prompt")
 @click.option("--framework", metavar="TARGET", required=True, help="The plugin whose agent loop runs.")
-@click.option("--model", metavar="NAME", help="The model. Its key is read from OPENAI_API_KEY.")
+@click.option("--model", metavar="NAME", help="The model.")
 @click.option("--model-url", metavar="URL", help="Any OpenAI Chat Completions endpoint. By default OpenAI's.")
+@click.option(
+    "--model-key",
+    metavar="ENV_VAR",
+    help="The variable that holds the key. By default OpenAI gets OPENAI_API_KEY, and any other endpoint gets no key.",
+)
 @click.option("--script", metavar="FILE", help="Play this JSON script in place of a model.")
 @click.option("--system", metavar="TEXT", help="The system prompt.")
 @click.option("--max-history", metavar="TOKENS", type=click.IntRange(min=1), help="Compress the history to fit.")
@@ -53,6 +58,7 @@ def run(
     framework: str,
     model: str | None,
     model_url: str | None,
+    model_key: str | None,
     script: str | None,
     system: str | None,
     max_history: int | None,
@@ -69,7 +75,7 @@ def run(
 
     from toolhaft.plugins import AgentRun, plugin_hooks, require, run_agent
 
-    with redirect_stdout(sys.stderr), _endpoint(model, model_url, script) as endpoint:
+    with redirect_stdout(sys.stderr), _endpoint(model, model_url, model_key, script) as endpoint:
         plugin_hooks(framework)
         # With no toolbox to stand in for a long list, each source is asked to shorten its own.
         has_toolbox = find_spec("toolhaft.toolbox") is not None
@@ -93,12 +99,15 @@ def run(
         try:
             answer = asyncio.run(run_agent(framework, agent_run))
         except Exception as error:
-            raise click.ClickException(f"the {framework} run failed: {_without_key(describe(error))}") from error
+            failure = _without_key(describe(error), endpoint["api_key"])
+            raise click.ClickException(f"the {framework} run failed: {failure}") from error
     echo(answer)
 
 
 @contextmanager
-def _endpoint(model: str | None, url: str | None, script: str | None) -> Iterator[dict[str, Any]]:
+def _endpoint(
+    model: str | None, url: str | None, key_variable: str | None, script: str | None
+) -> Iterator[dict[str, Any]]:
     from toolhaft.plugins import require
 
     if script and not (model or url):
@@ -112,18 +121,24 @@ def _endpoint(model: str | None, url: str | None, script: str | None) -> Iterato
         raise click.UsageError("Give either --model NAME, with or without --model-url, or --script FILE.")
     if url and not url.lower().startswith(("http://", "https://")):
         raise click.UsageError("--model-url must start with http:// or https://.")
-    if not (key := _api_key()) and not url:
-        raise click.UsageError("Set OPENAI_API_KEY, or give --model-url for an endpoint that needs no key.")
-    yield {"model": model, "model_url": url, "api_key": key or _NO_KEY}
+    yield {"model": model, "model_url": url, "api_key": _api_key(url, key_variable)}
 
 
-def _api_key() -> str:
-    return os.environ.get("OPENAI_API_KEY", "").strip()
+def _api_key(url: str | None, variable: str | None) -> str:
+    if not variable and url and not f"{url.lower()}/".startswith("https://api.openai.com/"):
+        if os.environ.get("OPENAI_API_KEY"):
+            note("This endpoint gets no key. To send one, name its variable: --model-key OPENAI_API_KEY.")
+        return _NO_KEY
+    if key := os.environ.get(variable or "OPENAI_API_KEY", "").strip():
+        return key
+    if variable:  # not quoted, in case it is the key itself
+        raise click.UsageError("--model-key takes the name of an environment variable that is set.")
+    raise click.UsageError("Set OPENAI_API_KEY, or give --model-url for an endpoint that needs no key.")
 
 
-def _without_key(text: str) -> str:
+def _without_key(text: str, key: str) -> str:
     # An endpoint may quote the key in its refusal. One too short to be a secret would garble the message.
-    return text.replace(key, "[OPENAI_API_KEY]") if len(key := _api_key()) >= 8 else text
+    return text.replace(key, "[the key]") if len(key) >= 8 else text
 
 
 def _show_call(event: Event) -> None:
