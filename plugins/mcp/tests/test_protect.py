@@ -106,8 +106,9 @@ def test_what_a_command_and_a_url_become(path):
     assert hub == {
         "type": "stdio",
         "command": "toolhaft",
-        "args": [*WRAP, "hub", *headers, "--", "https://hub.example/mcp?key=SECRET"],
-        "env": dict(zip(variables, ["Bearer ${input:key}", "SECRET"], strict=True)),
+        "args": [*WRAP, "hub", *headers, "--", "env:TOOLHAFT_URL"],
+        "env": dict(zip(variables, ["Bearer ${input:key}", "SECRET"], strict=True))
+        | {"TOOLHAFT_URL": "https://hub.example/mcp?key=SECRET"},
     }
     assert servers(path)["git"] == {
         "command": "toolhaft",
@@ -228,6 +229,9 @@ def spaced_files(draw):
         {"command": "a", "args": []},
         {"command": "a", "args": ["--", "b"], "cwd": "c"},
         remote,
+        {"url": "https://a.example", "headers": {}},
+        {"url": "https://a.example", "env": {}},
+        {"env": {"A": "1"}, "url": "https://a.example"},
     ]
     return spelled({"mcpServers": {"a": draw(st.sampled_from([*entries, {"url": "https://a.example"}]))}})
 

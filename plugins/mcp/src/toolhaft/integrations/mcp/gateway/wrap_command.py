@@ -27,7 +27,7 @@ _SCRIPT = re.compile(r"\.(py|[cm]?[jt]s|sh|rb|php|jar|dll)$")
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
-@click.argument("server", metavar="-- COMMAND... | URL", nargs=-1, required=True)
+@click.argument("server", metavar="-- COMMAND... | URL | env:VARIABLE", nargs=-1, required=True)
 @policy_options
 @click.option(
     "--approve",
@@ -130,7 +130,9 @@ def _endpoint(words: Sequence[str], header_env: Sequence[str], *, sse: bool) -> 
     from toolhaft.integrations.mcp.config import endpoints_of
     from toolhaft.integrations.mcp.endpoint import Endpoint
 
-    if not words[0].lower().startswith(("http://", "https://")):
+    if words[0].startswith("env:"):
+        words = [_url_in(words[0].removeprefix("env:")), *words[1:]]
+    if not _is_url(words[0]):
         if header_env or sse:
             raise click.UsageError("--header-env and --sse are for a URL. A command inherits the environment.")
         if words[0].lower().endswith((".json", ".jsonc")):
@@ -146,6 +148,16 @@ def _endpoint(words: Sequence[str], header_env: Sequence[str], *, sse: bool) -> 
     if not is_valid:
         raise click.UsageError("The URL is not valid.")
     return replace(endpoint, headers=dict(map(_header, header_env)))
+
+
+def _is_url(text: str) -> bool:
+    return text.lower().startswith(("http://", "https://"))
+
+
+def _url_in(variable: str) -> str:
+    if not _is_url(url := os.environ.get(variable, "").strip()):
+        raise click.UsageError(f"The environment variable {variable} must hold an http or https URL.")
+    return url
 
 
 def _header(given: str) -> tuple[str, str]:

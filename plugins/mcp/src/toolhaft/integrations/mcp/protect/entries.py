@@ -20,6 +20,7 @@ _TABLES = (
 # The client acts on these itself, and would no longer once the entry is a command.
 _OWN_LOGIN = ("oauth", "auth", "authProviderType", "headersHelper")
 _HEADER_OPTION = "--header-env"
+_URL_VARIABLE = "TOOLHAFT_URL"
 
 
 class LeftAlone(Exception):
@@ -104,29 +105,33 @@ def _wrapping_command(entry: Entry, command: Node, program: str, words: list[str
 
 
 def _wrapping_url(entry: Entry, url: Node, program: str, words: list[str]) -> list[Edit]:
+    """The URL and the headers move to the environment, since anyone on the machine can read a process's arguments."""
     kind, headers = entry.setting(*TYPE_KEYS), entry.setting("headers")
+    env = headers or entry.node.members.get("env")
     if any(entry.node.members[key].value not in (None, False) for key in _OWN_LOGIN if key in entry.node.members):
         raise LeftAlone("the client logs in to it with settings of its own; remove those, and use `toolhaft mcp login`")
     if not re.match(r"(?i)https?://|\$", str(url.value)):
         raise LeftAlone("its url is not http or https")
     if kind and not re.search("http|sse|remote", str(kind.value), re.IGNORECASE):
         raise LeftAlone("its type is neither http nor sse")
-    if "args" in entry.node.members or (headers and (headers.value != {} or "env" in entry.node.members)):
+    if "args" in entry.node.members or (env and env.value != {}) or (headers and "env" in entry.node.members):
         raise LeftAlone("a server with a url takes no args or env, and its headers must be an object")
     if sum(bool(entry.setting(key)) for key in URL_KEYS) > 1:
         raise LeftAlone("it has more than one url")
     edits = [replacing(kind, quoted("stdio"))] if kind else []
     words += ["--sse"] if is_sse(str(kind.value) if kind else "", str(url.value)) else []
     if headers:
-        # The values move to the environment, since anyone on the machine can read a process's arguments.
         edits.append(_renaming(headers, "env"))
         for number, (name, header) in enumerate(headers.members.items(), 1):
             variable = f"TOOLHAFT_HEADER_{number}_{re.sub('[^A-Z0-9]', '_', name.upper())}"
             words += [_HEADER_OPTION, f"{name}={variable}"]
             edits.append(_renaming(header, variable))
-    listed = f"[{', '.join([*map(quoted, [*words, '--']), entry.raw(url)])}]"
-    renamed = [_renaming(url, "command"), replacing(url, quoted(program))]
-    return [*edits, *renamed, adding_after(entry.text, url, "args", listed)]
+    listed = f"[{', '.join(map(quoted, [*words, '--', f'env:{_URL_VARIABLE}']))}]"
+    edits += [_renaming(url, "command"), replacing(url, quoted(program)), adding_after(entry.text, url, "args", listed)]
+    moved = f"{quoted(_URL_VARIABLE)}: {entry.raw(url)}"
+    if env:
+        return [*edits, Edit(env.start + 1, env.start + 1, f"{moved}," if env.children else moved)]
+    return [*edits, adding_after(entry.text, url, "env", f"{{{moved}}}")]
 
 
 def changing_options(entry: Entry, options: Sequence[str]) -> list[Edit]:
@@ -144,10 +149,10 @@ def unwrapping(entry: Entry, before: Entry) -> list[Edit]:
     """The entry as it now is, less the wrapper. `before` gives only what wrapping hid: how the entry was spelled."""
     command, args, end = entry.node.members["command"], entry.node.members["args"], _separator(entry)
     target, rest = entry.arguments[end + 1], entry.arguments[end + 2 :]
-    edits = [replacing(command, entry.raw(target))]
-    is_variable = str(target.value).startswith("$")
-    if not rest and (before.setting(*URL_KEYS) if is_variable else re.match("(?i)https?://", str(target.value))):
-        return [*edits, *removing(entry.text, entry.node, args), *_as_remote(entry, before)]
+    moved = _moved_url(entry, str(target.value))
+    edits = [replacing(command, entry.raw(moved or target))]
+    if not rest and (moved or re.match("(?i)https?://", str(target.value))):
+        return [*edits, *removing(entry.text, entry.node, args), *_as_remote(entry, before, moved)]
     if rest:
         return [*edits, _without_items(entry, 0, end + 2)]
     if not (old := before.node.members.get("args")):
@@ -157,7 +162,15 @@ def unwrapping(entry: Entry, before: Entry) -> list[Edit]:
     return [*edits, Edit(entry.arguments[0].start, target.end if target.comma is None else target.comma + 1, "")]
 
 
-def _as_remote(entry: Entry, before: Entry) -> list[Edit]:
+def _moved_url(entry: Entry, target: str) -> Node | None:
+    if not target.startswith("env:"):
+        return None
+    if (env := entry.setting("env")) and (url := env.members.get(target.removeprefix("env:"))):
+        return url
+    raise LeftAlone("its env lacks the variable that holds its URL")
+
+
+def _as_remote(entry: Entry, before: Entry, moved_url: Node | None) -> list[Edit]:
     edits = [_renaming(entry.node.members["command"], next(filter(before.setting, URL_KEYS), "url"))]
     if kind := entry.setting(*TYPE_KEYS):
         old = before.setting(*TYPE_KEYS)
@@ -165,11 +178,16 @@ def _as_remote(entry: Entry, before: Entry) -> list[Edit]:
     options, env = entry.options or [], entry.setting("env")
     pairs = [value.partition("=") for option, value in pairwise(options) if option == _HEADER_OPTION]
     headers = {variable: name for name, _, variable in pairs}
-    if env and (headers or before.setting("headers")):
-        if env.members.keys() - headers.keys():
+    if env is None:
+        return edits
+    others = {name: each for name, each in env.members.items() if each is not moved_url}
+    if headers or before.setting("headers"):
+        if others.keys() - headers.keys():
             raise LeftAlone("its env has variables that are not headers; remove those first")
-        edits += [_renaming(env, "headers"), *[_renaming(each, headers[name]) for name, each in env.members.items()]]
-    return edits
+        edits += [_renaming(env, "headers"), *[_renaming(each, headers[name]) for name, each in others.items()]]
+    elif not (others or before.setting("env")):
+        return [*edits, *removing(entry.text, entry.node, env)]
+    return [*edits, *removing(entry.text, env, moved_url)] if moved_url else edits
 
 
 def _separator(entry: Entry) -> int:
