@@ -7,7 +7,6 @@ import pytest
 
 from toolhaft import open_store
 from toolhaft.testing import free_port
-from toolhaft.testing.postgres import PostgresServer
 
 pytest_plugins = ["toolhaft.testing.isolation"]
 
@@ -30,16 +29,11 @@ def chromium():
 
 
 @pytest.fixture
-def postgres_store(monkeypatch):
+def postgres_store(toolhaft_postgres, monkeypatch):
     """Makes a PostgreSQL server the store of this process, and of those that it starts."""
-    try:
-        server = PostgresServer()
-    except FileNotFoundError as missing:
-        lacking(str(missing))
-    with server:
-        monkeypatch.setenv("TOOLHAFT_STORE", server.new_schema())
-        yield open_store()
-        open_store().close()
+    monkeypatch.setenv("TOOLHAFT_STORE", toolhaft_postgres.new_schema())
+    yield open_store()
+    open_store().close()
 
 
 @pytest.fixture(scope="session")
