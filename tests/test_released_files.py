@@ -4,7 +4,6 @@ The guardian's keys, definitions and log are in guardian/tests/test_released.py.
 """
 
 import json
-import os
 import runpy
 import shutil
 import sqlite3
@@ -19,7 +18,6 @@ import pytest
 
 from toolhaft import ApprovalAlreadyDecided, AuditTrail, Executor, StoreApproval
 from toolhaft.flow import FlowRunner
-from toolhaft.testing.postgres import PostgresServer, find_postgres
 
 RELEASED = Path(__file__).with_name("released")
 REFUNDED = ["5 on lamp for none", "5 on kettle for none"]
@@ -28,14 +26,6 @@ REFUNDED = ["5 on lamp for none", "5 on kettle for none"]
 @pytest.fixture
 def shop():
     return SimpleNamespace(**runpy.run_path(str(RELEASED / "shop.py"), run_name="shop"))
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    if not (find_postgres() or os.environ.get("TOOLHAFT_REQUIRE_SERVICES")):
-        pytest.skip("PostgreSQL is not installed")
-    with PostgresServer() as server:
-        yield server
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -47,7 +37,7 @@ def old(request, tmp_path):
         with closing(sqlite3.connect(url := tmp_path / "store.db")) as connection:
             connection.executescript(script)
     else:
-        with psycopg.connect(url := request.getfixturevalue("postgres").new_database()) as connection:
+        with psycopg.connect(url := request.getfixturevalue("toolhaft_postgres").new_database()) as connection:
             connection.execute(script)
     executor = Executor(StoreApproval(url))
     with closing(executor.store) as store:
@@ -63,6 +53,8 @@ def test_the_key_the_requests_and_the_feed_are_as_they_were(old):
     for name, request in requests.items():
         assert (request["user"], request["arguments"]) == ("zoë", {"order": name, "amount": 250})
     assert store.get(old.ids["done"]).decision.reviewer == "lead"
+    running = store.requests(status="running")[0]
+    assert running.started_at == running.decided_at is not None
 
 
 def test_each_call_runs_once_and_a_finished_one_is_replayed(old, shop):

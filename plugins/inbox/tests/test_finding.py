@@ -32,6 +32,7 @@ def one_of_each(store):
             store.ledger.claim(request.id)
     with store.database.transaction() as execute:
         execute("UPDATE toolhaft_requests SET decided_at = decided_at - 7200 WHERE id = ?", (asked["unknown"].id,))
+        execute("UPDATE toolhaft_requests SET started_at = decided_at WHERE id = ?", (asked["unknown"].id,))
     asked["expired"] = ask(store, expires_in=0.001)
     time.sleep(0.01)
     return {outcome: request.id for outcome, request in asked.items()}
@@ -50,6 +51,16 @@ def test_each_outcome_is_named_filtered_and_counted(store, one_of_each, serve, c
         client.get(f"/api/requests/{one_of_each['failed']}").json()["result"]["message"]
         == "That order no longer exists."
     )
+
+
+@both_databases
+def test_a_call_that_starts_long_after_its_approval_needs_nobody_yet(store, client):
+    request = store.decide(ask(store).id, YES)
+    with store.database.transaction() as execute:
+        execute("UPDATE toolhaft_requests SET decided_at = decided_at - 7200", ())
+    store.ledger.claim(request.id)
+    assert client.get(f"/api/requests/{request.id}").json()["outcome"] == "running"
+    assert listed(client, outcome="running") == [request.id] and counted(client)["unknown"] == 0
 
 
 @both_databases

@@ -117,10 +117,10 @@ class Ledger:
         with self._tables.transaction() as execute:
             # The || keeps PostgreSQL off the index by status, where it would read every approval to find this one.
             claimed = execute(
-                "UPDATE toolhaft_requests SET status = 'running', parked = 0 "
+                "UPDATE toolhaft_requests SET status = 'running', parked = 0, started_at = ? "
                 "WHERE id = ? AND status || '' = 'approved' AND decided_at = COALESCE(?, decided_at) "
                 "RETURNING expires_at",
-                (request_id, decided_at),
+                (time.time(), request_id, decided_at),
             )
             # The clock is read last, since the statement may have waited for other writers.
             if claimed and claimed[0][0] <= time.time():

@@ -88,6 +88,8 @@ class ApprovalRequest:
     created_at: float
     expires_at: float
     decided_at: float | None = None
+    started_at: float | None = None
+    """When its tool was last started, which may be long after the decision."""
     decision: ApprovalDecision | None = None
     # Kept as text, so that no holder of a request can change what was asked.
     arguments_json: str

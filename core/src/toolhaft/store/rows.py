@@ -15,7 +15,7 @@ _FIELDS = {
     "id": "id", "status": "status", "created_at": "created_at", "expires_at": "expires_at", "decided_at": "decided_at",
     "tool": "tool", "tenant": "tenant", "user_id": "user", "run_id": "run_id", "thread_id": "thread_id",
     "call_id": "call_id", "arguments": "arguments_json", "summary": "summary", "details": "details_json",
-    "decision": "decision", "result": "result_json",
+    "started_at": "started_at", "decision": "decision", "result": "result_json",
 }  # fmt: skip
 COLUMNS = ", ".join(_FIELDS)
 SELECT = f"SELECT {COLUMNS} FROM toolhaft_requests"

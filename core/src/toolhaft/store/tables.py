@@ -32,6 +32,8 @@ CREATE TABLE toolhaft_records (
 """
 # From here on a request may need several approvals, which a reader of the first format would not know to wait for.
 _SECOND = """
+ALTER TABLE toolhaft_requests ADD COLUMN started_at DOUBLE PRECISION;
+UPDATE toolhaft_requests SET started_at = decided_at WHERE status = 'running';
 CREATE TABLE toolhaft_grants (
     id TEXT PRIMARY KEY, scope TEXT NOT NULL, expires_at DOUBLE PRECISION NOT NULL, record TEXT NOT NULL
 );

@@ -40,7 +40,7 @@ def create_app(
     """The inbox of a store. `url` is where reviewers reach it; without one it answers only under loopback names.
 
     Webhooks are sent for as long as the application's lifespan lasts. With `oidc`, reviewers may sign in at that
-    provider. A call that has started, and has no result `unknown_after` seconds after its approval, needs a person.
+    provider. A call that has no result `unknown_after` seconds after it started needs a person.
     """
     address = None if url is None else web_address(url, "the inbox's URL")
     if address and address.scheme != "https" and not is_loopback(address.host):

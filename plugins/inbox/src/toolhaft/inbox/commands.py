@@ -51,7 +51,7 @@ def register_commands(cli: click.Group) -> None:
     type=click.FloatRange(0, _DAY),
     default=UNKNOWN_AFTER,
     show_default=True,
-    help="A call that has started, and has no result this long after its approval, needs a person.",
+    help="A call that has no result this long after it started needs a person.",
 )
 @click.option("--oidc-issuer", metavar="URL", help="Let reviewers sign in at this OpenID Connect provider.")
 @click.option("--oidc-client-id", metavar="ID", help="The client's secret is TOOLHAFT_OIDC_CLIENT_SECRET.")

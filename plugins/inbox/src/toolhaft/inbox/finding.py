@@ -147,7 +147,7 @@ class Finder:
         if filters.before is not None:
             tests.append(Condition("created_at < ?", [filters.before]))
         if ("running" in filters.outcomes) != (is_unknown := "unknown" in filters.outcomes):
-            by_age = Condition(f"decided_at {'<=' if is_unknown else '>'} ?", [time.time() - self._unknown_after])
+            by_age = Condition(f"started_at {'<=' if is_unknown else '>'} ?", [time.time() - self._unknown_after])
             tests.append(any_of([Condition("status <> 'running'"), by_age]))
         return all_of(tests)
 

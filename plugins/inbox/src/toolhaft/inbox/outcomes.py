@@ -18,7 +18,7 @@ def outcome_of(request: ApprovalRequest, unknown_after: float) -> Outcome:
         case "pending":
             return "waiting"
         case "running":
-            return "unknown" if (request.decided_at or 0) <= time.time() - unknown_after else "running"
+            return "unknown" if (request.started_at or 0) <= time.time() - unknown_after else "running"
         case "done":
             return "succeeded" if (result := request.result) and result.ok else "failed"
         case status:
