@@ -131,6 +131,7 @@ def test_an_approval_from_the_command_line_is_used_after_a_restart():
             "a header's name and a variable's",
         ),
         (["--header-env", "Authorization=hunter2", "http://127.0.0.1:9/mcp"], "is not set"),
+        (["env:NOT_SET"], "NOT_SET must hold an http or https URL"),
         (["--name", "x", "http://[hunter2/mcp"], "URL is not valid"),
         (["http://127.0.0.1:hunter2/mcp"], "URL is not valid"),
     ],
