@@ -1,32 +1,15 @@
-"""Semantic Kernel's dispatcher is `Kernel.invoke_function_call`, which a chat service calls for each of its calls."""
+"""A governed tool beside a native one, in Semantic Kernel."""
 
 from _overhead import compare  # isort: skip
 
-from semantic_kernel import Kernel
-from semantic_kernel.contents import ChatHistory, ChatMessageContent, FunctionCallContent
+from dispatchers.semantic_kernel import dispatching
 from semantic_kernel.functions import KernelPlugin, kernel_function
-
-# Taken before `govern` wraps it, so that native functions do not pay for the wrapper.
-UNWRAPPED = Kernel.invoke_function_call
-
-
-def dispatching(plugins):
-    kernel = Kernel(plugins=plugins)
-    invoke = UNWRAPPED if type(plugins[0]) is KernelPlugin else Kernel.invoke_function_call
-    call = FunctionCallContent(id="call_1", name="tools-add", arguments='{"a": 1, "b": 2}')
-    message = ChatMessageContent(role="assistant", items=[call])
-    history = ChatHistory(messages=[message])
-
-    async def step():
-        message.metadata.clear()  # as for a message that has just arrived
-        await invoke(kernel, call, history)
-        return history.messages.pop().items[0].result
-
-    return step
 
 
 def native(functions):
     return [KernelPlugin(name="tools", functions=list(map(kernel_function, functions)))]
 
 
-compare("Semantic Kernel", "semantic_kernel", native, dispatching)
+compare(
+    "Semantic Kernel", "semantic_kernel", native, lambda plugins: dispatching(plugins, type(plugins[0]) is KernelPlugin)
+)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from toolhaft.cli import command_executor, load_source, note, policy_options, source_options, store_option
+from toolhaft.integrations.mcp.approval_options import approve_option, wait_option
 from toolhaft.integrations.mcp.gateway.pins_command import pins
 from toolhaft.integrations.mcp.gateway.wrap_command import wrap
 from toolhaft.integrations.mcp.listening import Listening, http_options, serve_app
@@ -34,20 +35,8 @@ mcp.add_command(protect)
 @mcp.command()
 @click.argument("source")
 @http_options
-@click.option(
-    "--approve",
-    type=click.Choice(["store", "client"]),
-    default="store",
-    help="Leave requests in the store (the default), or ask the client's user by elicitation.",
-)
-@click.option(
-    "--wait",
-    metavar="SECONDS",
-    type=click.FloatRange(min=0),
-    default=30,  # well inside the minute after which many clients give up on a call
-    show_default=True,
-    help="How long a call waits for a decision in the store before it is pending.",
-)
+@approve_option
+@wait_option
 @click.option("--name", default="toolhaft", help="The server's name.")
 @store_option
 @policy_options

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 import click
 
 from toolhaft.cli import command_executor, note, policy_options, store_option
+from toolhaft.integrations.mcp.approval_options import approve_option, wait_option
 from toolhaft.integrations.mcp.listening import Listening, http_options, serve_app
 from toolhaft.integrations.mcp.names import server_name
 
@@ -29,20 +30,8 @@ _SCRIPT = re.compile(r"\.(py|[cm]?[jt]s|sh|rb|php|jar|dll)$")
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("server", metavar="-- COMMAND... | URL | env:VARIABLE", nargs=-1, required=True)
 @policy_options
-@click.option(
-    "--approve",
-    type=click.Choice(["store", "client"]),
-    default="store",
-    help="Leave requests in the store (the default), or ask the client's user by elicitation.",
-)
-@click.option(
-    "--wait",
-    metavar="SECONDS",
-    type=click.FloatRange(min=0),
-    default=30,  # well inside the minute after which many clients give up on a call
-    show_default=True,
-    help="How long a call waits for a decision in the store before it is pending.",
-)
+@approve_option
+@wait_option
 @click.option("--name", help="The name under which the server's tools are pinned. By default one is made from COMMAND.")
 @click.option(
     "--timeout",
