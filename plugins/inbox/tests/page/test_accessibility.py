@@ -63,8 +63,10 @@ def screens(page, store, link):
     store.decide(huge.id, ApprovalDecision.approve(reviewer="mia", roles=["finance"]))
     email = ask(store, send_email, body="Dear Ann,\nyour parcel left on Monday.\u200b", extra={"a": [1, None]})
     payment, dead, failed = ask_to_schedule(store), ask_and_die(store), ask(store, order_id="gone")
+    expect(page.locator(f"#row-{failed.id}")).to_be_visible()
     resume(store, store.decide(failed.id, ApprovalDecision.approve()))
-    expect(rows(page)).to_have_count(4)
+    # On a touch screen the decided row stays, dimmed, so that no other moves under a finger.
+    expect(page.locator("#list a:not(.left)")).to_have_count(4)
     yield "waiting"
     page.keyboard.press("?")
     yield "keys"
