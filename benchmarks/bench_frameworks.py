@@ -24,7 +24,7 @@ def measure(script: Path) -> list:
     target = script.stem
     venv = ROOT / ".venvs" / f"run-{target}"
     install = [ROOT / ".venvs/tools/bin/python", ROOT / "scripts/environment.py", venv, "--run", target]
-    subprocess.run([*install, "toolhaft-testing"], check=True)
+    subprocess.run([*install, "toolhaft-flow", "toolhaft-testing"], check=True)
     with tempfile.TemporaryDirectory() as folder:
         rows = Path(folder, "rows.json")
         settings = {**os.environ, "TOOLHAFT_BENCH_ROWS": str(rows), "TOOLHAFT_HOME": folder}
