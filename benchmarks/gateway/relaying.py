@@ -24,7 +24,7 @@ FASTMCP = [sys.executable, HERE / "fastmcp_proxy.py"]
 # The system counts CPU time in hundredths of a second, so each round makes enough calls for twenty or so.
 CALLS = [
     ("a small call", "add", {"a": 1, "b": 2}, 400),
-    ("a call that sends 1 MB", "write_file", {"path": "/work/a", "content": "A line of a file.\n" * 55_556}, 20),
+    ("a call that sends 1 MB", "write_file", {"path": "/notes/a", "content": "A line of a file.\n" * 55_556}, 20),
     ("a call that returns 1 MB of text", "read_file", {"size": 1_000_000}, 30),
     ("a call that returns 2,000 rows", "rows", {"count": 2000}, 40),
 ]
